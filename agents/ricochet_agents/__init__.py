@@ -1,0 +1,1 @@
+"""Agents for ricochet-env: baselines, a network, training, search and evaluation."""

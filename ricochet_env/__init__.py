@@ -1,0 +1,58 @@
+"""Ricochet Robots as a reinforcement-learning benchmark."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ricochet_env.rules import (
+    Board,
+    Goal,
+    IllegalMoveError,
+    Move,
+    Puzzle,
+    PuzzleError,
+    RicochetError,
+    Rules,
+    deal,
+    deal_many,
+)
+
+if TYPE_CHECKING:
+    from ricochet_env.solver import Solution, optimal_moves, solve, solve_many
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `import ricochet_env` stays quick and needs no extra.
+_LAZY = {
+    "Solution": "solver",
+    "optimal_moves": "solver",
+    "solve": "solver",
+    "solve_many": "solver",
+}
+
+__all__ = [
+    "Board",
+    "Goal",
+    "IllegalMoveError",
+    "Move",
+    "Puzzle",
+    "PuzzleError",
+    "RicochetError",
+    "Rules",
+    "Solution",
+    "deal",
+    "deal_many",
+    "optimal_moves",
+    "solve",
+    "solve_many",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

@@ -1,0 +1,35 @@
+"""A counter-based random generator for kernels, so that a seed means the same in every release."""
+
+import hashlib
+import secrets
+
+import numpy as np
+
+from ricochet_env.rules import checks
+from ricochet_env.rules.jit import inline
+
+_INCREMENT = np.uint64(0x9E3779B97F4A7C15)
+_MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
+_MIX_2 = np.uint64(0x94D049BB133111EB)
+
+
+def seed_key(seed: int | None, *purpose: object) -> np.uint64:
+    """A generator state for a seed, unrelated to that of any other seed or purpose. None draws one."""
+    seed = secrets.randbits(64) if seed is None else checks.integer("seed", seed, 0)
+    text = ":".join(map(str, (seed, *purpose)))
+    return np.uint64(int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()))
+
+
+@inline
+def scramble(value: np.uint64) -> np.uint64:
+    """SplitMix64's output function."""
+    value = (value ^ value >> np.uint64(30)) * _MIX_1
+    value = (value ^ value >> np.uint64(27)) * _MIX_2
+    return value ^ value >> np.uint64(31)
+
+
+@inline
+def draw(generator: np.uint64, bound: int) -> tuple[np.uint64, int]:
+    """The generator's next state, and a number from 0 to `bound - 1`."""
+    generator += _INCREMENT
+    return generator, int(np.int64(scramble(generator) >> np.uint64(32)) * bound >> 32)

@@ -1,0 +1,89 @@
+"""Seeded dealing."""
+
+import functools
+
+import numpy as np
+
+from ricochet_env.rules import checks
+from ricochet_env.rules.board import Board
+from ricochet_env.rules.chance import seed_key
+from ricochet_env.rules.deck import Deck, deal_numbered
+from ricochet_env.rules.packing import GOAL_ROBOTS, unpack
+from ricochet_env.rules.puzzle import BARRIER_RULES, Puzzle
+from ricochet_env.rules.state import BARRIER, STATE, WALLS, Batch
+from ricochet_env.rules.variants import SPLITS, VARIANTS, variant_boards
+
+
+class Dealer:
+    """Deals one variant from one split, or from all its boards. None for a rule means the variant's own."""
+
+    def __init__(
+        self,
+        variant: str = "classic",
+        split: str | None = None,
+        barriers: str | None = None,
+        must_turn: bool | None = None,
+    ) -> None:
+        self.variant = checks.choice("variant", variant, tuple(VARIANTS))
+        self.split = None if split is None else checks.choice("split", split, SPLITS)
+        spec = VARIANTS[self.variant]
+        self.barriers = "deflect" if barriers is None else checks.choice("barriers", barriers, BARRIER_RULES)
+        self.must_turn = spec.must_turn if must_turn is None else checks.boolean("must_turn", must_turn)
+        self.boards, *arrays = _board_arrays(self.variant, self.split)
+        grids, free, goals = arrays
+        side = self.boards[0].rows
+        self.deck = Deck(grids, free, goals, side, spec.robots, self.barriers == "stop", self.must_turn)
+
+    def batch(self, seed: int | None, count: int, first: int = 0) -> Batch:
+        """Puzzles `first` to `first + count - 1` of a seed's endless stream, packed."""
+        states = np.zeros(checks.integer("count", count, 0), STATE)
+        key = seed_key(seed, self.variant, self.split)
+        deal_numbered(self.deck, key, checks.integer("first", first, 0, 2**62), states)
+        return Batch(self.deck.grids, states)
+
+    def unpack(self, states: np.ndarray) -> list[Puzzle]:
+        """The puzzles of packed states on this dealer's boards."""
+        return [unpack(state, self.boards[state["board"]]) for state in states]
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Dealer, (self.variant, self.split, self.barriers, self.must_turn)
+
+
+@functools.cache
+def _board_arrays(
+    variant: str, split: str | None
+) -> tuple[tuple[Board, ...], np.ndarray, np.ndarray, np.ndarray]:
+    boards = variant_boards(variant, split)
+    grids = np.frombuffer(bytearray().join(board.grid for board in boards), np.uint8).reshape(len(boards), -1)
+    goals = np.array(
+        [[(t.row * b.cols + t.col, GOAL_ROBOTS.index(t.color)) for t in b.targets] for b in boards], np.int16
+    )
+    free = (grids & BARRIER == 0) & (grids & WALLS != WALLS)
+    np.put_along_axis(free, goals[:, :, 0], False, axis=1)
+    return boards, grids, free, goals
+
+
+def deal_many(
+    count: int,
+    seed: int | None = None,
+    variant: str = "classic",
+    *,
+    split: str | None = None,
+    barriers: str | None = None,
+    must_turn: bool | None = None,
+) -> list[Puzzle]:
+    """The first `count` puzzles of a seed. Without a `split` they come from all boards, test boards too."""
+    dealer = Dealer(variant, split, barriers, must_turn)
+    return dealer.unpack(dealer.batch(seed, count).states)
+
+
+def deal(
+    seed: int | None = None,
+    variant: str = "classic",
+    *,
+    split: str | None = None,
+    barriers: str | None = None,
+    must_turn: bool | None = None,
+) -> Puzzle:
+    """A random puzzle: the first of `deal_many` with the same arguments."""
+    return deal_many(1, seed, variant, split=split, barriers=barriers, must_turn=must_turn)[0]

@@ -1,0 +1,77 @@
+"""How this project compiles with Numba."""
+
+import functools
+import logging
+import re
+import sys
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OUR_IMPORTS = re.compile(rb"^from (ricochet_\w+\.[\w.]+) import", re.MULTILINE)
+
+
+@functools.cache
+def _source_digest(module: str) -> int:
+    """A checksum of a module's source and of all of ours that it imports."""
+    digest, modules = 0, [module]
+    for name in modules:
+        path = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+        # A package's __init__ holds no kernel, and would pull in all its modules.
+        if path.is_file() and path.stem != "__init__":
+            source = path.read_bytes()
+            digest = zlib.crc32(source, digest)
+            imported = dict.fromkeys(map(bytes.decode, _OUR_IMPORTS.findall(source)))
+            modules += [other for other in imported if other not in modules]
+    return digest
+
+
+def kernel(function: F) -> F:
+    """Compile an entry point on first use: cached on disk, without the GIL.
+
+    Kernels and their helpers cannot allocate; callers pass in every array. That spares them
+    Numba's reference counting, which otherwise dominates small calls.
+    """
+    # Numba names the cache file after the function and only watches the function's own source file.
+    # With the digest in the name, an edit to a callee's file is noticed too.
+    function.__qualname__ += f"_{_source_digest(function.__module__):08x}"
+    options = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
+        return cast(F, numba.njit(**options)(function))
+
+
+def helper(function: F) -> F:
+    """Let kernels call a function. Called from Python it stays plain Python, and compiles nothing."""
+    return cast(F, register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function))
+
+
+def inline(function: F) -> F:
+    """A `helper` that is always inlined into its caller."""
+    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(F, register_jitable(**options)(function))
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait, once, when one of our kernels is not in the cache."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("ricochet_"):
+            self.said = True
+            logging.getLogger("ricochet_env").warning("ricochet-env: compiling kernels (first run only)...")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

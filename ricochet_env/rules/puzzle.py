@@ -1,0 +1,239 @@
+"""A puzzle: a board, its robots, a goal and the rules in force."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from ricochet_env.rules import checks
+from ricochet_env.rules.board import Board, Cell
+from ricochet_env.rules.errors import IllegalMoveError, PuzzleError, brief
+from ricochet_env.rules.moves import MOVES, ROBOTS, Move
+from ricochet_env.rules.notebook import DrawsItself
+from ricochet_env.rules.sliding import BLOCKED, CIRCLES, ENDS_ON_BARRIER, advance, axis_of, slide
+from ricochet_env.rules.state import ABSENT, BOTH_AXES, MAX_ROBOTS
+
+FORMAT_VERSION = 1
+BARRIER_RULES = ("deflect", "stop")
+AXES = ("none", "vertical", "horizontal", "both")
+
+_OWN_KEYS = ("board", "robots", "goal", "rules", "format_version")
+_WHY_ILLEGAL = {
+    BLOCKED: "it is blocked, and would end where it began",
+    ENDS_ON_BARRIER: "it would end on a barrier",
+    CIRCLES: "it would circle for ever",
+}
+
+
+class Goal(NamedTuple):
+    robot: str
+    """A colour, or `"any"` for the vortex."""
+    cell: Cell
+
+
+class Rules(NamedTuple):
+    barriers: str = "deflect"
+    must_turn: bool = False
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Puzzle(DrawsItself):
+    """An immutable position. Metadata, such as an `id`, takes no part in equality."""
+
+    board: Board
+    goal: Goal
+    rules: Rules
+    cells: tuple[int, ...]
+    """Each colour's cell as `row * cols + col`, or -1 if that robot is absent."""
+    axes: tuple[int, ...]
+    """Each colour's index into `AXES`. It stays 0 unless `must_turn` is on and that robot may finish."""
+    _metadata: dict[str, Any]
+
+    def __init__(
+        self,
+        board: Board,
+        robots: Mapping[str, Cell],
+        goal: tuple[str, Cell],
+        rules: Rules | None = None,
+        axes_used: Mapping[str, str] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not isinstance(board, Board):
+            raise PuzzleError(f"board: expected a Board, got {brief(board)}")
+        cells = _place_robots(board, robots)
+        robot = checks.choice("goal.robot", goal[0], (*ROBOTS, "any"))
+        if robot != "any" and cells[ROBOTS.index(robot)] == ABSENT:
+            raise PuzzleError(f"goal.robot: there is no {robot} robot in this puzzle")
+        goal = Goal(robot, checks.cell("goal.cell", goal[1], board.rows, board.cols))
+        barriers, must_turn = rules or Rules()
+        rules = Rules(
+            checks.choice("rules.barriers", barriers, BARRIER_RULES),
+            checks.boolean("rules.must_turn", must_turn),
+        )
+        axes = [0] * MAX_ROBOTS
+        if axes_used is not None:
+            present = [name for name, cell in zip(ROBOTS, cells, strict=True) if cell != ABSENT]
+            for name, used in checks.fields("rules.axes_used", axes_used, (), present).items():
+                index = AXES.index(checks.choice(f"rules.axes_used.{name}", used, AXES))
+                if rules.must_turn and robot in (name, "any"):
+                    axes[ROBOTS.index(name)] = index
+        vars(self).update(
+            board=board, goal=goal, rules=rules, cells=cells, axes=tuple(axes), _metadata=dict(metadata or {})
+        )
+
+    @staticmethod
+    def unchecked(
+        board: Board, goal: Goal, rules: Rules, cells: Iterable[int], axes: Iterable[int]
+    ) -> Puzzle:
+        """A puzzle from fields that are known to be valid."""
+        puzzle = object.__new__(Puzzle)
+        vars(puzzle).update(
+            board=board, goal=goal, rules=rules, cells=tuple(cells), axes=tuple(axes), _metadata={}
+        )
+        return puzzle
+
+    @staticmethod
+    def from_dict(data: Mapping[str, Any]) -> Puzzle:
+        """Read a puzzle's JSON. Unknown top-level keys become its metadata."""
+        own = {k: v for k, v in checks.mapping("puzzle", data).items() if str(k).lower() in _OWN_KEYS}
+        version = checks.integer("format_version", own.get("format_version", FORMAT_VERSION), 1)
+        if version > FORMAT_VERSION:
+            raise PuzzleError(f"format_version: {brief(version)} needs a newer release of ricochet-env")
+        parts = checks.fields("puzzle", own, _OWN_KEYS[:3], _OWN_KEYS[3:])
+        goal = checks.fields("goal", parts["goal"], Goal._fields)
+        rules = checks.fields("rules", parts.get("rules", {}), (), (*Rules._fields, "axes_used"))
+        axes_used = rules.pop("axes_used", None)
+        metadata = {key: value for key, value in data.items() if key not in own}
+        board = Board.from_dict(parts["board"])
+        return Puzzle(board, parts["robots"], Goal(**goal), Rules(**rules), axes_used, metadata)
+
+    def to_dict(self, *, metadata: bool = False) -> dict[str, Any]:
+        """The puzzle's JSON, with its metadata on request."""
+        data = copy.deepcopy(self._metadata) if metadata else {}
+        data["board"] = self.board.to_dict()
+        data["robots"] = {name: list(cell) for name, cell in self.robots.items()}
+        data["goal"] = {"robot": self.goal.robot, "cell": list(self.goal.cell)}
+        if self.rules != Rules():
+            data["rules"] = self.rules._asdict()
+        if any(self.axes):
+            data["rules"]["axes_used"] = dict(self.axes_used)
+        return data
+
+    def replace(self, **changes: Any) -> Puzzle:
+        """A copy with some of the constructor's arguments changed."""
+        parts: dict[str, Any] = {"board": self.board, "robots": self.robots, "goal": self.goal}
+        parts |= {"rules": self.rules, "axes_used": self.axes_used, "metadata": self._metadata}
+        return Puzzle(**(parts | changes))
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """The JSON's other top-level keys. A move drops them, as they describe the position before it."""
+        return MappingProxyType(self._metadata)
+
+    @property
+    def robots(self) -> Mapping[str, Cell]:
+        """The `(row, col)` of each robot present, in action order."""
+        cols = self.board.cols
+        return MappingProxyType({ROBOTS[k]: divmod(c, cols) for k, c in enumerate(self.cells) if c != ABSENT})
+
+    @property
+    def axes_used(self) -> Mapping[str, str]:
+        """Under `must_turn`: along which axes each robot that may finish has set off."""
+        return {ROBOTS[color]: AXES[used] for color, used in enumerate(self.axes) if used}
+
+    @property
+    def solved(self) -> bool:
+        goal = self.board.index(self.goal.cell)
+        if goal not in self.cells:
+            return False
+        color = self.cells.index(goal)
+        return self._may_finish(color) and (not self.rules.must_turn or self.axes[color] == BOTH_AXES)
+
+    @property
+    def actions(self) -> tuple[Move, ...]:
+        """The move of each action number, legal or not."""
+        return tuple(move for code, move in enumerate(MOVES) if self.cells[code >> 2] != ABSENT)
+
+    def legal_moves(self) -> list[Move]:
+        return [move for move in self.actions if self._slide(move.code) >= 0]
+
+    def play(self, move: Move | str | int) -> Puzzle:
+        """The puzzle after a move, given as a `Move`, as `"red:N"` or as an action number."""
+        code, end = self._check(move)
+        cells, axes, color = list(self.cells), list(self.axes), code >> 2
+        cells[color] = end
+        if self.rules.must_turn and self._may_finish(color):
+            axes[color] |= axis_of(code & 3)
+        return Puzzle.unchecked(self.board, self.goal, self.rules, cells, axes)
+
+    def play_all(self, moves: Iterable[Move | str | int]) -> Puzzle:
+        puzzle = self
+        for move in moves:
+            puzzle = puzzle.play(move)
+        return puzzle
+
+    def path(self, move: Move | str | int) -> list[Cell]:
+        """Every cell that a legal move covers, from its start to its end."""
+        code, end = self._check(move)
+        board, color, heading = self.board, code >> 2, code & 3
+        stop = self.rules.barriers == "stop"
+        cells = [self.cells[color]]
+        while True:
+            ahead, heading = advance(board.grid, board.cols, cells[-1], heading, color, stop)
+            # A deflected robot can cross its landing cell on the way there.
+            if cells[-1] == end and (ahead == BLOCKED or (ahead in self.cells and ahead != cells[0])):
+                return [divmod(cell, board.cols) for cell in cells]
+            cells.append(ahead)
+
+    def _may_finish(self, color: int) -> bool:
+        return self.goal.robot in (ROBOTS[color], "any")
+
+    def _slide(self, code: int) -> int:
+        board = self.board
+        return slide(board.grid, board.cols, self.cells, code >> 2, code & 3, self.rules.barriers == "stop")
+
+    def _check(self, move: Any) -> tuple[int, int]:
+        """A legal move's code and landing cell."""
+        if isinstance(move, Integral):
+            move = self.actions[checks.integer("action", move, 0, len(self.actions) - 1)]
+        move = Move.parse(move)
+        code = move.code
+        if self.cells[code >> 2] == ABSENT:
+            raise IllegalMoveError(f"{move} is illegal: there is no {move.robot} robot in this puzzle")
+        end = self._slide(code)
+        if end < 0:
+            raise IllegalMoveError(f"{move} is illegal: {_WHY_ILLEGAL[end]}")
+        return code, end
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self.cells, self.axes, self.goal, self.rules, self.board
+
+    def __eq__(self, other: object) -> bool:
+        return self._identity() == other._identity() if isinstance(other, Puzzle) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash((self.cells, self.axes, self.goal, self.rules, self.board.grid))
+
+    def __repr__(self) -> str:
+        return f"Puzzle.from_dict({self.to_dict()!r})"
+
+
+def _place_robots(board: Board, robots: Mapping[str, Cell]) -> tuple[int, ...]:
+    cells = [ABSENT] * MAX_ROBOTS
+    for name, value in checks.fields("robots", robots, (), ROBOTS).items():
+        field = f"robots.{name}"
+        cell = checks.cell(field, value, board.rows, board.cols)
+        if board.has_barrier(cell):
+            raise PuzzleError(f"{field}: cell {cell} has a barrier")
+        if board.is_closed(cell):
+            raise PuzzleError(f"{field}: cell {cell} is walled on all four sides")
+        if board.index(cell) in cells:
+            raise PuzzleError(f"{field}: cell {cell} already holds {ROBOTS[cells.index(board.index(cell))]}")
+        cells[ROBOTS.index(name)] = board.index(cell)
+    if not robots:
+        raise PuzzleError("robots: a puzzle needs at least one robot")
+    return tuple(cells)
