@@ -1,0 +1,169 @@
+"""Playing with a scorer: greedily, or by beam search. Nothing here knows the solver."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ricochet_env.rules import MOVES, Batch, Move, Puzzle, checks, pack
+from ricochet_env.rules.play import MAX_MOVES as MOVE_CODES
+from ricochet_env.rules.play import landings, play_moves, solved
+
+Scorer = Callable[[Batch], tuple[np.ndarray, np.ndarray]]
+"""Gives log-probabilities (N, 20) by move code, and the estimated moves to go (N,)."""
+
+MAX_MOVES = 40
+MOST_MOVES = 10_000
+MAX_WIDTH = 65_536
+DISTANCE_WEIGHT = 0.5
+STATES_PER_PASS = 512
+
+# Stands in for a score of minus infinity or NaN, so that any legal move still beats an illegal one.
+_HOPELESS = -1e6
+
+
+class Plans(NamedTuple):
+    moves: np.ndarray
+    """int8 (N, max_moves): move codes, padded with -1."""
+    solved: np.ndarray
+    """bool (N,)."""
+
+
+def play_greedily(
+    scorer: Scorer, batch: Batch, max_moves: int = MAX_MOVES, avoid_repeats: bool = True
+) -> Plans:
+    """Play each puzzle's best-scored move until it is solved: one scored state per move.
+
+    With `avoid_repeats`, a move back to a state of this episode is played only if there is no other.
+    """
+    plans = _no_plans(batch, max_moves)
+    playing = np.flatnonzero(~plans.solved)
+    states = batch.states[playing]
+    visited = np.zeros((len(batch.states), max_moves), np.uint64)
+    for depth in range(max_moves):
+        if not len(playing):
+            break
+        current = Batch(batch.grids, states)
+        scores, _ = score_moves(scorer, current)
+        if avoid_repeats:
+            visited[playing, depth] = _keys(states)
+            parents, codes, children = _successors(current, scores)
+            repeats = (visited[playing[parents], : depth + 1] == _keys(children)[:, None]).any(axis=1)
+            scores[parents[repeats], codes[repeats]] += 2 * _HOPELESS
+        chosen = np.where(np.isfinite(scores).any(axis=1), scores.argmax(axis=1), -1)
+        plans.moves[playing, depth] = chosen
+        states = play_moves(current, chosen).states
+        plans.solved[playing] = solved(states)
+        goes_on = ~plans.solved[playing] & (chosen >= 0)
+        playing, states = playing[goes_on], states[goes_on]
+    return plans
+
+
+def beam_search(
+    scorer: Scorer,
+    puzzle: Puzzle,
+    width: int,
+    max_moves: int = MAX_MOVES,
+    distance_weight: float = DISTANCE_WEIGHT,
+) -> list[Move] | None:
+    """The solution that `beam_search_batch` finds for one puzzle, or None."""
+    plans = beam_search_batch(scorer, pack([puzzle]), width, max_moves, distance_weight)
+    return decode_moves(plans.moves[0]) if plans.solved[0] else None
+
+
+def beam_search_batch(
+    scorer: Scorer,
+    batch: Batch,
+    width: int,
+    max_moves: int = MAX_MOVES,
+    distance_weight: float = DISTANCE_WEIGHT,
+) -> Plans:
+    """Search each puzzle, scoring at most `width` of its states per depth.
+
+    A line's rank is its summed log-probability, less `distance_weight` times the moves to go as
+    estimated before its last move. Every successor of the beam is checked for being solved.
+    An unsolved puzzle gets its best-ranked line.
+    """
+    checks.integer("beam", width, 1, MAX_WIDTH)
+    plans = _no_plans(batch, max_moves)
+    unsolved = np.flatnonzero(~plans.solved)
+    together = max(1, 4 * STATES_PER_PASS // width)
+    for first in range(0, len(unsolved), together):
+        _search_together(scorer, batch, unsolved[first : first + together], width, distance_weight, plans)
+    return plans
+
+
+def score_moves(scorer: Scorer, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """The scorer's output as float64, finite for exactly the legal moves."""
+    scores, distances = np.empty((len(batch.states), MOVE_CODES)), np.empty(len(batch.states))
+    for first in range(0, len(batch.states), STATES_PER_PASS):
+        part = slice(first, first + STATES_PER_PASS)
+        scores[part], distances[part] = scorer(Batch(batch.grids, batch.states[part]))
+    scores = np.where(landings(batch) >= 0, np.nan_to_num(scores, nan=_HOPELESS, neginf=_HOPELESS), -np.inf)
+    return scores, np.nan_to_num(distances, nan=-_HOPELESS, posinf=-_HOPELESS)
+
+
+def decode_moves(codes: np.ndarray) -> list[Move]:
+    """The moves of one padded row of codes."""
+    return [MOVES[code] for code in codes if code >= 0]
+
+
+def _search_together(
+    scorer: Scorer, batch: Batch, owners: np.ndarray, width: int, distance_weight: float, plans: Plans
+) -> None:
+    """Fill in the plans of some puzzles. `owners` says to which puzzle each state of the beam belongs."""
+    states = batch.states[owners]
+    totals = np.zeros(len(owners))
+    lines = np.empty((len(owners), 0), np.int8)
+    seen_owners, seen_keys = owners, _keys(states)
+    for depth in range(1, plans.moves.shape[1] + 1):
+        beam = Batch(batch.grids, states)
+        scores, distances = score_moves(scorer, beam)
+        parents, codes, states = _successors(beam, scores)
+        owners, keys = owners[parents], _keys(states)
+        totals = totals[parents] + scores[parents, codes]
+        lines = np.column_stack([lines[parents], codes.astype(np.int8)])
+        won = solved(states)
+
+        order = np.lexsort((distance_weight * distances[parents] - totals, ~won, owners))
+        order = order[_is_new(owners[order], keys[order], seen_owners, seen_keys)]
+        places = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
+        best = order[places == 0]
+        plans.moves[owners[best], :depth] = lines[best]
+        plans.solved[owners[best]] = won[best]
+
+        kept = order[(places < width) & ~plans.solved[owners[order]]]
+        if not len(kept):
+            return
+        owners, states, totals, lines = owners[kept], states[kept], totals[kept], lines[kept]
+        needed = ~plans.solved[seen_owners]
+        seen_owners = np.concatenate([seen_owners[needed], owners])
+        seen_keys = np.concatenate([seen_keys[needed], keys[kept]])
+
+
+def _is_new(
+    owners: np.ndarray, keys: np.ndarray, seen_owners: np.ndarray, seen_keys: np.ndarray
+) -> np.ndarray:
+    """Whether each state is neither among those seen nor earlier in its own array."""
+    owners, keys = np.concatenate([seen_owners, owners]), np.concatenate([seen_keys, keys])
+    order = np.lexsort((keys, owners))  # Stable, so the first of equal states stays first.
+    new = np.ones(len(order), bool)
+    new[order[1:]] = (np.diff(owners[order]) != 0) | (np.diff(keys[order]) != 0)
+    return new[len(seen_keys) :]
+
+
+def _no_plans(batch: Batch, max_moves: int) -> Plans:
+    checks.integer("max_moves", max_moves, 1, MOST_MOVES)
+    return Plans(np.full((len(batch.states), max_moves), -1, np.int8), solved(batch.states))
+
+
+def _successors(batch: Batch, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For every legal move: the row it is played in, its code, and the state after it."""
+    parents, codes = np.nonzero(np.isfinite(scores))
+    return parents, codes, play_moves(Batch(batch.grids, batch.states[parents]), codes).states
+
+
+def _keys(states: np.ndarray) -> np.ndarray:
+    """uint64 (N,), equal for equal states of one puzzle: per robot, 10 bits of cell and 2 of axes."""
+    robots = (states["cells"] & 1023).astype(np.uint64) << np.uint64(2) | states["axes"]
+    return (robots << np.arange(0, 60, 12, dtype=np.uint64)).sum(axis=1)
