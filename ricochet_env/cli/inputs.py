@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from ricochet_env.formats import iter_puzzles
-from ricochet_env.formats.droids import ID_START, read_id
+from ricochet_env.formats.droids import is_inline
 from ricochet_env.rules import Puzzle, RicochetError
 
 
@@ -23,10 +23,8 @@ def read_puzzles(source: str) -> Iterator[Puzzle]:
     """The puzzles of a file, of `-`, of a DriftingDroids ID or of a suite. A file of that name wins."""
     if source == "-":
         return iter_puzzles(sys.stdin.buffer)
-    if os.path.lexists(source):
+    if os.path.lexists(source) or is_inline(source):
         return iter_puzzles(source)
-    if ID_START.match(source):
-        return iter([read_id(source)])
     from ricochet_env.datasets.suites import SUITES, load_suite
 
     if source.lower() in SUITES:
