@@ -17,13 +17,20 @@ from ricochet_env.rules import (
 )
 
 if TYPE_CHECKING:
+    from ricochet_env.envs.sb3 import make_sb3_env
+    from ricochet_env.formats import load, save
     from ricochet_env.solver import Solution, optimal_moves, solve, solve_many
+    from ricochet_env.table import table_env
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that `import ricochet_env` stays quick and needs no extra.
 _LAZY = {
     "Solution": "solver",
+    "load": "formats",
+    "make_sb3_env": "envs.sb3",
+    "save": "formats",
+    "table_env": "table",
     "optimal_moves": "solver",
     "solve": "solver",
     "solve_many": "solver",
@@ -41,9 +48,13 @@ __all__ = [
     "Solution",
     "deal",
     "deal_many",
+    "load",
+    "make_sb3_env",
     "optimal_moves",
+    "save",
     "solve",
     "solve_many",
+    "table_env",
 ]
 
 

@@ -1,0 +1,94 @@
+"""The solver for `Puzzle` objects."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ricochet_env.rules.errors import RicochetError
+from ricochet_env.rules.moves import MOVES, Move
+from ricochet_env.rules.notebook import DrawsItself
+from ricochet_env.rules.packing import pack
+from ricochet_env.rules.puzzle import Puzzle
+from ricochet_env.solver.batch import STATUSES, solve_batch
+from ricochet_env.solver.deepening import LIMIT, OPTIMAL
+from ricochet_env.solver.searcher import DEFAULT_MEMORY_MB
+
+
+class SolverLimitError(RicochetError):
+    """The solver reached a limit where only a proved answer would do."""
+
+
+@dataclass(slots=True)
+class Solution(DrawsItself):
+    """What the solver found out about a puzzle."""
+
+    puzzle: Puzzle = field(repr=False)
+    status: str
+    """`"optimal"`, `"unsolvable"` (proved) or `"limit"` (it gave up)."""
+    length: int | None
+    """The fewest moves; None unless the status is `"optimal"`."""
+    moves: list[Move]
+    """One shortest plan; empty unless the status is `"optimal"`."""
+    lower_bound: int
+    """No plan is shorter than this."""
+
+
+def solve_many(
+    puzzles: Iterable[Puzzle],
+    threads: int | None = 1,
+    *,
+    max_length: int | None = None,
+    timeout: float | None = None,
+    memory_mb: int = DEFAULT_MEMORY_MB,
+) -> list[Solution]:
+    """Solve puzzles, in order. `threads=None` uses every core.
+
+    `timeout` is per puzzle. `memory_mb` is shared between the threads.
+    """
+    if isinstance(puzzles, Puzzle):
+        raise RicochetError("puzzles: expected a list of puzzles; solve() takes a single one")
+    puzzles = list(puzzles)
+    labels = solve_batch(pack(puzzles), max_length, timeout, threads=threads, memory_mb=memory_mb)
+    rows = zip(puzzles, labels.status.tolist(), labels.length.tolist(), labels.moves.tolist(), strict=True)
+    return [
+        Solution(puzzle, "optimal", length, [MOVES[code] for code in codes[:length]], length)
+        if status == OPTIMAL
+        else Solution(puzzle, STATUSES[status], None, [], length)
+        for puzzle, status, length, codes in rows
+    ]
+
+
+def solve(
+    puzzle: Puzzle,
+    max_length: int | None = None,
+    timeout: float | None = None,
+    *,
+    memory_mb: int = DEFAULT_MEMORY_MB,
+) -> Solution:
+    """A shortest plan, a proof that there is none, or a lower bound if a limit comes first.
+
+    Args:
+        puzzle: Any puzzle, under any rules.
+        max_length: Give up once the optimum is known to be longer.
+        timeout: Give up after this many seconds.
+        memory_mb: The most memory that the search may take, in MiB; at least 32.
+    """
+    return solve_many([puzzle], max_length=max_length, timeout=timeout, memory_mb=memory_mb)[0]
+
+
+def optimal_moves(
+    puzzle: Puzzle,
+    max_length: int | None = None,
+    timeout: float | None = None,
+    *,
+    memory_mb: int = DEFAULT_MEMORY_MB,
+) -> list[Move]:
+    """Every first move of a shortest plan; none if the puzzle is solved or unsolvable.
+
+    Raises:
+        SolverLimitError: If a limit comes first.
+    """
+    labels = solve_batch(pack([puzzle]), max_length, timeout, first_moves=True, memory_mb=memory_mb)
+    if labels.status[0] == LIMIT:
+        raise SolverLimitError(f"the solver reached its limit; the optimum is at least {labels.length[0]}")
+    bits = int(labels.first_moves[0])
+    return [move for code, move in enumerate(MOVES) if bits >> code & 1]

@@ -1,0 +1,155 @@
+"""Optimal lengths along episodes, where each state is one move from the last."""
+
+import numpy as np
+
+from ricochet_env.rules import checks
+from ricochet_env.rules.jit import helper, inline, kernel
+from ricochet_env.rules.play import MAX_MOVES, is_solved, play_move
+from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, STATE, Batch, State
+from ricochet_env.solver.deepening import LIMIT, OPTIMAL, UNSOLVABLE
+from ricochet_env.solver.searcher import NO_MAX_LENGTH, Limits, Searcher, new_jobs
+from ricochet_env.solver.setting import setting_number
+from ricochet_env.solver.solutions import SolverLimitError
+from ricochet_env.solver.workspace import MAX_BUDGET
+
+BEYOND = -1
+_NO_PLAN = NO_MAX_LENGTH
+
+_MEMORY = np.dtype(
+    [
+        ("states", STATE, 2),  # the last state, and room for trying moves
+        ("grid", np.uint8, MAX_CELLS),
+        ("lower_bound", np.int32),  # NO_MAX_LENGTH once it is proved unsolvable
+        ("plan_length", np.int32),
+        ("plan", np.int8, MAX_BUDGET + 1),
+    ],
+    align=True,
+)
+
+
+@inline
+def _same_position(first: State, second: State) -> bool:
+    same = True
+    for color in range(MAX_ROBOTS):
+        same &= (first.cells[color] == second.cells[color]) & (first.axes[color] == second.axes[color])
+    return same
+
+
+@helper
+def _move_between(memory: State, grid: np.ndarray, start: State, end: State) -> int:
+    for move in range(MAX_MOVES):
+        if start.cells[move >> 2] != end.cells[move >> 2]:
+            memory.states[1] = start
+            if play_move(grid, memory.states[1], move) and _same_position(memory.states[1], end):
+                return move
+    return -1
+
+
+@helper
+def _patch_plan(memory: State, grid: np.ndarray, state: State, played: int) -> None:
+    """Keep the old plan if it still wins: best without the move just played, else as it is, else after an undo."""
+    undo = _move_between(memory, grid, state, memory.states[0])
+    length, memory.plan_length = memory.plan_length, _NO_PLAN
+    if length >= MAX_BUDGET:
+        return
+    for skipped in range(length + 1):
+        if skipped < length and memory.plan[skipped] != played:
+            continue
+        memory.states[1] = state
+        for index in range(length):
+            if index != skipped:
+                play_move(grid, memory.states[1], memory.plan[index] + 0)
+        # A step that has become illegal is just wasted, so the length is still an upper bound.
+        if is_solved(memory.states[1]):
+            memory.plan_length = length - (skipped < length)
+            for index in range(skipped, length - 1):
+                memory.plan[index] = memory.plan[index + 1]
+            return
+    if undo >= 0:
+        for index in range(length, 0, -1):
+            memory.plan[index] = memory.plan[index - 1]
+        memory.plan[0], memory.plan_length = undo, length + 1
+
+
+@kernel
+def _recall(
+    memories: np.ndarray, slots: np.ndarray, grids: np.ndarray, states: np.ndarray, cap: int, jobs: np.ndarray
+) -> None:
+    """Bound each state's length from its slot's last state, and leave only the gap to the search."""
+    for row in range(len(states)):
+        memory, state, grid = memories[slots[row]], states[row], grids[states[row].board]
+        related = setting_number(memory.states[0]) == setting_number(state)
+        for cell in range((state.rows + 0) * (state.cols + 0)):
+            related &= memory.grid[cell] == grid[cell]
+            memory.grid[cell] = grid[cell]
+        if not (related and _same_position(memory.states[0], state)):
+            played = _move_between(memory, grid, memory.states[0], state) if related else -1
+            if played < 0:
+                memory.lower_bound, memory.plan_length = 0, _NO_PLAN
+            elif memory.lower_bound != NO_MAX_LENGTH:
+                # One move shortens the optimum by 1 at most, and cannot cure an unsolvable state.
+                memory.lower_bound = max(memory.lower_bound - 1, 0)
+                _patch_plan(memory, grid, state, played)
+            memory.states[0] = state
+        jobs[row].status, jobs[row].length = LIMIT, memory.lower_bound
+        jobs[row].max_length = min(cap, memory.plan_length - 1)
+
+
+@kernel
+def _conclude(
+    memories: np.ndarray,
+    slots: np.ndarray,
+    jobs: np.ndarray,
+    plans: np.ndarray,
+    cap: int,
+    lengths: np.ndarray,
+) -> bool:
+    """Remember the results and report the lengths. False if the solver ran out of memory on one."""
+    settled = True
+    for row in range(len(jobs)):
+        memory, job = memories[slots[row]], jobs[row]
+        memory.lower_bound = NO_MAX_LENGTH if job.status == UNSOLVABLE else job.length
+        if job.status == OPTIMAL:
+            memory.plan_length = job.length
+            for index in range(min(job.length, MAX_BUDGET)):
+                memory.plan[index] = plans[row, index]
+        lengths[row] = memory.lower_bound if memory.lower_bound <= cap else BEYOND
+        settled &= job.status != LIMIT or job.length > job.max_length
+    return settled
+
+
+class DistanceTracker:
+    """Exact optimal lengths for the successive states of some episodes, one *slot* for each.
+
+    An answer depends on the state alone. A slot's history only makes it cheaper, so there is nothing to reset.
+    """
+
+    def __init__(self, slots: int = 1, cap: int | None = None) -> None:
+        self.cap = None if cap is None else checks.integer("cap", cap, 0)
+        self._all_slots = np.arange(checks.integer("slots", slots, 1))
+        self._memories = np.zeros(slots, _MEMORY)
+        self._searcher: Searcher | None = None
+
+    def measure(self, batch: Batch, slots: np.ndarray | None = None) -> np.ndarray:
+        """int32 (puzzles,): each optimal length, or -1 if there is no plan within the cap.
+
+        Row i belongs to slot i, or to `slots[i]`; no slot may be named twice.
+        """
+        batch = Batch(batch.grids, np.ascontiguousarray(batch.states))
+        count = len(batch.states)
+        slots = self._all_slots[:count] if slots is None else self._all_slots[slots]
+        if len(slots) != count:
+            raise ValueError(f"slots: {len(slots)} slots for {count} states")
+        cap = NO_MAX_LENGTH - 1 if self.cap is None else min(self.cap, NO_MAX_LENGTH - 1)
+        jobs, lengths = new_jobs(count, cap), np.empty(count, np.int32)
+        _recall(self._memories, slots, *batch, cap, jobs)
+        self._searcher = self._searcher or Searcher(reuse=True)
+        plans = self._searcher.run(batch, jobs, Limits())
+        if not _conclude(self._memories, slots, jobs, plans, cap, lengths):
+            raise SolverLimitError(
+                "the solver ran out of memory on a state; set a cap (shaping_cap) on the length"
+            )
+        return lengths
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return DistanceTracker, (len(self._all_slots), self.cap)
