@@ -1,0 +1,104 @@
+"""Choosing an observation by name, and writing it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ricochet_env.observations.binding import entry_point
+from ricochet_env.observations.features import FAR, FEATURES, FIRST_DISTANCE, write_features
+from ricochet_env.observations.integers import (
+    STATE_FIELDS,
+    UNNAMED,
+    cell_coordinates,
+    face_grids,
+    state_bounds,
+    write_integers,
+)
+from ricochet_env.observations.padding import pad_batch
+from ricochet_env.observations.planes import PLANES, write_planes
+from ricochet_env.rules import checks
+from ricochet_env.rules.errors import RicochetError
+from ricochet_env.rules.state import MAX_SIDE, STATE, Batch
+
+NAMES = {"planes": PLANES, "features": FEATURES, "state": STATE_FIELDS}
+"""What each observation holds along its first axis."""
+
+OBSERVATIONS = tuple(NAMES)
+
+
+def bounds(observation: str, rows: int, cols: int) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest observation. They also give its shape and dtype."""
+    if observation == "state":
+        return state_bounds(rows, cols)
+    high = np.ones((len(NAMES[observation]), rows, cols), np.uint8)
+    high[FIRST_DISTANCE:] = FAR
+    return np.zeros_like(high), high
+
+
+class Encoder:
+    """Writes one kind of observation for states on the given grids, which all have `rows` × `cols` cells."""
+
+    def __init__(self, observation: str, grids: np.ndarray, rows: int, cols: int) -> None:
+        grids = np.require(grids, np.uint8, "CW")
+        depth = len(NAMES[observation])
+        self._names = np.full((len(grids) if observation == "state" else 0, 4), UNNAMED, np.int16)
+        self._shape: tuple[int, ...]
+        self._kernel_shape: tuple[int, ...]
+        self._dtype: type
+        if observation == "state":
+            self._shape, self._kernel_shape, self._dtype = (depth,), (depth,), np.int16
+            tables = face_grids(), self._names, cell_coordinates(rows, cols)
+            self._kernels = [self._bind(write_integers, grids, *tables)]
+        else:
+            self._shape, self._kernel_shape, self._dtype = (depth, rows, cols), (depth, rows * cols), np.uint8
+            self._kernels = [self._bind(write_planes, grids)]
+        if observation == "features":
+            scratch = np.empty(1, STATE), np.empty(rows * cols, np.int16)
+            self._kernels.append(self._bind(write_features, grids, *scratch))
+
+    def __call__(self, states: np.ndarray) -> np.ndarray:
+        """A new array with the observation of each state. `states` must be contiguous."""
+        out = self._empty(len(states))
+        for write in self._kernels:
+            write(states, out)
+        return out.reshape(len(states), *self._shape)
+
+    def watch(self, states: np.ndarray) -> Callable[[], np.ndarray]:
+        """A quick function that gives a new observation of the only state in `states`, as it then is."""
+        out = self._empty(1)
+        kernels, shaped = self._kernels, out.reshape(self._shape)
+
+        def observe() -> np.ndarray:
+            for write in kernels:
+                write(states, out)
+            return shaped.copy()
+
+        return observe
+
+    def forget_board(self, board: int) -> None:
+        """Call this after changing a row of the grids."""
+        self._names[board : board + 1] = UNNAMED
+
+    def _empty(self, count: int) -> np.ndarray:
+        return np.empty((count, *self._kernel_shape), self._dtype)
+
+    def _bind(self, kernel: Any, *tables: np.ndarray) -> Callable[[np.ndarray, np.ndarray], None]:
+        return partial(entry_point(kernel, *tables, np.empty(1, STATE), self._empty(1)), *tables)
+
+
+def encode(batch: Batch, observation: str = "planes", size: tuple[int, int] | None = None) -> np.ndarray:
+    """The observation of each packed puzzle, just as an environment gives it.
+
+    Boards smaller than `size`, by default the batch's most rows and most columns, are padded with closed cells.
+    """
+    observation = checks.choice("observation", observation, OBSERVATIONS)
+    if not isinstance(batch, Batch) or batch.states.dtype != STATE:
+        raise RicochetError("batch: expected a Batch, such as ricochet_env.rules.pack(puzzles) gives")
+    rows, cols = (int(batch.states[side].max(initial=2)) for side in ("rows", "cols"))
+    if size is not None:
+        rows = checks.integer("size: rows", size[0], rows, MAX_SIDE)
+        cols = checks.integer("size: cols", size[1], cols, MAX_SIDE)
+    grids, states = pad_batch(batch, rows, cols)
+    return Encoder(observation, grids, rows, cols)(np.ascontiguousarray(states))
