@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ricochet_env.envs.registration import register_envs
 from ricochet_env.rules import (
     Board,
     Goal,
@@ -56,6 +57,8 @@ __all__ = [
     "solve_many",
     "table_env",
 ]
+
+register_envs()
 
 
 def __getattr__(name: str) -> Any:

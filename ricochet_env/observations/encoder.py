@@ -91,7 +91,7 @@ class Encoder:
 def encode(batch: Batch, observation: str = "planes", size: tuple[int, int] | None = None) -> np.ndarray:
     """The observation of each packed puzzle, just as an environment gives it.
 
-    Boards smaller than `size`, by default the batch's most rows and most columns, are padded with closed cells.
+    Boards smaller than `size`, by default the batch's largest, are padded with closed cells.
     """
     observation = checks.choice("observation", observation, OBSERVATIONS)
     if not isinstance(batch, Batch) or batch.states.dtype != STATE:

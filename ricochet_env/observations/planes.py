@@ -136,7 +136,7 @@ def decode_planes(observations: Any) -> Batch:
     shape = planes.shape
     if len(shape) not in (3, 4) or shape[-3] < len(PLANES) or not all(2 <= n <= MAX_SIDE for n in shape[-2:]):
         raise RicochetError(
-            f"observations: expected a shape of ([count,] at least {len(PLANES)} planes, rows, cols), got {shape}"
+            f"observations: expected shape ([count,] {len(PLANES)} or more planes, rows, cols), got {shape}"
         )
     planes = planes.reshape(-1, shape[-3], shape[-2] * shape[-1])
     if planes.dtype != np.uint8:

@@ -1,0 +1,127 @@
+"""Dealt puzzles as an environment's source, and the search for those of a wanted length."""
+
+import functools
+
+import numpy as np
+
+from ricochet_env.envs.lengths import NOT_FOUND, LengthRange, optimal_lengths
+from ricochet_env.envs.stepping import Supply
+from ricochet_env.observations.lone_robot import distances_from_robot
+from ricochet_env.rules import Batch, Board, Dealer, RicochetError
+from ricochet_env.rules.chance import scramble, seed_key
+from ricochet_env.rules.deck import Deck, deal_state
+from ricochet_env.rules.jit import kernel
+from ricochet_env.rules.play import may_finish
+from ricochet_env.rules.state import MAX_ROBOTS, STATE
+
+PROBE_DEALS = 10_000
+"""A range is refused if none of this many fixed deals is in it."""
+
+RESET_DEALS = 10 * PROBE_DEALS
+"""After this many misses, a reset takes the puzzle that the probe found."""
+
+
+class DealtPuzzles:
+    """An environment seeded with `s` plays `deal_many(..., seed=s)` in order, less those out of range."""
+
+    def __init__(self, dealer: Dealer) -> None:
+        self._dealer = dealer
+        self.rows = self.cols = dealer.deck.side
+        self.robots = dealer.deck.robots
+        self.range = LengthRange()
+
+    @property
+    def supply(self) -> Supply:
+        return Supply(self._dealer.deck, np.empty(0, STATE), np.empty(0, np.int32))
+
+    def key(self, seed: int) -> np.uint64:
+        return seed_key(seed, self._dealer.variant, self._dealer.split)
+
+    def board(self, state: np.void, slot: np.void) -> Board:
+        return self._dealer.boards[state["board"]]
+
+    def restrict(self, wanted: LengthRange) -> None:
+        if wanted.filters and self._example(wanted) is None:
+            raise RicochetError(
+                f"{wanted}: none of {PROBE_DEALS:,} dealt {self._dealer.variant} puzzles has such an optimal "
+                "length; widen the range, or pass puzzles of your own with `puzzles=`"
+            )
+        self.range = wanted
+
+    def settle(self, states: np.ndarray, slots: np.ndarray, envs: np.ndarray) -> np.ndarray:
+        """Deal again where a new puzzle is out of range, and return the optimal lengths."""
+        just_dealt = slots["deals"][envs] - np.uint64(1)
+        found, lengths, used = _search(
+            self._dealer.deck, slots["key"][envs] + just_dealt, self.range, RESET_DEALS
+        )
+        missed = lengths == NOT_FOUND
+        if missed.any():
+            found[missed], lengths[missed] = self._example(self.range)  # type: ignore[misc]
+        states[envs] = found
+        slots["deals"][envs] = just_dealt + used
+        return lengths
+
+    def lengths(self, states: np.ndarray, slots: np.ndarray, envs: np.ndarray) -> np.ndarray:
+        return optimal_lengths(Batch(self._dealer.deck.grids, states[envs]))
+
+    def _example(self, wanted: LengthRange) -> tuple[np.void, int] | None:
+        dealer = self._dealer
+        return _probe((dealer.variant, dealer.split, dealer.barriers, dealer.must_turn), wanted)
+
+
+@functools.lru_cache(maxsize=256)
+def _probe(game: tuple[str, str | None, str, bool], wanted: LengthRange) -> tuple[np.void, int] | None:
+    """A puzzle in the range and its length. No seed has a say, so a range that works once always works."""
+    found, lengths, _ = _search(Dealer(*game).deck, np.array([seed_key(0, "probe")]), wanted, PROBE_DEALS)
+    return None if lengths[0] == NOT_FOUND else (found[0], int(lengths[0]))
+
+
+def _search(
+    deck: Deck, starts: np.ndarray, wanted: LengthRange, most_deals: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From each start, the first deal in range: its state, its length or NOT_FOUND, and the deals used."""
+    found = np.zeros(len(starts), STATE)
+    lengths = np.full(len(starts), NOT_FOUND)
+    used = np.full(len(starts), most_deals, np.uint64)
+    scratch = np.empty(deck.side**2, np.uint8), np.empty(deck.side**2, np.int16)
+    seeking, tried = np.arange(len(starts)), 0
+    while len(seeking) and tried < most_deals:
+        # Growing rounds keep the calls few, and waste few solves beyond the first hit.
+        width = min(1 + tried // 3, most_deals - tried)
+        numbers = (starts[seeking, None] + np.arange(tried, tried + width, dtype=np.uint64)).ravel()
+        candidates, hopeful = np.zeros(len(numbers), STATE), np.empty(len(numbers), bool)
+        _deal_candidates(deck, numbers, wanted.min_length or 0, *scratch, candidates, hopeful)
+        measured = np.full(len(numbers), NOT_FOUND)
+        if hopeful.any():
+            measured[hopeful] = optimal_lengths(Batch(deck.grids, candidates[hopeful]), wanted.max_length)
+        hits = wanted.holds(measured).reshape(-1, width)
+        lucky = hits.any(axis=1)
+        if lucky.any():
+            first = hits[lucky].argmax(axis=1)
+            chosen, envs = np.flatnonzero(lucky) * width + first, seeking[lucky]
+            found[envs], lengths[envs], used[envs] = candidates[chosen], measured[chosen], tried + first + 1
+            seeking = seeking[~lucky]
+        tried += width
+    return found, lengths, used
+
+
+@kernel
+def _deal_candidates(
+    deck: Deck,
+    numbers: np.ndarray,
+    min_length: int,
+    distances: np.ndarray,
+    queue: np.ndarray,
+    states: np.ndarray,
+    hopeful: np.ndarray,
+) -> None:
+    """Deal, and rule out what one robot solves in under `min_length` moves: the optimum is no longer."""
+    far = min(min_length, 255)
+    for index in range(len(states)):
+        state = states[index]
+        deal_state(deck, scramble(numbers[index]), state)
+        hopeful[index] = True
+        for color in range(MAX_ROBOTS):
+            if may_finish(state, color) and not state.must_turn:
+                distances_from_robot(deck.grids[state.board], state, color, far, distances, queue)
+                hopeful[index] &= distances[state.goal] == far

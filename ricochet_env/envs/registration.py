@@ -1,0 +1,29 @@
+"""The environment IDs. `import ricochet_env` registers them, so this module imports none of their code."""
+
+from typing import Any
+
+import gymnasium as gym
+
+MAX_EPISODE_STEPS = 40
+
+ENV_IDS: dict[str, dict[str, Any]] = {
+    "RicochetRobots-v0": {"variant": "classic"},
+    "RicochetRobots-Silver-v0": {"variant": "silver"},
+    "RicochetRobots-Barriers-v0": {"variant": "barriers"},
+    "RicochetRobots-Full-v0": {"variant": "full"},
+    "RicochetRobots-Mini-v0": {"variant": "mini"},
+    "RicochetRobots-Goal-v0": {"variant": "classic", "goal_conditioned": True},
+}
+"""Each ID, and the keywords that it sets."""
+
+
+def register_envs() -> None:
+    for env_id, keywords in ENV_IDS.items():
+        if env_id not in gym.registry:
+            gym.register(
+                env_id,
+                entry_point="ricochet_env.envs.single:RicochetEnv",
+                vector_entry_point="ricochet_env.envs.vector:RicochetVectorEnv",
+                max_episode_steps=MAX_EPISODE_STEPS,
+                kwargs=dict(keywords),
+            )

@@ -1,0 +1,33 @@
+"""`make_sb3_env`. It can be imported without Stable-Baselines3, which only a call needs."""
+
+from typing import TYPE_CHECKING, Any
+
+from ricochet_env.envs.registration import ENV_IDS, MAX_EPISODE_STEPS
+from ricochet_env.extras import require_extra
+from ricochet_env.rules import checks
+
+if TYPE_CHECKING:
+    from ricochet_env.envs.sb3_adapter import RicochetVecEnv
+
+
+def make_sb3_env(
+    env_id: str = "RicochetRobots-v0",
+    n_envs: int = 1,
+    seed: int | None = None,
+    *,
+    max_episode_steps: int | None = MAX_EPISODE_STEPS,
+    **keywords: Any,
+) -> "RicochetVecEnv":
+    """The batched environment as a Stable-Baselines3 `VecEnv`, with action masks and episode statistics.
+
+    It takes the keywords of `gym.make`. Environment i is seeded with `seed + i`.
+    """
+    require_extra("agents", "stable_baselines3")
+    from ricochet_env.envs.sb3_adapter import RicochetVecEnv
+
+    name = env_id.removeprefix("ricochet_env:") if isinstance(env_id, str) else env_id
+    preset = ENV_IDS[checks.choice("env_id", name, tuple(ENV_IDS))]
+    env = RicochetVecEnv(n_envs, max_episode_steps, **(preset | keywords))
+    if seed is not None:
+        env.seed(checks.integer("seed", seed, 0))
+    return env

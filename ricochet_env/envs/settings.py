@@ -1,0 +1,76 @@
+"""The keywords that every environment takes, and their checks."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+from ricochet_env.observations import OBSERVATIONS
+from ricochet_env.rules import SPLITS, VARIANTS, RicochetError, checks
+from ricochet_env.rules.errors import brief
+from ricochet_env.rules.puzzle import BARRIER_RULES
+
+REWARDS = ("step", "sparse", "shaped")
+LABELS = ("start", "step", "none")
+RENDER_MODES = ("ansi", "rgb_array", "human")
+LONGEST = 1_000_000
+"""No length or cap may be greater, so that kernels can hold them in 32 bits."""
+
+
+class Settings(NamedTuple):
+    """docs/environments/index.md explains each keyword."""
+
+    variant: str = "classic"
+    goal_conditioned: bool = False
+    observation: str = "planes"
+    reward: str = "step"
+    gamma: float = 0.99
+    shaping_cap: int | None = None
+    labels: str = "start"
+    min_length: int | None = None
+    max_length: int | None = None
+    split: str | None = "train"
+    puzzles: Any = None
+    barriers: str | None = None
+    must_turn: bool | None = None
+    render_mode: str | None = None
+
+
+_CHOICES = {
+    "variant": tuple(VARIANTS),
+    "observation": OBSERVATIONS,
+    "reward": REWARDS,
+    "labels": LABELS,
+    "split": SPLITS,
+    "barriers": BARRIER_RULES,
+    "render_mode": RENDER_MODES,
+}
+_MAY_BE_NONE = ("shaping_cap", "split", "barriers", "must_turn", "render_mode")
+
+
+def read_settings(keywords: dict[str, Any]) -> Settings:
+    """Check a user's keywords. The length range and the puzzles are checked where they are used."""
+    checked = {}
+    for name, value in keywords.items():
+        if name not in Settings._fields:
+            raise RicochetError(f"{name}: no such keyword; there are {', '.join(Settings._fields)}")
+        checked[name] = None if value is None and name in _MAY_BE_NONE else _check(name, value)
+    settings = Settings(**checked)
+    if settings.goal_conditioned and settings.reward == "shaped":
+        raise RicochetError(
+            "reward: a goal-conditioned environment takes step or sparse, "
+            "because a shaped reward cannot be worked out from two goals alone"
+        )
+    return settings
+
+
+def _check(name: str, value: Any) -> Any:
+    if name in _CHOICES:
+        return checks.choice(name, value, _CHOICES[name])
+    if name in ("goal_conditioned", "must_turn"):
+        return checks.boolean(name, value)
+    if name == "shaping_cap":
+        return checks.integer(name, value, 1, LONGEST)
+    if name == "gamma":
+        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+            raise RicochetError(f"gamma: expected a number from 0 to 1, got {brief(value)}")
+        return float(value)
+    return value

@@ -1,0 +1,73 @@
+"""The environment that `gym.make` gives."""
+
+from operator import index
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from ricochet_env.envs.controls import RENDER_FPS, Controls
+from ricochet_env.envs.engine import Engine
+from ricochet_env.envs.settings import RENDER_MODES, read_settings
+from ricochet_env.rules import Puzzle, checks
+
+_ONLY_ENV = np.zeros(1, np.int64)
+
+
+class RicochetEnv(Controls, gym.Env[Any, Any]):
+    """One game of Ricochet Robots. `ricochet_env.envs.settings.Settings` lists the keywords."""
+
+    metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
+
+    def __init__(self, **keywords: Any) -> None:
+        self._engine = Engine(read_settings(keywords), 1)
+        self.observation_space, self.action_space = self._engine.make_spaces()
+        self.render_mode = self._engine.settings.render_mode
+
+    @property
+    def puzzle(self) -> Puzzle:
+        """The current state. `reset(options={"puzzle": ...})` restores it."""
+        return self._engine.puzzle(0)
+
+    def action_masks(self) -> np.ndarray:
+        """bool (actions,): which actions are legal."""
+        return self._engine.masks[0].astype(bool)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        engine, given = self._engine, self._given_puzzle(options)
+        if seed is not None:
+            seed = checks.integer("seed", seed, 0)
+            super().reset(seed=seed)
+            engine.seed(0, seed)
+        if given is None:
+            engine.deal(_ONLY_ENV)
+        else:
+            engine.place(0, given)
+        return engine.observe_one(), self._report(engine.solved.item())
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        engine = self._engine
+        try:
+            engine.actions[0] = index(action)
+        except (TypeError, OverflowError):
+            raise engine.bad_action(action) from None
+        # Without the solver, the kernel is all there is to a step, unless it refuses the action.
+        if engine.shaping or not engine.started or engine.advance():
+            engine.step()
+        won = engine.terminated.item()
+        return engine.observe_one(), engine.rewards.item(), won, False, self._report(won)
+
+    def render(self) -> Any:
+        return self._frame(0)
+
+    def _report(self, success: bool) -> dict[str, Any]:
+        """The `info` of a new state, which a human is shown too."""
+        engine = self._engine
+        info = {"action_mask": engine.masks.flatten(), "is_success": success}
+        for name, values in engine.labels.items():
+            info[name] = values.item()
+        if self.render_mode == "human":
+            self.render()
+        return info
