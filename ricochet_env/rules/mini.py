@@ -1,6 +1,9 @@
 """The generated 8×8 boards of the Mini variant."""
 
 import hashlib
+import itertools
+import json
+from importlib import resources
 
 from ricochet_env.rules.board import Board, Target, Wall
 
@@ -25,3 +28,13 @@ def mini_board(number: int) -> Board:
         walls.append(Wall(row, col, _CORNERS[next(noise) % 4]))
         targets.append(Target(row, col, color, symbol))
     return Board.build(MINI_SIDE, MINI_SIDE, walls, (), targets)
+
+
+def rejected_numbers() -> set[int]:
+    """The boards on which some position cannot be solved. A test checks the list by exhaustion."""
+    return set(json.loads(resources.files("ricochet_env.rules").joinpath("mini_rejected.json").read_bytes()))
+
+
+def mini_numbers() -> list[int]:
+    rejected = rejected_numbers()
+    return list(itertools.islice((n for n in itertools.count() if n not in rejected), MINI_BOARDS))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ricochet_env.rules import checks
 from ricochet_env.rules.board import Board
-from ricochet_env.rules.mini import MINI_BOARDS, mini_board
+from ricochet_env.rules.mini import MINI_BOARDS, mini_board, mini_numbers
 
 SPLITS = ("train", "val", "test")
 
@@ -45,7 +45,7 @@ def _share(count: int, split: str) -> slice:
 @functools.cache
 def _boards(kind: str, split: str) -> tuple[Board, ...]:
     if kind == "mini":
-        return tuple(map(mini_board, range(MINI_BOARDS)[_share(MINI_BOARDS, split)]))
+        return tuple(map(mini_board, mini_numbers()[_share(MINI_BOARDS, split)]))
     # With mark 1 in the NW corner, each board stands for its four rotations, which so share a split.
     upright = [
         tuple(mark + side for mark, side in zip(("1", *marks), sides, strict=True))
