@@ -1,0 +1,83 @@
+"""`ricochet label`."""
+
+import argparse
+import os
+
+from ricochet_env.cli.inputs import read_puzzles
+from ricochet_env.cli.terminal import printable
+from ricochet_env.datasets.settings import DEFAULT_EFFORT, DEFAULT_SHARD_SIZE, STATES
+from ricochet_env.rules import SPLITS, VARIANTS
+from ricochet_env.rules.puzzle import BARRIER_RULES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", required=True, metavar="DIR", help="a new folder, or an unfinished one to go on with")
+    add("--count", type=int, metavar="N", help="how many puzzles to deal, or to take from --puzzles")
+    add("--seed", type=int, default=0, metavar="S", help="default: 0")
+    add("--variant", type=str.lower, choices=VARIANTS, help="default: classic")
+    add("--split", type=str.lower, choices=SPLITS, help="default: train")
+    add("--barriers", type=str.lower, choices=BARRIER_RULES, help="default: deflect")
+    add("--must-turn", action=argparse.BooleanOptionalAction, help="default: the variant's")
+    add("--puzzles", metavar="FILE", help="label a file, - or a suite instead of dealing")
+    add("--min-length", type=int, metavar="N", help="only puzzles whose optimum is at least N")
+    add("--max-length", type=int, metavar="N", help="only puzzles whose optimum is at most N")
+    add(
+        "--states",
+        type=str.lower,
+        choices=STATES,
+        default="start",
+        help="path adds the states along each solution; near also those one move off it (default: start)",
+    )
+    add(
+        "--effort",
+        type=int,
+        default=DEFAULT_EFFORT,
+        metavar="STEPS",
+        help="search steps per state, after which its row is marked 'limit' (default: %(default)s)",
+    )
+    add(
+        "--shard-size",
+        type=int,
+        default=DEFAULT_SHARD_SIZE,
+        metavar="N",
+        help="puzzles per file (%(default)s)",
+    )
+    add("--workers", type=int, metavar="N", help="shards made at once (default: one per core)")
+    add("--ray", metavar="ADDRESS", help="run on this Ray cluster; 'local' starts one")
+    add(
+        "--minari",
+        metavar="ID",
+        help="also export optimal play as a Minari data set, such as ricochet/mini-v0",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ricochet_env.datasets.labelling import label
+    from ricochet_env.datasets.minari_export import check_new_dataset, export_minari
+
+    if args.minari is not None:
+        check_new_dataset(args.minari)
+    own = args.puzzles
+    counts = label(
+        args.out,
+        args.count,
+        seed=args.seed,
+        variant=args.variant,
+        split=args.split,
+        barriers=args.barriers,
+        must_turn=args.must_turn,
+        puzzles=own if own is None or os.path.exists(own) else read_puzzles(own),
+        min_length=args.min_length,
+        max_length=args.max_length,
+        states=args.states,
+        effort=args.effort,
+        shard_size=args.shard_size,
+        workers=args.workers,
+        ray=args.ray,
+        progress=True,
+    )
+    print(f"{printable(args.out)}: " + ", ".join(f"{name} {count:,}" for name, count in counts.items()))
+    if args.minari is not None:
+        dataset = export_minari(args.out, args.minari, progress=True)
+        print(f"{args.minari}: episodes {dataset.total_episodes:,}, steps {dataset.total_steps:,}")

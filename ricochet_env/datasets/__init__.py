@@ -1,0 +1,33 @@
+"""Labelled data: the test suites, Parquet folders, a loader for training, and Minari export."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ricochet_env.datasets.suites import SUITES, load_suite
+
+if TYPE_CHECKING:
+    from ricochet_env.datasets.labelling import label
+    from ricochet_env.datasets.loader import LabelLoader
+    from ricochet_env.datasets.minari_export import export_minari
+    from ricochet_env.datasets.reading import iter_labelled, read_labels
+
+# Loaded on first use, so that a suite needs neither pyarrow nor the solver.
+_LAZY = {
+    "LabelLoader": "loader",
+    "export_minari": "minari_export",
+    "iter_labelled": "reading",
+    "label": "labelling",
+    "read_labels": "reading",
+}
+
+__all__ = ["SUITES", "LabelLoader", "export_minari", "iter_labelled", "label", "load_suite", "read_labels"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

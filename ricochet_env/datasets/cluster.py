@@ -1,0 +1,77 @@
+"""Making shards on Ray. Workers send them back to the caller, so they need no shared disk."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Generator, Iterator
+from typing import Any
+from unittest import mock
+
+from ricochet_env.datasets.shards import Job, make_shard
+from ricochet_env.rules import RicochetError
+
+# How often a shard starts again after its worker has died.
+RETRIES = 5
+
+_LOCAL_ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Despite its name this holds on every system. Without it Ray listens on the machine's
+    # outward address, which it finds by connecting a socket to a public DNS server.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
+
+
+def run_on_ray(
+    jobs: Iterator[Job], address: str, workers: int | None
+) -> Generator[tuple[int, bytes], None, None]:
+    """Each job's shard, as it finishes. `"local"` starts an instance, unless this process has one."""
+    with _connect(address, workers) as ray:
+        remote = ray.remote(max_retries=RETRIES)(make_shard)
+        running: list[Any] = []
+        try:
+            while True:
+                # Asked anew each time, so that machines may join during a run.
+                window = workers or 2 * max(1, int(ray.cluster_resources().get("CPU", 0)))
+                running += map(remote.remote, itertools.islice(jobs, max(0, window - len(running))))
+                if not running:
+                    return
+                finished, running = ray.wait(running, timeout=5)
+                yield from ray.get(finished)
+        except ray.exceptions.RayError as error:
+            if isinstance(cause := getattr(error, "cause", None), RicochetError):
+                raise cause from None
+            raise RicochetError(
+                f"Ray failed; the same command will go on where it stopped: {error}"
+            ) from error
+        finally:
+            for task in running:
+                ray.cancel(task)
+
+
+@contextlib.contextmanager
+def _connect(address: str, workers: int | None) -> Iterator[Any]:
+    with mock.patch.dict(os.environ, _LOCAL_ENVIRONMENT if address == "local" else {}):
+        import ray
+
+        if ray.is_initialized():
+            yield ray
+            return
+        with contextlib.ExitStack() as stack:
+            if address == "local":
+                _keep_to_this_machine(stack)
+            stack.callback(ray.shutdown)
+            options = {"num_cpus": workers, "include_dashboard": False} if address == "local" else {}
+            try:
+                ray.init(address, logging_level="ERROR", log_to_driver=False, **options)
+            except (ConnectionError, ValueError, RuntimeError) as error:
+                raise RicochetError(f"ray: cannot connect to {address!r}: {error}") from error
+            yield ray
+
+
+def _keep_to_this_machine(stack: contextlib.ExitStack) -> None:
+    """What Ray has no option for. If a release renames either attribute, this raises before Ray starts."""
+    # Ray read the environment variable on import, which may have been before it was set.
+    stack.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+    # With the dashboard and usage statistics off, this server's one remaining act is to ask the
+    # metadata addresses of three clouds where it is running.
+    stack.enter_context(mock.patch("ray._private.node.Node.start_api_server"))

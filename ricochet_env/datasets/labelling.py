@@ -1,0 +1,170 @@
+"""Filling a label folder."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from tqdm import tqdm
+
+from ricochet_env.datasets.cluster import run_on_ray
+from ricochet_env.datasets.folder import Folder, claim_folder
+from ricochet_env.datasets.settings import DEFAULT_EFFORT, DEFAULT_SHARD_SIZE, Settings
+from ricochet_env.datasets.shards import Job
+from ricochet_env.datasets.sources import PuzzleSource, iter_source
+from ricochet_env.datasets.threads import run_on_threads
+from ricochet_env.extras import require_extra
+from ricochet_env.files import write_atomically
+from ricochet_env.rules import Dealer, Puzzle, RicochetError, checks
+from ricochet_env.solver import STATUSES
+
+MAX_WORKERS = 1024
+
+
+def label(
+    out: str | os.PathLike[str],
+    count: int | None = None,
+    *,
+    seed: int = 0,
+    variant: str | None = None,
+    split: str | None = None,
+    barriers: str | None = None,
+    must_turn: bool | None = None,
+    puzzles: PuzzleSource | None = None,
+    min_length: int | None = None,
+    max_length: int | None = None,
+    states: str = "start",
+    effort: int = DEFAULT_EFFORT,
+    shard_size: int = DEFAULT_SHARD_SIZE,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: bool = False,
+) -> dict[str, int]:
+    """Write puzzles and their optimal moves as Parquet shards. Called again, it does only what is missing.
+
+    Args:
+        out: A new or empty folder, or one that the same settings left unfinished.
+        count: How many puzzles to deal; with `puzzles`, how many of them to take (default: all).
+        seed: Decides the deals and the `near` states.
+        variant: What to deal (default: classic).
+        split: Whose boards to deal on (default: train).
+        barriers: The barrier rule, if not the variant's.
+        must_turn: The turning rule, if not the variant's.
+        puzzles: A file, a suite's name or a list of puzzles, to label instead of dealing.
+        min_length: Keep only puzzles with at least this optimum.
+        max_length: Keep only puzzles with at most this optimum.
+        states: `"path"` adds the states along the solution; `"near"` also one state beside each of its moves.
+        effort: The search steps allowed per state. A state that needs more gets the status `limit`.
+        shard_size: Puzzles per file.
+        workers: Shards made at once (default: one per core). It has no effect on the rows.
+        ray: The address of a Ray cluster to run on, or `"local"` to start one.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The folder's number of `puzzles`, `rows` and `shards`, and of rows by status.
+    """
+    workers = None if workers is None else checks.integer("workers", workers, 1, MAX_WORKERS)
+    if ray is not None:
+        require_extra("cluster", "ray")
+    dealing: dict[str, Any] = {
+        "variant": variant,
+        "split": split,
+        "barriers": barriers,
+        "must_turn": must_turn,
+    }
+    read: Callable[[], Iterator[Puzzle]] | None = None
+    if puzzles is None:
+        if count is None:
+            raise RicochetError("count: say how many puzzles to deal, or give your own as puzzles")
+        dealer = Dealer("classic" if variant is None else variant, split or "train", barriers, must_turn)
+        dealing, digest = {key: getattr(dealer, key) for key in dealing}, None
+    else:
+        if given := [key for key, value in dealing.items() if value is not None]:
+            raise RicochetError(f"{given[0]}: this is for dealing, so it cannot go with puzzles")
+        read = _rereadable(puzzles)
+        most = None if count is None else checks.integer("count", count, 1, 2**62)
+        count, digest = _fingerprint(itertools.islice(read(), most))
+    settings = Settings(
+        count=count,
+        seed=seed,
+        **dealing,
+        puzzles_sha256=digest,
+        min_length=min_length,
+        max_length=max_length,
+        states=states,
+        effort=effort,
+        shard_size=shard_size,
+    )
+    with claim_folder(out, settings) as folder:
+        _fill(folder, read, workers, ray, progress)
+        return _count_rows(folder)
+
+
+def _rereadable(puzzles: PuzzleSource) -> Callable[[], Iterator[Puzzle]]:
+    """A file is read twice, to keep memory constant. A pipe or an iterator has to be held instead."""
+    on_disk = isinstance(puzzles, str | os.PathLike) and (os.path.isfile(puzzles) or os.path.isdir(puzzles))
+    return partial(iter_source, puzzles if on_disk else list(iter_source(puzzles)))
+
+
+def _fingerprint(puzzles: Iterable[Puzzle]) -> tuple[int, str]:
+    """How many puzzles there are, and a digest that ignores how their file was laid out."""
+    digest, count = hashlib.sha256(), 0
+    for puzzle in puzzles:
+        count += 1
+        digest.update(json.dumps([puzzle.to_dict(), str(puzzle.metadata.get("id"))]).encode())
+    if not count:
+        raise RicochetError("puzzles: there are none")
+    return count, digest.hexdigest()
+
+
+def _fill(
+    folder: Folder,
+    read: Callable[[], Iterator[Puzzle]] | None,
+    workers: int | None,
+    ray: str | None,
+    progress: bool,
+) -> None:
+    settings = folder.settings
+    present = sorted(int(path.stem[6:]) for path in folder.path.glob("shard-*") if path.stem[6:].isdecimal())
+    done = {shard for shard in present if shard < settings.shards and folder.has_sound_shard(shard)}
+    if len(done) == settings.shards:
+        return
+    jobs = (job for job in _all_jobs(settings, read() if read else None) if job.shard not in done)
+    shards = run_on_threads(jobs, workers) if ray is None else run_on_ray(jobs, ray, workers)
+    initial = sum(len(settings.numbers(shard)) for shard in done)
+    bar = tqdm(total=settings.count, initial=initial, desc="labelling", unit=" puzzles", disable=not progress)
+    with bar, contextlib.closing(shards):
+        for shard, content in shards:
+            try:
+                write_atomically(folder.shard_path(shard), content)
+            except OSError as error:
+                reason = f"{error.strerror}; the finished shards are kept, and the same command will go on"
+                raise OSError(error.errno, reason, str(folder.shard_path(shard))) from None
+            bar.update(len(settings.numbers(shard)))
+
+
+def _all_jobs(settings: Settings, puzzles: Iterator[Puzzle] | None) -> Iterator[Job]:
+    for shard in range(settings.shards):
+        size = len(settings.numbers(shard))
+        own = None if puzzles is None else list(itertools.islice(puzzles, size))
+        if own is not None and len(own) < size:
+            raise RicochetError("puzzles: the file has shrunk since labelling began")
+        yield Job(settings, shard, own)
+
+
+def _count_rows(folder: Folder) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for shard in range(folder.settings.shards):
+        for column in folder.read_shard(shard, ["kind", "status"]).columns:
+            counts.update({item["values"]: item["counts"] for item in column.value_counts().to_pylist()})
+    by_status = {status: counts[status] for status in STATUSES}
+    return {
+        "puzzles": counts["start"],
+        "rows": sum(by_status.values()),
+        "shards": folder.settings.shards,
+    } | by_status

@@ -1,0 +1,31 @@
+"""Reading a label folder."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ricochet_env.datasets.columns import SCHEMA
+from ricochet_env.datasets.folder import open_folder
+from ricochet_env.rules import Puzzle, checks
+
+_LABELS = ("status", "length", "lower_bound", "solution")
+
+
+def read_labels(folder: str | os.PathLike[str], columns: Sequence[str] | None = None) -> pa.Table:
+    """All rows as one Arrow table. Unlike a plain Parquet reader, it refuses an unfinished folder."""
+    if columns is not None:
+        columns = [checks.choice("columns", name, SCHEMA.names) for name in checks.items("columns", columns)]
+    opened = open_folder(folder)
+    return pa.concat_tables(opened.read_shard(shard, columns) for shard in range(opened.settings.shards))
+
+
+def iter_labelled(folder: str | os.PathLike[str]) -> Iterator[Puzzle]:
+    """A folder's puzzles, with `status`, `length`, `lower_bound` and `solution` in their metadata."""
+    opened = open_folder(folder)
+    for shard in range(opened.settings.shards):
+        table = opened.read_shard(shard, ["kind", "puzzle", *_LABELS])
+        for row in table.filter(pc.equal(table["kind"], "start")).to_pylist():
+            yield Puzzle.from_dict(json.loads(row["puzzle"]) | {key: row[key] for key in _LABELS})

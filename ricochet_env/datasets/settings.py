@@ -1,0 +1,61 @@
+"""What decides the rows of a label folder."""
+
+from dataclasses import dataclass
+
+from ricochet_env.rules import Dealer, RicochetError, checks
+
+STATES = ("start", "path", "near")
+DEFAULT_EFFORT = 100_000_000
+DEFAULT_SHARD_SIZE = 1000
+MAX_SHARD_SIZE = 100_000
+MAX_COUNT = 2**40
+# Dealt puzzles any longer are too rare to find by dealing.
+MAX_DEALT_MIN_LENGTH = 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Equal settings give equal rows. See `label` for the fields."""
+
+    count: int
+    seed: int
+    variant: str | None
+    """None if the puzzles are the user's own; the three fields after it are None then too."""
+    split: str | None
+    barriers: str | None
+    must_turn: bool | None
+    puzzles_sha256: str | None
+    min_length: int | None
+    max_length: int | None
+    states: str
+    effort: int
+    shard_size: int
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            count=checks.integer("count", self.count, 1, MAX_COUNT),
+            seed=checks.integer("seed", self.seed, 0),
+            states=checks.choice("states", self.states, STATES),
+            effort=checks.integer("effort", self.effort, 1, 2**62),
+            shard_size=checks.integer("shard_size", self.shard_size, 1, MAX_SHARD_SIZE),
+        )
+        if self.min_length is not None:
+            most = None if self.variant is None else MAX_DEALT_MIN_LENGTH
+            vars(self)["min_length"] = checks.integer("min_length", self.min_length, 0, most)
+        if self.max_length is not None:
+            least = 0 if self.variant is None else 1  # No robot is dealt onto a target.
+            vars(self)["max_length"] = checks.integer("max_length", self.max_length, least, 10_000)
+            if self.max_length < (self.min_length or 0):
+                raise RicochetError(f"min_length {self.min_length} is above max_length {self.max_length}")
+
+    @property
+    def shards(self) -> int:
+        return -(-self.count // self.shard_size)
+
+    def numbers(self, shard: int) -> range:
+        """The numbers of a shard's puzzles."""
+        return range(shard * self.shard_size, min(self.count, (shard + 1) * self.shard_size))
+
+    def dealer(self) -> Dealer:
+        assert self.variant is not None
+        return Dealer(self.variant, self.split, self.barriers, self.must_turn)

@@ -1,0 +1,159 @@
+"""Making one shard: a pure function of the settings and the shard's number, so any worker may run it."""
+
+import json
+import threading
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from typing import NamedTuple
+
+import numpy as np
+
+from ricochet_env.datasets.columns import Rows, to_parquet
+from ricochet_env.datasets.settings import MAX_COUNT, STATES, Settings
+from ricochet_env.rules import Batch, Puzzle, RicochetError, pack, unpack
+from ricochet_env.rules.chance import scramble, seed_key
+from ricochet_env.rules.play import MAX_MOVES, landings, play_moves
+from ricochet_env.solver import LIMIT, OPTIMAL, Labels, solve_batch
+
+# A length range is given up when fewer than one deal in this many falls into it.
+RAREST = 50_000
+# A running shard notices that it was cancelled between solver calls of this size.
+_STATES_PER_CALL = 128
+
+
+class Job(NamedTuple):
+    settings: Settings
+    shard: int
+    puzzles: Sequence[Puzzle] | None = None
+    """The shard's part of the user's puzzles, or None to deal them."""
+
+
+def make_shard(job: Job, cancelled: threading.Event | None = None) -> tuple[int, bytes]:
+    """The shard's number, and the content of its Parquet file."""
+    return job.shard, to_parquet(_ShardMaker(job.settings, cancelled).rows(job))
+
+
+class _ShardMaker(NamedTuple):
+    settings: Settings
+    cancelled: threading.Event | None
+
+    def rows(self, job: Job) -> Rows:
+        numbers = np.array(self.settings.numbers(job.shard))
+        if job.puzzles is None:
+            batch = self.deal(numbers)
+            puzzles = self.settings.dealer().unpack(batch.states)
+        else:
+            batch, puzzles = pack(job.puzzles), list(job.puzzles)
+        labels = self.solve(batch, self.settings.max_length)
+        kept = np.ones(len(numbers), bool) if job.puzzles is None else self.in_range(labels)
+        owners, kinds, steps, states = self.states_around(batch, labels, numbers, np.flatnonzero(kept))
+        later = self.solve(Batch(batch.grids, states[kinds > 0]), None)
+        labels = _join([Labels(*(field[kept] for field in labels)), later])
+        order = np.lexsort((steps, kinds, owners))
+        owners, kinds, steps, states = owners[order], kinds[order], steps[order], states[order]
+        positions = [
+            unpack(state, puzzles[owner].board) if kind else puzzles[owner]
+            for owner, kind, state in zip(owners, kinds, states, strict=True)
+        ]
+        return Rows(
+            index=numbers[owners],
+            kind=[STATES[kind] for kind in kinds],
+            step=steps,
+            id=[_id_of(puzzles[owner]) for owner in owners],
+            puzzle=[_to_json(position) for position in positions],
+            grid=[position.board.grid for position in positions],
+            states=states,
+            labels=Labels(*(field[order] for field in labels)),
+        )
+
+    def deal(self, numbers: np.ndarray) -> Batch:
+        """Each number's puzzle, redealt until it is in range from a stream that is that number's alone."""
+        settings, dealer = self.settings, self.settings.dealer()
+        batch = dealer.batch(settings.seed, len(numbers), numbers[0])
+        if not settings.min_length and settings.max_length is None:
+            return batch
+        wanted, deals, attempt = np.arange(len(numbers)), 0, 0
+        while True:
+            deals += len(wanted)
+            labels = self.solve(Batch(batch.grids, batch.states[wanted]), settings.max_length, False)
+            wanted = wanted[~self.in_range(labels)]
+            if not len(wanted):
+                return batch
+            found = len(numbers) - len(wanted)
+            if deals > RAREST * (found + 1) + 10 * RAREST * bool(found):
+                raise RicochetError(
+                    f"min_length and max_length: only {found} of {deals:,} dealt {settings.variant} puzzles "
+                    "are in that range; widen it"
+                )
+            attempt += 1
+            fresh = dealer.batch(settings.seed, len(numbers), attempt * MAX_COUNT + numbers[0])
+            batch.states[wanted] = fresh.states[wanted]
+
+    def solve(self, batch: Batch, longest: int | None, first_moves: bool = True) -> Labels:
+        parts = []
+        for first in range(0, max(1, len(batch.states)), _STATES_PER_CALL):
+            if self.cancelled and self.cancelled.is_set():
+                raise CancelledError
+            part = Batch(batch.grids, batch.states[first : first + _STATES_PER_CALL])
+            labels = solve_batch(part, longest, effort=self.settings.effort, first_moves=first_moves)
+            parts.append(labels)
+        return _join(parts)
+
+    def in_range(self, labels: Labels) -> np.ndarray:
+        """Which puzzles to keep. One that hit the limit stays unless it is proved to be too long."""
+        low, high = self.settings.min_length, self.settings.max_length
+        if not low and high is None:
+            return np.ones(len(labels.status), bool)
+        long_enough = (labels.status == OPTIMAL) & (labels.length >= (low or 0)) | (labels.status == LIMIT)
+        return long_enough if high is None else long_enough & (labels.length <= high)
+
+    def states_around(
+        self, batch: Batch, labels: Labels, numbers: np.ndarray, owners: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Each row's puzzle, kind, step and state: the starts first, then what `settings.states` adds."""
+        states = batch.states[owners]
+        groups = [(owners, 0, 0, states)]
+        for step in range(0 if self.settings.states == "start" else labels.moves.shape[1]):
+            unfinished = labels.moves[owners, step] >= 0
+            owners, here = owners[unfinished], Batch(batch.grids, states[unfinished])
+            planned = labels.moves[owners, step]
+            if step:
+                groups.append((owners, 1, step, here.states))
+            if self.settings.states == "near":
+                others = self.other_moves(here, planned, numbers[owners], step)
+                groups.append(
+                    (owners[others >= 0], 2, step + 1, play_moves(here, others).states[others >= 0])
+                )
+            states = play_moves(here, planned).states
+        sizes = [len(group[0]) for group in groups]
+        all_owners, kinds, steps, all_states = zip(*groups, strict=True)
+        # Without the dtype, NumPy would drop the padding that kernels expect in a state.
+        joined = np.concatenate(all_states, dtype=batch.states.dtype)
+        return np.concatenate(all_owners), np.repeat(kinds, sizes), np.repeat(steps, sizes), joined
+
+    def other_moves(self, batch: Batch, planned: np.ndarray, numbers: np.ndarray, step: int) -> np.ndarray:
+        """For each state a random legal move other than the planned one, or -1 if there is none."""
+        allowed = (landings(batch) >= 0) & (np.arange(MAX_MOVES) != planned[:, None])
+        tickets = (numbers[:, None] * MAX_MOVES + np.arange(MAX_MOVES)).astype(np.uint64)
+        lots = np.where(allowed, scramble(tickets + seed_key(self.settings.seed, "near", step)), 0)  # type: ignore[arg-type]
+        return np.where(allowed.any(axis=1), lots.argmax(axis=1), -1)
+
+
+def _join(parts: list[Labels]) -> Labels:
+    longest = max(part.moves.shape[1] for part in parts)
+    padded = [
+        part._replace(
+            moves=np.pad(part.moves, ((0, 0), (0, longest - part.moves.shape[1])), constant_values=-1)
+        )
+        for part in parts
+    ]
+    return Labels(*map(np.concatenate, zip(*padded, strict=True)))
+
+
+def _id_of(puzzle: Puzzle) -> str | None:
+    name = puzzle.metadata.get("id")
+    return None if name is None else str(name).encode(errors="backslashreplace").decode()
+
+
+def _to_json(puzzle: Puzzle) -> str:
+    return json.dumps(puzzle.to_dict(metadata=True), separators=(",", ":"), default=str, skipkeys=True)
