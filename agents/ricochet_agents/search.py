@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_agents.agent import MAX_MOVES, MOST_MOVES
 from ricochet_env.rules import MOVES, Batch, Move, Puzzle, checks, pack
 from ricochet_env.rules.play import MAX_MOVES as MOVE_CODES
 from ricochet_env.rules.play import landings, play_moves, solved
@@ -12,8 +13,6 @@ from ricochet_env.rules.play import landings, play_moves, solved
 Scorer = Callable[[Batch], tuple[np.ndarray, np.ndarray]]
 """Gives log-probabilities (N, 20) by move code, and the estimated moves to go (N,)."""
 
-MAX_MOVES = 40
-MOST_MOVES = 10_000
 MAX_WIDTH = 65_536
 DISTANCE_WEIGHT = 0.5
 STATES_PER_PASS = 512

@@ -1,0 +1,74 @@
+"""What every agent can do."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Integral
+from typing import Any
+
+from ricochet_env.rules import Move, Puzzle, RicochetError, checks
+
+MAX_MOVES = 40
+MOST_MOVES = 10_000
+
+
+class NoMoveError(RicochetError):
+    """An agent was asked for a move and has none."""
+
+
+class Agent:
+    """A player. A subclass defines `act`, or `moves` if it thinks of a whole line at once."""
+
+    name = "agent"
+    batch_size = 1
+    """How many puzzles `moves_for_many` likes to get at once."""
+
+    def act(self, puzzle: Puzzle) -> Move:
+        """The move to play now."""
+        if type(self).moves is Agent.moves:
+            raise NotImplementedError(f"{type(self).__name__} must define act or moves")
+        for move in self.moves(puzzle, MAX_MOVES):
+            return to_move(puzzle, move)
+        raise NoMoveError(f"{self.name} has no move" + ": the puzzle is solved" * puzzle.solved)
+
+    def plan(self, puzzle: Puzzle, max_moves: int = MAX_MOVES) -> list[Move]:
+        """The moves that it plays, until the puzzle is solved, it gives up or `max_moves` are used."""
+        checks.integer("max_moves", max_moves, 1, MOST_MOVES)
+        return [] if puzzle.solved else list(referee(puzzle, self.moves(puzzle, max_moves), max_moves))
+
+    def moves(self, puzzle: Puzzle, max_moves: int) -> Iterable[Move]:
+        """Its line of play. The caller takes only as much as it needs, and checks each move."""
+        with contextlib.suppress(NoMoveError):
+            while puzzle.legal_moves():
+                move = to_move(puzzle, self.act(puzzle))
+                yield move
+                puzzle = puzzle.play(move)
+
+    def moves_for_many(self, puzzles: Sequence[Puzzle], max_moves: int) -> Sequence[Iterable[Move]]:
+        """`moves` for each puzzle. An agent that is quicker on batches overrides this."""
+        return [self.moves(puzzle, max_moves) for puzzle in puzzles]
+
+    def warm_up(self, puzzle: Puzzle) -> None:
+        """Called once before the clock starts, to compile or load whatever is needed."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+
+def referee(puzzle: Puzzle, moves: Iterable[Any], max_moves: int) -> Iterator[Move]:
+    """The moves of a line up to its first solved state. Raises at an illegal one."""
+    for given in itertools.islice(moves, max_moves):
+        move = to_move(puzzle, given)
+        puzzle = puzzle.play(move)
+        yield move
+        if puzzle.solved:
+            return
+
+
+def to_move(puzzle: Puzzle, move: Any) -> Move:
+    """A `Move` from a `Move`, from `"red:N"`, or from an action number, which may be a tensor."""
+    if hasattr(move, "item") and all(side == 1 for side in getattr(move, "shape", ())):
+        move = move.item()
+    if isinstance(move, Integral):
+        return puzzle.actions[checks.integer("action", move, 0, len(puzzle.actions) - 1)]
+    return Move.parse(move)

@@ -1,0 +1,38 @@
+"""The floor and the ceiling: random play, and the solver."""
+
+import random
+
+from ricochet_agents.agent import MAX_MOVES, Agent, NoMoveError
+from ricochet_env.rules import Move, Puzzle, checks
+from ricochet_env.solver import solve
+
+SOLVER_TIMEOUT = 60.0
+
+
+class RandomAgent(Agent):
+    """Plays a legal move, each with the same chance."""
+
+    name = "random"
+
+    def __init__(self, seed: int = 0) -> None:
+        self._random = random.Random(checks.integer("seed", seed, 0))
+
+    def act(self, puzzle: Puzzle) -> Move:
+        if legal := puzzle.legal_moves():
+            return self._random.choice(legal)
+        raise NoMoveError("no move is legal")
+
+
+class OptimalAgent(Agent):
+    """Plays the solver's solution. It gives up if there is none within the moves and seconds allowed."""
+
+    name = "optimal"
+
+    def __init__(self, timeout: float | None = SOLVER_TIMEOUT) -> None:
+        self.timeout = timeout
+
+    def moves(self, puzzle: Puzzle, max_moves: int = MAX_MOVES) -> list[Move]:
+        return solve(puzzle, max_length=max_moves, timeout=self.timeout).moves
+
+    def warm_up(self, puzzle: Puzzle) -> None:
+        self.moves(puzzle, 1)

@@ -1,0 +1,73 @@
+"""Playing an agent through puzzles, under a referee."""
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ricochet_agents.agent import Agent, referee
+from ricochet_env.rules import Move, Puzzle
+
+_LONGEST_MESSAGE = 500
+
+
+class Episode(NamedTuple):
+    """One agent's attempt at one puzzle."""
+
+    solved: bool
+    moves: list[Move]
+    """The legal moves that it played."""
+    seconds: float
+    error: str | None = None
+    """What it raised, or which of its moves was illegal."""
+
+
+def play_episodes(agent: Agent, puzzles: Sequence[Puzzle], max_moves: int) -> Iterator[Episode]:
+    """An episode for each puzzle, in order. The agent sees the positions without their metadata."""
+    with contextlib.suppress(Exception, SystemExit):  # If it matters, it will happen again in an episode.
+        agent.warm_up(_unlabelled(puzzles[0]))
+    for first in range(0, len(puzzles), agent.batch_size):
+        group = [_unlabelled(puzzle) for puzzle in puzzles[first : first + agent.batch_size]]
+        played = iter(_play_group(agent, [puzzle for puzzle in group if not puzzle.solved], max_moves))
+        yield from (Episode(True, [], 0.0) if puzzle.solved else next(played) for puzzle in group)
+
+
+def _unlabelled(puzzle: Puzzle) -> Puzzle:
+    return Puzzle.unchecked(puzzle.board, puzzle.goal, puzzle.rules, puzzle.cells, puzzle.axes)
+
+
+def _play_group(agent: Agent, puzzles: list[Puzzle], max_moves: int) -> list[Episode]:
+    if not puzzles:
+        return []
+    started = time.perf_counter()
+    try:
+        lines = list(zip(puzzles, agent.moves_for_many(puzzles, max_moves), strict=True))
+    except (Exception, SystemExit) as error:
+        if len(puzzles) == 1:
+            return [Episode(False, [], time.perf_counter() - started, _describe(error))]
+        # Only the puzzles that cause the error are lost.
+        return [_play_group(agent, [puzzle], max_moves)[0] for puzzle in puzzles]
+    shared = time.perf_counter() - started
+    episodes = [_play_line(puzzle, line, max_moves) for puzzle, line in lines]
+    # A batch's time is shared out by moves played, since each move is one round of scoring.
+    weights = [max(1, len(episode.moves)) for episode in episodes]
+    return [
+        episode._replace(seconds=episode.seconds + shared * weight / sum(weights))
+        for episode, weight in zip(episodes, weights, strict=True)
+    ]
+
+
+def _play_line(puzzle: Puzzle, line: Iterable[Move], max_moves: int) -> Episode:
+    moves, message = [], None
+    started = time.perf_counter()
+    try:
+        for move in referee(puzzle, line, max_moves):
+            moves.append(move)
+    except (Exception, SystemExit) as error:
+        message = _describe(error)
+    seconds = time.perf_counter() - started
+    return Episode(puzzle.play_all(moves).solved, moves, seconds, message)
+
+
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:_LONGEST_MESSAGE]

@@ -1,0 +1,5 @@
+"""An evaluation as one self-contained HTML page."""
+
+from ricochet_agents.report.page import report_html
+
+__all__ = ["report_html"]

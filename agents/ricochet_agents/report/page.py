@@ -1,0 +1,82 @@
+"""The page's structure. Every text that a user chose goes through `escape`."""
+
+from html import escape
+from importlib import resources
+
+from ricochet_agents import tables
+from ricochet_agents.report.plots import legend, plot_by_length
+from ricochet_agents.report.replays import Replays
+from ricochet_agents.results import Evaluation
+from ricochet_env.rules import Move
+
+FAILURES_PER_AGENT = 3
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+
+
+def report_html(evaluation: Evaluation) -> str:
+    summary, replays = evaluation.summary, Replays()
+    agents = summary["agents"]
+    assets = resources.files("ricochet_agents.report")
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>Ricochet Robots: {escape(summary['source'])}</title>",
+        f"<style>{(assets / 'report.css').read_text('utf-8')}</style>",
+        "<main><h1>Ricochet Robots: agents against the optimum</h1>",
+        *(f"<p>{escape(line)}</p>" for line in tables.describe(summary)),
+        _table(tables.score_table(summary)),
+    ]
+    if agents[0]["by_length"]:
+        plots = "".join(plot_by_length(agents, score) for score in ("solved", "optimal", "extra_moves"))
+        parts += ["<h2>By optimal length</h2>", legend(agents), f'<div class="plots">{plots}</div>']
+    parts += [
+        _table(tables.difference_table(summary)),
+        _table(tables.breakdown_table(summary, "robots")),
+        _table(tables.breakdown_table(summary, "length"), folded=True),
+        "<h2>Worst failures</h2><p>Unsolved puzzles, the easiest first, and then the longest detours.</p>",
+    ]
+    for agent in agents:
+        worst = evaluation.worst(agent["agent"], FAILURES_PER_AGENT)
+        parts.append(f"<h3>{escape(tables.agent_label(agent))}</h3>")
+        parts += [_failure(evaluation, agent["agent"], index, replays) for index in worst]
+        if not worst:
+            parts.append("<p>None among the puzzles with a known optimum.</p>")
+    parts += [
+        f'</main><script type="application/json" id="pieces">{replays.pieces_json()}</script>',
+        f"<script>{(assets / 'report.js').read_text('utf-8')}</script></html>\n",
+    ]
+    return "\n".join(parts)
+
+
+def _table(table: tables.Table, folded: bool = False) -> str:
+    if not table.rows:
+        return ""
+    header = "".join(f"<th>{escape(cell)}</th>" for cell in table.header)
+    rows = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in table.rows)
+    html = f'<div class="scroll"><table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table></div>'
+    title = escape(table.title)
+    return f"<details><summary>{title}</summary>{html}</details>" if folded else f"<h2>{title}</h2>{html}"
+
+
+def _cell(text: str) -> str:
+    value, bracket, interval = escape(text).partition(" [")
+    return f"<td>{value}<small>{bracket}{interval}</small></td>"
+
+
+def _failure(evaluation: Evaluation, agent: str, index: int, replays: Replays) -> str:
+    puzzle, optimum = evaluation.puzzles[index], evaluation.optima[index]
+    episode = evaluation.episodes[agent][index]
+    title = f"Puzzle {index}" + (f": {puzzle.metadata['id']}" if "id" in puzzle.metadata else "")
+    outcome = f"{agent}: {'solved in' if episode.solved else 'unsolved after'} {_count(episode.moves)}"
+    error = f'<p class="error">{escape(episode.error)}</p>' if episode.error else ""
+    panes = replays.pane(outcome, puzzle, episode.moves)
+    panes += replays.pane(f"Optimal: {_count(optimum.moves)}", puzzle, optimum.moves)
+    return (
+        f'<section class="failure"><h4>{escape(title)}</h4>{error}<div class="panes">{panes}</div></section>'
+    )
+
+
+def _count(moves: list[Move]) -> str:
+    return f"{len(moves)} move{'s' * (len(moves) != 1)}"

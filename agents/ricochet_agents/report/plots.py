@@ -1,0 +1,81 @@
+"""Scores by optimal length as inline SVG, so that a report needs no plotting library."""
+
+import math
+from html import escape
+from typing import Any
+
+from ricochet_agents.tables import agent_label, format_estimate
+
+_TITLES = {"solved": "Solved, %", "optimal": "Solved optimally, %", "extra_moves": "Extra moves when solved"}
+# Okabe and Ito's colours. Each agent also has a marker of its own, for readers without colour vision.
+_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_MARKERS = (
+    "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
+    "m-3-3h6v6h-6z",
+    "m0-4.5l4 7.5h-8z",
+    "m0-4.5l4.5 4.5l-4.5 4.5l-4.5-4.5z",
+    "m0 4.5l4-7.5h-8z",
+    "m-4.5 0l7.5-4v8z",
+)
+_LEFT, _RIGHT, _TOP, _BOTTOM = 34, 332, 32, 220
+
+
+def legend(agents: list[dict[str, Any]]) -> str:
+    entries = "".join(
+        f'<li><svg width="14" height="14">{_marker(number, 7, 7)}</svg> {escape(agent_label(agent))}</li>'
+        for number, agent in enumerate(agents)
+    )
+    return f'<ul class="legend">{entries}</ul>'
+
+
+def plot_by_length(agents: list[dict[str, Any]], score: str) -> str:
+    """One score of every agent, with its intervals."""
+    lengths = [group["length"] for group in agents[0]["by_length"]]
+    series = [
+        [group for group in agent["by_length"] if group[score]["value"] is not None] for agent in agents
+    ]
+    scale, top = 100, 100
+    if score == "extra_moves":
+        scale, most = 1, max((group[score]["value"] for groups in series for group in groups), default=0)
+        top = 4 * max(1, math.ceil(most / 4))
+    slot = (_RIGHT - _LEFT) / (lengths[-1] - lengths[0] + 1)
+
+    def x_of(length: float) -> float:
+        return round(_LEFT + slot * (length - lengths[0] + 0.5), 1)
+
+    def y_of(value: float) -> float:
+        return round(_BOTTOM - (_BOTTOM - _TOP) * min(1, scale * value / top), 1)
+
+    shapes = [f'<text class="title" x="{_LEFT}" y="16">{_TITLES[score]}</text>']
+    for tick in range(0, top + 1, top // 4):
+        y = y_of(tick / scale)
+        shapes.append(f'<path class="grid" d="M{_LEFT} {y}H{_RIGHT}"/>')
+        shapes.append(f'<text x="{_LEFT - 6}" y="{y + 4}" text-anchor="end">{tick}</text>')
+    for length in range(lengths[0], lengths[-1] + 1, math.ceil(22 / slot)):
+        shapes.append(f'<text x="{x_of(length)}" y="{_BOTTOM + 18}" text-anchor="middle">{length}</text>')
+    shapes.append(
+        f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_BOTTOM + 36}" text-anchor="middle">optimal length</text>'
+    )
+
+    for number, groups in enumerate(series):
+        color = _COLORS[number % len(_COLORS)]
+        shift = (number - (len(agents) - 1) / 2) * min(0.1, 0.6 / len(agents))  # So that ties stay visible.
+        points = [(x_of(group["length"] + shift), y_of(group[score]["value"])) for group in groups]
+        line = " ".join(f"{x},{y}" for x, y in points)
+        shapes.append(f'<polyline points="{line}" fill="none" stroke="{color}" stroke-width="1.5"/>')
+        for group, (x, y) in zip(groups, points, strict=True):
+            estimate = group[score]
+            if estimate["low"] is not None:
+                span = f"M{x} {y_of(estimate['low'])}V{y_of(estimate['high'])}"
+                shapes.append(f'<path d="{span}" stroke="{color}" opacity="0.35"/>')
+            tip = (
+                f"{agents[number]['agent']}, length {group['length']}, n = {group['puzzles']}: "
+                f"{format_estimate(estimate, scale, 1)}"
+            )
+            shapes.append(f"<g><title>{escape(tip)}</title>{_marker(number, x, y)}</g>")
+    opening = f'<svg class="plot" viewBox="0 0 340 264" role="img" aria-label="{_TITLES[score]}">'
+    return "".join([opening, *shapes, "</svg>"])
+
+
+def _marker(number: int, x: float, y: float) -> str:
+    return f'<path d="M{x} {y}{_MARKERS[number % len(_MARKERS)]}" fill="{_COLORS[number % len(_COLORS)]}"/>'
