@@ -23,15 +23,23 @@ _SHAPES = {
     "barrier": "barrier(X,Y,east) or barrier(X,Y,1,0)",
     "pos": "pos(red,X,Y)",
     "initial_pos": "initial_pos(red,X,Y)",
+    "position": "position(red,X,Y,0)",
     "target": "target(red,X,Y)",
 }
 
-_NO_CODE = re.compile(r'%\*|%.*|"(?:[^"\\\n]|\\.)*+"?|#script\b(?s:.*?)(?:#end\s*\.|\Z)|[\ufeff\x1a]')
+_NO_CODE = re.compile(
+    r'%\*|(?:%|//|# ).*|"(?:[^"\\\n]|\\.)*+"?|#script\b(?s:.*?)(?:#end\s*\.|\Z)|[\ufeff\x1a]'
+)
 _COMMENT_MARK = re.compile(r"%\*|\*%")
 # A full stop ends a statement, unless it is half of a range. Weak constraints have their weight after it.
 _STATEMENT = re.compile(r"\s*+((?:[^.]++|\.\.)*+)(\.(?:\s*+\[[^\][]*+\])?)?")
 _ATOM = re.compile(r"(-?\w+)(?:\((.*)\))?")
 _OUR_ATOM = re.compile(rf"\b(?:{'|'.join(_SHAPES)})\(")
+# One of our facts right after another atom or word: it would pass for part of what is skipped.
+_RUN_ON = re.compile(rf"(?:\)|\b(?!(?:not|external|show|heuristic|project) )\w++ ){_OUR_ATOM.pattern}")
+_DIRECTIVE = re.compile(
+    r":~|#(?:const|program|show|hide|external|m(?:in|ax)imi[sz]e|heuristic|project|defined|include|edge)\b"
+)
 _CONSTANT = re.compile(r"#const(\w+)=([\w-]+)")
 _INTEGER = re.compile(r"[+-]?[0-9]{1,9}")
 # Rules with which encodings give a wall its second side, and walls along the border. Neither adds anything.
@@ -117,9 +125,9 @@ def _our_atoms(statement: Statement, constants: dict[str, str]) -> Iterator[tupl
     text = statement.text
     if text.startswith('#include"'):
         raise statement.error("other files are not read: join them into one")
-    if text.startswith(("#", ":~")) or ":-" in text:
-        if re.search(rf"[\w)] ?{_OUR_ATOM.pattern}", text.partition(":-")[0]) and text.startswith("#const"):
-            raise statement.error("a full stop is missing")
+    if _RUN_ON.search(text):
+        raise statement.error("a full stop is missing, or other text has strayed in")
+    if _DIRECTIVE.match(text) or ":-" in text:
         return
     atom = _ATOM.fullmatch(text)
     if not atom or re.search(r"\)\w", text):
@@ -183,7 +191,7 @@ def _add_fact(facts: Facts, name: str, terms: tuple[Term, ...], statement: State
             facts.walls.add(Wall(*facts.cell(x, y, line), SIDES[side]))
         case "barrier", int(x), int(y), int(dx), int(dy) if (dx, dy) in _SIDE_OF_STEP:
             facts.walls.add(Wall(*facts.cell(x, y, line), _SIDE_OF_STEP[dx, dy]))
-        case ("pos" | "initial_pos", str(robot), int(x), int(y)) | ("pos", str(robot), int(x), int(y), 0):
+        case "pos" | "initial_pos" | "position", str(robot), int(x), int(y), *time if time in ([], [0]):
             facts.add_robot(_robot(robot, statement), facts.cell(x, y, line), line)
         case "target", str(robot), int(x), int(y):
             color = robot if robot == "any" else _robot(robot, statement)

@@ -15,7 +15,7 @@ Source = str | os.PathLike[str] | IO[Any]
 
 _ANY_GAP = gap_pattern(r"%\*(?s:.*?)(?:\*%|\Z)", *json_text.COMMENTS, r"[;%].*")
 _JSON_START = re.compile(r"\[(?!\s*[A-Za-z]+ ?[\]\w])|\{(?!\s*\w+\()")
-_ASP_FACT = re.compile(r"\b(?:dim|barrier|pos|initial_pos|target)\s*+\(", re.IGNORECASE)
+_ASP_FACT = re.compile(r"\b(?:(?:dim|barrier)\s*+\(\s*+\d|(?:pos|target)\s*+\(\s*+\w++\s*+,)", re.IGNORECASE)
 
 
 def load(source: Source) -> list[Puzzle]:
@@ -64,11 +64,12 @@ def _choose_reader(cursor: Cursor) -> Callable[[Cursor], Iterator[Puzzle]]:
     if opening.startswith("("):
         return pddl.read
     # The others can open with anything: ASP with a rule, a dump with the mail around it.
-    line = cursor.line_at(start)
+    line, skipped = cursor.line_at(start), start - cursor.at
     cursor.read_more(4 * BLOCK)
-    if _ASP_FACT.search(cursor.text):
+    opening = cursor.text[skipped:]
+    if _ASP_FACT.search(opening) and not droids.is_inline(opening):
         return asp.read
-    if droids.is_mentioned(cursor.text):
+    if droids.is_mentioned(opening):
         return droids.read
     raise LineError(
         line,

@@ -21,7 +21,7 @@ _WRITERS: dict[str, Callable[[Puzzle], str]] = {
     "id": write_id,
     "dump": write_dump,
 }
-_ONE_PER_FILE = ("pddl", "asp")
+ONE_PER_FILE = ("pddl", "asp")
 _SUFFIXES = {f".{name}": name for name in _WRITERS} | {".ndjson": "jsonl", ".lp": "asp"}
 
 FORMATS = tuple(_WRITERS)
@@ -62,7 +62,7 @@ def encode(puzzles: Puzzle | Iterable[Puzzle], format: str) -> Iterator[str]:
     opening = list(itertools.islice(remaining, 2))
     if not opening:
         raise FormatError("there is no puzzle to write")
-    if len(opening) > 1 and format in _ONE_PER_FILE:
+    if len(opening) > 1 and format in ONE_PER_FILE:
         raise FormatError(f"{format} holds one puzzle to a file, and there are several")
     texts = (
         _write(each, number, format) for number, each in enumerate(itertools.chain(opening, remaining), 1)
