@@ -3,11 +3,12 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
+from ricochet_env.cli.terminal import printable
 from ricochet_env.formats import iter_puzzles
 from ricochet_env.formats.droids import is_inline
-from ricochet_env.rules import Puzzle, RicochetError
+from ricochet_env.rules import Puzzle, RicochetError, checks
 
 
 def add_puzzles_argument(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +35,28 @@ def read_puzzles(source: str) -> Iterator[Puzzle]:
     )
 
 
-def read_all(sources: Iterable[str]) -> Iterator[Puzzle]:
-    """The puzzles of several sources in turn. A mistyped name is reported before any work starts."""
-    streams = [read_puzzles(source) for source in sources]
-    return (puzzle for stream in streams for puzzle in stream)
+def read_named(sources: Sequence[str]) -> Iterator[tuple[str, Puzzle]]:
+    """The puzzles of several sources in turn, each with a name to print."""
+    streams = [read_puzzles(source) for source in sources]  # A mistyped name is reported before any work.
+    for source, stream in zip(sources, streams, strict=True):
+        origin = f"{source} " if len(sources) > 1 else ""
+        for number, puzzle in enumerate(stream, 1):
+            name = puzzle.metadata.get("id", f"#{number}")
+            yield printable(f"{origin}{name}", keep=""), puzzle
+
+
+def add_number_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--number", type=int, metavar="N", help="only the Nth puzzle, counting from 1")
+
+
+def read_chosen(args: argparse.Namespace) -> Iterator[tuple[str, Puzzle]]:
+    """The named puzzles that PUZZLES and --number select."""
+    named = read_named(args.puzzles)
+    if args.number is None:
+        return named
+    checks.integer("--number", args.number, 1)
+    count = 0
+    for count, each in enumerate(named, 1):
+        if count == args.number:
+            return iter([each])
+    raise RicochetError(f"--number: expected 1 to {count}, got {args.number}")
