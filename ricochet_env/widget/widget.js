@@ -1,0 +1,136 @@
+// The widget's browser half: it draws the model's `_shown`, and sends back what the user asks for.
+
+const ARROWS = ["↑", "→", "↓", "←"];
+const KEYS = { ArrowUp: "N", ArrowRight: "E", ArrowDown: "S", ArrowLeft: "W" };
+const SHORTCUTS = { u: "undo", Backspace: "undo", n: "step" };
+
+function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+function board(shown, selected, select) {
+  const holder = element("div", { className: "ricochet-board", innerHTML: shown.svg });
+  for (const robot of shown.robots) {
+    const ring = document.createElementNS("http://www.w3.org/2000/svg", "circle");
+    const [cx, cy] = robot.at;
+    const attributes = { cx, cy, r: 0.6 * shown.cell, "data-robot": robot.name };
+    for (const [name, value] of Object.entries(attributes)) ring.setAttribute(name, value);
+    ring.classList.toggle("ricochet-selected", robot.name === selected);
+    ring.onclick = () => select(robot.name);
+    holder.firstElementChild.append(ring);
+  }
+  return holder;
+}
+
+function percent(chance) {
+  return chance > 0 && chance < 0.005 ? "<1%" : `${Math.round(100 * chance)}%`;
+}
+
+function moveButton({ move, kind, verdict, chance }, arrow, onclick) {
+  const button = element(
+    "button",
+    { className: `ricochet-move ricochet-${kind}`, disabled: kind === "illegal", title: move, onclick },
+    element("b", {}, arrow),
+    element("span", {}, verdict),
+  );
+  let label = `${move} ${verdict}`;
+  // What an agent gives to an illegal move is worth seeing too.
+  if (chance !== null && (kind !== "illegal" || chance > 0)) {
+    const bar = element("i");
+    bar.style.width = `${100 * chance}%`;
+    button.append(element("span", { className: "ricochet-chance" }, percent(chance)), bar);
+    label += ` ${percent(chance)}`;
+  }
+  button.ariaLabel = label;
+  return button;
+}
+
+function moveGrid(shown, selected, select, play) {
+  const grid = element("div", { className: "ricochet-grid" });
+  for (const robot of shown.robots) {
+    const name = element("button", { className: "ricochet-robot", title: robot.name }, robot.name);
+    name.onclick = () => select(robot.name);
+    name.ariaPressed = String(robot.name === selected);
+    Object.assign(name.style, { background: robot.color, color: robot.lettering });
+    grid.append(name, ...robot.moves.map((each, k) => moveButton(each, ARROWS[k], () => play(each.move))));
+  }
+  return grid;
+}
+
+function controls(shown, send) {
+  const button = (title, action, enabled) =>
+    element("button", { title, disabled: !enabled, onclick: () => send({ do: action }) }, title);
+  const optimum = button("Draw optimum", "optimum", true);
+  optimum.ariaPressed = String(shown.draws_optimum);
+  return element(
+    "div",
+    { className: "ricochet-controls" },
+    button("Undo", "undo", shown.played.length),
+    button("Reset", "reset", shown.played.length),
+    button("Optimal move", "step", shown.can_step),
+    optimum,
+  );
+}
+
+function render({ model, el }) {
+  const root = element("div", { className: "ricochet-widget", tabIndex: 0 });
+  root.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab takes the keys for itself.
+  const hideStill = element("style", {}, `.${model.get("_shown").still} { display: none !important; }`);
+  el.append(hideStill, root);
+  let selected = model.get("_shown").robots[0].name;
+
+  const send = (message) => model.send(message);
+  const select = (name) => {
+    selected = name;
+    draw();
+  };
+  const play = (move) => {
+    select(move.split(":")[0]);
+    send({ do: "play", move });
+  };
+
+  function draw() {
+    const shown = model.get("_shown");
+    const focused = root.contains(document.activeElement) ? document.activeElement.title : null;
+    const legend = shown.has_agent ? "; below it, the agent's probability" : "";
+    const panel = element(
+      "div",
+      { className: "ricochet-panel" },
+      element("div", { className: "ricochet-status", role: "status" }, shown.status),
+      controls(shown, send),
+      moveGrid(shown, selected, select, play),
+      element("div", { className: "ricochet-notice", role: "alert" }, shown.notice),
+      element("div", { className: "ricochet-played" }, shown.played.join(" ")),
+      element(
+        "div",
+        { className: "ricochet-help" },
+        `+2 means two moves more than the best from here${legend}. ` +
+          "Keys: a robot's initial, then arrows; u undoes; n makes an optimal move.",
+      ),
+    );
+    root.replaceChildren(board(shown, selected, select), panel);
+    if (focused !== null) {
+      const again = [...root.querySelectorAll("button:enabled")].find((button) => button.title === focused);
+      (again ?? root).focus({ preventScroll: true });
+    }
+  }
+
+  root.onkeydown = (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const robot = model.get("_shown").robots.find(({ name }) => name[0] === event.key.toLowerCase());
+    if (robot) select(robot.name);
+    else if (event.key in KEYS) play(`${selected}:${KEYS[event.key]}`);
+    else if (event.key in SHORTCUTS) send({ do: SHORTCUTS[event.key] });
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+
+  model.on("change:_shown", draw);
+  draw();
+  return () => model.off("change:_shown", draw);
+}
+
+export default { render };
