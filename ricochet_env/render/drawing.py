@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 
 from ricochet_env.render import pieces
 from ricochet_env.render.palette import COLORS, GROUT, INK, MUTED, PAPER, TILE, WHITE, deep, mix
@@ -46,7 +47,14 @@ class Layout:
     def whole(self) -> Drawing:
         """The robots at their starts, and every move."""
         count = len(self.scene.steps)
-        shapes = [*self._floor(), *self._ghosts(), *self._fixtures(), *self._lines(count), *self._barriers()]
+        shapes = [
+            *self._floor(),
+            *self._ghosts(),
+            *self._fixtures(),
+            *self._lines(count),
+            *self._obstacles(),
+            *self._chip(),
+        ]
         if puzzle := self.scene.puzzle:
             for name, cell in puzzle.robots.items():
                 shapes += pieces.robot(name, self.centre(*cell), self.cell, puzzle.axes[ROBOTS.index(name)])
@@ -54,7 +62,7 @@ class Layout:
 
     def backdrop(self, count: int = 0) -> Drawing:
         """Everything but the robots, after `count` moves."""
-        shapes = [*self._floor(), *self._fixtures(), *self._lines(count), *self._barriers()]
+        shapes = [*self._floor(), *self._fixtures(), *self._lines(count), *self._obstacles(), *self._chip()]
         return Drawing(self.width, self.height, [*shapes, *self._numbers(count), *self._caption(count)])
 
     def _floor(self) -> Iterator[Shape]:
@@ -78,33 +86,36 @@ class Layout:
     def _fixtures(self) -> Iterator[Shape]:
         board, size = self.board, self.cell
         goal = self.scene.puzzle.goal if self.scene.puzzle else None
-        closed = {(r, c) for r in range(board.rows) for c in range(board.cols) if board.is_closed((r, c))}
-        for cell in sorted(closed):
+        for cell in filter(board.is_closed, product(range(board.rows), range(board.cols))):
             yield Polygon(placed(box(-0.5, -0.5, 0.5, 0.5), self.centre(*cell), size), INK)
         for row, col, color, symbol in board.targets:
             if goal is None or goal.cell != (row, col):
                 yield from pieces.target(color, symbol, self.centre(row, col), size, 0.3 if goal else 0)
-        thickness = 0.13 * size
-        for row, col, sides in board.walls:
+        if goal:
+            yield from self._goal_symbol(goal, self.centre(*goal.cell), size)
+
+    def _obstacles(self) -> Iterator[Shape]:
+        """Walls and barriers, which no line may hide."""
+        thickness = 0.13 * self.cell
+        for row, col, sides in self.board.walls:
             for side in sides:
                 start = (
                     self.centre(row - 0.5, col + 0.5) if side == "E" else self.centre(row + 0.5, col - 0.5)
                 )
                 yield Line([start, self.centre(row + 0.5, col + 0.5)], INK, thickness)
         yield Line([*self._frame(), self._frame()[0]], INK, min(thickness, 6))
-        if goal:
-            yield from self._goal_symbol(goal, self.centre(*goal.cell), size)
-            # As on the table, the round's chip lies on the closed centre.
-            row, col = board.rows // 2, board.cols // 2
-            hub = {(row - up, col - back) for up in (0, 1) for back in (0, 1)}
-            if hub <= closed and goal.cell not in hub:
-                middle = self.centre(row - 0.5, col - 0.5)
-                yield Disc(middle, 0.7 * size, WHITE, COLORS[goal.robot], 0.12 * size)
-                yield from self._goal_symbol(goal, middle, 1.45 * size)
-
-    def _barriers(self) -> Iterator[Shape]:
         for row, col, slant, color in self.board.barriers:
             yield from pieces.barrier(color, slant, self.centre(row, col), self.cell)
+
+    def _chip(self) -> Iterator[Shape]:
+        """As on the table, the round's chip lies on the closed centre."""
+        row, col = self.board.rows // 2, self.board.cols // 2
+        hub = {(row - up, col - back) for up in (0, 1) for back in (0, 1)}
+        puzzle = self.scene.puzzle
+        if puzzle and puzzle.goal.cell not in hub and all(map(self.board.is_closed, hub)):
+            middle = self.centre(row - 0.5, col - 0.5)
+            yield Disc(middle, 0.7 * self.cell, WHITE, COLORS[puzzle.goal.robot], 0.12 * self.cell)
+            yield from self._goal_symbol(puzzle.goal, middle, 1.45 * self.cell)
 
     def _goal_symbol(self, goal: Goal, at: Point, size: float) -> list[Shape]:
         symbol = next((target.symbol for target in self.board.targets if target[:2] == goal.cell), None)
@@ -118,19 +129,20 @@ class Layout:
                 yield pieces.ghost(name, self.centre(*cell), self.cell)
 
     def _lines(self, count: int) -> Iterator[Shape]:
-        size = self.cell
+        size, heads = self.cell, []
         for step, route in zip(self.scene.steps[:count], self.routes, strict=False):
             *points, end = (self.centre(y, x) for x, y in route)
             way = heading(points[-1], end)
-            # An arrow stops short of the goal, to leave its symbol in view.
-            short = 0.3 if step.path[-1] == step.after.goal.cell else 0.04
+            # An arrow stops short, to leave the goal in view; one a cell long needs the room for its number.
+            short = (0.3 if step.path[-1] == step.after.goal.cell else 0.12) - 0.2 * (len(step.path) == 2)
             tip, neck = placed([way], end, -short * size)[0], placed([way], end, -(short + 0.2) * size)[0]
             head, color = pieces.arrowhead(tip, way, 0.3 * size), COLORS[step.move.robot]
             if step.move.robot in ("yellow", "silver"):
                 color = mix(color, deep(step.move.robot), 0.5)
             yield Line([*points, neck], PAPER, 0.17 * size)
-            yield Polygon(head, color, PAPER, 0.03 * size)
             yield Line([*points, neck], color, 0.1 * size)
+            heads.append(Polygon(head, color, color, 0.03 * size))
+        yield from heads
 
     def _numbers(self, count: int) -> Iterator[Shape]:
         radius = min(0.26 * self.cell, 13)

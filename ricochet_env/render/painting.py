@@ -38,7 +38,8 @@ class _Pen:
         self.canvas, self.zoom = canvas, zoom
 
     def zoomed(self, points: Sequence[Point]) -> list[Point]:
-        return [(round(x * self.zoom), round(y * self.zoom)) for x, y in points]
+        # Halves round up, so that a piece has the same pixels wherever it stands.
+        return [(int(x * self.zoom + 0.501), int(y * self.zoom + 0.501)) for x, y in points]
 
     def line(self, points: Sequence[Point], color: str, width: float) -> None:
         # Only an odd width lies evenly around a pixel, and so matches the round ends.

@@ -16,7 +16,7 @@ _SYMBOLS = {
     "hexagon": [polar(0.31, angle) for angle in range(0, 360, 60)],
 }
 _SPIRAL = [polar(0.02 + angle / 3100, angle) for angle in range(0, 901, 20)]
-_AXIS_TICKS = {VERTICAL: [(0.33, 0.21), (0.33, 0.39)], HORIZONTAL: [(0.24, 0.3), (0.42, 0.3)]}
+_AXIS_TICKS = {VERTICAL: [(0.3, 0.21), (0.3, 0.39)], HORIZONTAL: [(0.21, 0.3), (0.39, 0.3)]}
 
 
 def robot(color: str, at: Point, size: float, axes: int = 0) -> list[Shape]:
@@ -27,7 +27,7 @@ def robot(color: str, at: Point, size: float, axes: int = 0) -> list[Shape]:
     letter = "?" if color == "any" else initial(color).upper()
     shapes.append(Label((at[0], at[1] + 0.02 * size), letter, 0.47 * size, lettering_on(color)))
     if axes:
-        shapes.append(Disc((at[0] + 0.33 * size, at[1] + 0.3 * size), 0.15 * size, WHITE, INK, 0.03 * size))
+        shapes.append(Disc((at[0] + 0.3 * size, at[1] + 0.3 * size), 0.15 * size, WHITE, INK, 0.03 * size))
         shapes += [Line(placed(t, at, size), INK, 0.05 * size) for a, t in _AXIS_TICKS.items() if axes & a]
     return shapes
 
@@ -57,7 +57,7 @@ def target(color: str, symbol: str | None, at: Point, size: float, fade: float =
 def spotlight(color: str, at: Point, size: float) -> list[Shape]:
     """The bright, framed cell that marks the goal."""
     return [
-        Disc(at, 0.82 * size, mix(COLORS[color], TILE, 0.72), deep(color), 0.05 * size),
+        Disc(at, 0.71 * size + 3, mix(COLORS[color], TILE, 0.72), deep(color), 0.05 * size),
         Polygon(placed(box(-0.5, -0.5, 0.5, 0.5), at, size), COLORS[color]),
         Disc(at, 0.41 * size, WHITE),
     ]

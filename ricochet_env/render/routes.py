@@ -70,7 +70,7 @@ def _lane_shifts(runs: Iterable[Run]) -> dict[Run, float]:
     roads = defaultdict(list)
     for run in sorted(runs, key=lambda run: run.span):
         roads[run.horizontal, run.start[not run.horizontal]].append(run)
-    shifts = {}
+    shifts: dict[Run, float] = {}
     for road in roads.values():
         for crowd in _crowds(road):
             lanes: dict[Run, int] = {}

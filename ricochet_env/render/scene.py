@@ -37,7 +37,9 @@ def scene_of(subject: Subject, moves: Moves | None = None) -> Scene:
     """Replay the moves. A solution brings its own, unless others are given."""
     if not isinstance(moves, Iterable | None):
         raise PuzzleError(f"moves: expected a list of moves, got {brief(moves)}")
-    given = moves.split() if isinstance(moves, str) else [] if moves is None else list(moves)
+    given: list[Move | str | int] = []
+    if moves is not None:
+        given += moves.split() if isinstance(moves, str) else list(moves)
     if isinstance(subject, Board):
         if given:
             raise PuzzleError("moves: a board has no robots to move; pass a puzzle")
@@ -45,7 +47,7 @@ def scene_of(subject: Subject, moves: Moves | None = None) -> Scene:
     if isinstance(subject, Puzzle):
         puzzle = subject
     elif isinstance(getattr(subject, "puzzle", None), Puzzle) and hasattr(subject, "moves"):
-        puzzle, given = subject.puzzle, given or list(subject.moves)
+        puzzle, given = subject.puzzle, given or [*subject.moves]
     else:
         raise PuzzleError(f"expected a Board, a Puzzle or a Solution to draw, got {brief(subject)}")
     steps, now = [], puzzle

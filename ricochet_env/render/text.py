@@ -26,6 +26,9 @@ class Span(NamedTuple):
     color: str | None = None
 
 
+CLOSED = Span("▒▒▒", "closed")
+
+
 def to_text(subject: Subject, moves: Moves | None = (), color: bool = False) -> str:
     """A board, a puzzle or a solution as text, with ANSI colours on request.
 
@@ -46,7 +49,7 @@ def cell_spans(scene: Scene) -> dict[Cell, Span]:
             spans[cell] = Span(f" {ARROWS[direction]} ", "trail", move.robot)
     for cell in (divmod(index, board.cols) for index in range(len(board.grid))):
         if board.is_closed(cell):
-            spans[cell] = Span("▒▒▒", "closed")
+            spans[cell] = CLOSED
     for row, col, color, symbol in board.targets:
         spans[row, col] = Span(f"{initial(color)}{SYMBOL_SIGNS[symbol]} ", "target", color)
     for row, col, slant, color in board.barriers:
@@ -72,7 +75,7 @@ def grid_lines(board: Board, spans: Mapping[Cell, Span]) -> Iterator[list[Span]]
     def wall_above(row: int, col: int) -> bool:
         return 0 <= col < board.cols and (row == board.rows or board.has_wall((row, col), "N"))
 
-    yield [Span("   " + "".join(f"{col:>3} " for col in range(board.cols)), "label")]
+    yield [Span("  " + "".join(f"{col:>4}" for col in range(board.cols)), "label")]
     for row in range(board.rows + 1):
         edge, cells = [Span("   ", "label")], [Span(f"{row:>2} ", "label")]
         for col in range(board.cols + 1):

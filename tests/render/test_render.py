@@ -1,0 +1,158 @@
+import io
+import itertools
+import math
+import random
+import re
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from ricochet_env import Board, IllegalMoveError, Puzzle, RicochetError, Rules, deal, solve
+from ricochet_env.render import pieces, to_gif, to_image, to_pixels, to_svg, to_text
+from ricochet_env.render.drawing import Layout
+from ricochet_env.render.painting import paint
+from ricochet_env.render.routes import place_numbers, plan_routes
+from ricochet_env.render.scene import scene_of
+from ricochet_env.render.shapes import Drawing, Label
+from ricochet_env.rules import ROBOTS, Barrier, Target, Wall
+from ricochet_env.rules.board import COLORS, SYMBOLS
+
+BOARD = Board.build(3, 4, [Wall(1, 0, "S")], [Barrier(0, 2, "\\", "blue")], [Target(1, 3, "green", "square")])
+PUZZLE = Puzzle(BOARD, {"red": (0, 0), "green": (1, 1)}, ("red", (2, 3)))
+MOVES = ["red:E", "red:E"]
+
+
+def wander(puzzle, count):
+    rng, moves = random.Random(0), []
+    for _ in range(count):
+        moves.append(rng.choice(puzzle.legal_moves()))
+        puzzle = puzzle.play(moves[-1])
+    return moves
+
+
+def svg_texts(svg):
+    return [element.text for element in ElementTree.fromstring(svg).findall("{*}text")]
+
+
+def test_text_shows_walls_pieces_and_a_path_that_bends():
+    assert to_text(PUZZLE, MOVES).splitlines() == [
+        "     0   1   2   3",
+        "   ┏━━━━━━━━━━━━━━━┓",
+        " 0 ┃ R   →  b\\     ┃",
+        "   ┃   ·   ·   ·   ┃",
+        " 1 ┃     G   ↓  g□ ┃",
+        "   ┣━━━╸   ·   ·   ┃",
+        " 2 ┃         1  [r]┃",
+        "   ┗━━━━━━━━━━━━━━━┛",
+        "Goal: red robot to (2, 3), solved in 2 moves",
+        "  1. red:E     2. red:E",
+    ]
+
+
+def test_colour_adds_only_escapes():
+    puzzle = deal(0, "full")
+    coloured = to_text(puzzle, color=True)
+    assert "\x1b[" in coloured
+    assert re.sub(r"\x1b\[[\d;]*m", "", coloured) == to_text(puzzle)
+
+
+def test_moves_may_be_text_numbers_or_a_solution():
+    expected = to_svg(PUZZLE, MOVES)
+    assert to_svg(PUZZLE, np.array([1, 1])) == to_svg(PUZZLE, "red:E RED:e") == expected
+    assert to_svg(solve(PUZZLE)) == solve(PUZZLE)._repr_svg_() == expected != to_svg(PUZZLE)
+    assert to_text(solve(PUZZLE)) == to_text(PUZZLE, MOVES)
+
+
+def test_a_solution_without_moves_says_why():
+    stuck = Puzzle(Board.build(3, 3), {"red": (0, 0)}, ("red", (1, 1)))
+    assert "Unsolvable" in svg_texts(to_svg(solve(stuck)))
+
+
+@pytest.mark.parametrize("draw", [to_text, to_svg, to_image, to_gif])
+def test_bad_input_is_named(draw):
+    with pytest.raises(IllegalMoveError, match="red:N"):
+        draw(PUZZLE, ["red:N"])
+    with pytest.raises(RicochetError, match="Puzzle"):
+        draw({"board": 1})
+    with pytest.raises(RicochetError, match="moves"):
+        draw(BOARD, MOVES)
+
+
+@pytest.mark.parametrize("rows, cols", [(2, 2), (2, 32), (32, 2), (7, 13), (32, 32)])
+def test_any_size_draws_within_its_frame(rows, cols):
+    puzzle = Puzzle(Board.build(rows, cols), {"silver": (0, 0)}, ("any", (1, 1)), Rules("stop", True))
+    moves = wander(puzzle, 12)
+    width, height, shapes = Layout(scene_of(puzzle, moves)).whole()
+    assert all(0 < s.at[0] < width and 0 < s.at[1] < height for s in shapes if isinstance(s, Label))
+    assert to_image(puzzle, moves).size == (width, height)
+    frame = to_pixels(puzzle)
+    assert frame.dtype == np.uint8 and frame.shape[2] == 3
+    assert frame.shape[0] % 16 == frame.shape[1] % 16 == 0
+
+
+def test_frames_have_one_size_and_are_the_callers_own():
+    assert len({to_pixels(deal(1, variant)).shape for variant in ("classic", "barriers", "full")}) == 1
+    before = to_pixels(PUZZLE).copy()
+    to_pixels(PUZZLE)[:] = 0
+    assert (to_pixels(PUZZLE.play("red:E")) != before).any()
+    assert (to_pixels(PUZZLE) == before).all()
+
+
+def test_a_frame_from_the_cached_background_looks_like_the_picture():
+    puzzle = deal(2, "full")
+    puzzle = puzzle.play_all(wander(puzzle, 10))
+    difference = np.abs(to_pixels(puzzle).astype(int) - np.array(to_image(puzzle)))
+    assert (difference.max(axis=2) > 20).sum() < 20  # Pillow rounds a few edge pixels differently.
+
+
+def test_every_piece_has_its_own_shape_or_letter():
+    at, size = (18, 18), 36
+    everything = [pieces.robot(color, at, size) for color in ROBOTS]
+    everything += [pieces.target(color, symbol, at, size) for color in COLORS for symbol in SYMBOLS]
+    everything += [pieces.barrier(color, slant, at, size) for color in COLORS for slant in "/\\"]
+
+    def without_colour(shape):
+        inks = {"fill": "#000000", "color": "#ffffff", "outline": "#ffffff"}
+        return shape._replace(**{name: ink for name, ink in inks.items() if name in shape._fields})
+
+    pictures = [np.array(paint(Drawing(size, size, list(map(without_colour, p))))) > 127 for p in everything]
+    assert min((a != b).any(axis=2).sum() for a, b in itertools.combinations(pictures, 2)) >= 8
+
+
+def test_a_route_turns_on_the_barrier():
+    assert plan_routes([PUZZLE.path("red:E")]) == [[(0, 0), (2, 0), (2, 2)]]
+
+
+def test_moves_along_one_line_get_lanes_and_numbers_apart():
+    there = [(0, col) for col in range(6)]
+    routes = plan_routes([there, there[::-1], there])
+    lanes = sorted(route[0][1] for route in routes)
+    assert all(b - a >= 0.2 for a, b in itertools.pairwise(lanes)) and lanes[0] > -0.5 and lanes[-1] < 0.5
+    spots = place_numbers(routes, [(0, 0)])
+    assert min(math.dist(a, b) for a, b in itertools.combinations([*spots, (0, 0)], 2)) > 0.55
+
+
+def test_a_gif_runs_from_the_start_to_the_goal():
+    gif = Image.open(io.BytesIO(to_gif(PUZZLE, MOVES)))
+    layout = Layout(scene_of(PUZZLE, MOVES))
+
+    def red_robot_at(cell):
+        x, y = layout.centre(*cell)
+        red, green, _ = gif.convert("RGB").getpixel((x - 0.22 * layout.cell, y + 0.1 * layout.cell))
+        return red > 180 and green < 100
+
+    assert gif.n_frames > len(MOVES) + 1 and red_robot_at((0, 0))
+    gif.seek(gif.n_frames - 1)
+    assert red_robot_at((2, 3)) and not red_robot_at((0, 0))
+
+
+def test_text_and_svg_do_not_load_pillow():
+    code = (
+        "import sys; from ricochet_env import Board, render; board = Board.build(2, 2);"
+        "render.to_text(board); render.to_svg(board); assert 'PIL' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
