@@ -125,6 +125,11 @@ def lone_distance(ws: Workspace, key: int, slot: int) -> int:
     return peek(ws.lone, ws.kind[slot] * NODES + node_in(key, slot))
 
 
+@inline
+def floor_of(ws: Workspace, key: int, slot: int) -> int:
+    return peek(ws.floor, ws.kind[slot] * MAX_CELLS + (node_in(key, slot) & CELL_MASK))
+
+
 @helper
 def is_cut_off(ws: Workspace, key: int) -> bool:
     """Whether no robot could finish even with blockers wherever it liked."""

@@ -73,7 +73,7 @@ def explore(
                 shove = states[0].cells[move >> 2] << 2 | move & 3
                 front.tail = _visit(visits, index, front.tail, key_of(ws, ws.trial[0]), 0, shove, 1 << move)
     for _ in range(work_slice):
-        # A layer is whole before its first position is read, so the rest of it holds every other shortest plan.
+        # A layer is whole before its first position is read, so it holds every other shortest plan.
         if front.head == front.tail or (front.goal and visits[front.head].depth > visits[front.goal].depth):
             return REACHED if front.goal else EXHAUSTED
         visit = visits[front.head]

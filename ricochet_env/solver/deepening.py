@@ -51,8 +51,9 @@ def _has_stalled(ws: Workspace, length: int) -> bool:
     round_work, total = ws.work - ws.work_at_round, ws.work - ws.work_at_puzzle
     flat = 2 * round_work <= 3 * ws.last_round_work
     ws.last_round_work, ws.work_at_round = round_work, ws.work
-    few_positions = ws.size**ws.robots <= 1 << 14
-    return flat and length >= (12 if few_positions else 24) and total >= 4 * ws.work_at_probe
+    positions = float(ws.size) ** ws.robots
+    few_positions = positions <= max(1 << 14, 64 * total)
+    return flat and length >= (14 if few_positions else 26) and total >= 2 * ws.work_at_probe
 
 
 @inline

@@ -9,7 +9,7 @@ rook distance to s, arriving towards b, plus the helper's rook distance to b, pl
 from ricochet_env.rules.jit import helper, inline
 from ricochet_env.rules.sliding import BLOCKED
 from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS
-from ricochet_env.solver.bounds import can_rest, fill_span, lone_distance, step
+from ricochet_env.solver.bounds import can_rest, fill_span, floor_of, lone_distance, step
 from ricochet_env.solver.keys import node_in
 from ricochet_env.solver.vectors import BLOCK, fill, lower, peek, poke
 from ricochet_env.solver.workspace import CELL_BITS, CELL_MASK, FAR, NODES, Workspace
@@ -136,10 +136,9 @@ def build_pairs(ws: Workspace) -> None:
 @inline
 def finisher_bound(ws: Workspace, key: int, slot: int, ignored: int) -> int:
     """A lower bound on plans in which this slot finishes, and last bumps none of the `ignored` slots."""
-    cell = node_in(key, slot) & CELL_MASK
     if not ws.paired:
-        return peek(ws.floor, ws.kind[slot] * MAX_CELLS + cell)
-    least, row = lone_distance(ws, key, slot), pair_row(ws, ws.kind[slot], cell)
+        return floor_of(ws, key, slot)
+    least, row = lone_distance(ws, key, slot), pair_row(ws, ws.kind[slot], node_in(key, slot) & CELL_MASK)
     for other in range(ws.robots):
         cost = peek(ws.pair, row + (node_in(key, other) & CELL_MASK))
         least = min(least, FAR if (ignored | 1 << slot) >> other & 1 else cost)

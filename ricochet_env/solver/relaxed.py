@@ -11,7 +11,7 @@ import numpy as np
 from ricochet_env.rules.jit import helper, inline
 from ricochet_env.rules.sliding import offset
 from ricochet_env.rules.state import BOTH_AXES
-from ricochet_env.solver.bounds import lone_distance
+from ricochet_env.solver.bounds import floor_of, lone_distance
 from ricochet_env.solver.keys import canonical, node_in, shove_of, with_node
 from ricochet_env.solver.pairs import build_pairs, finisher_bound, pair_row, quick_bound
 from ricochet_env.solver.routes import (
@@ -42,7 +42,7 @@ from ricochet_env.solver.workspace import (
 )
 
 # The pair table costs about as much as this many steps, so shorter searches do without.
-_WORK_BEFORE_PAIRS = 120
+_WORK_BEFORE_PAIRS = 350
 _SUCCEEDS = -1
 
 
@@ -145,7 +145,9 @@ def _expand(ws: Workspace, table: np.ndarray, key: int, budget: int, end: int) -
         forget_routes(ws)  # They hold the old floor.
     make_room(ws)
     for slot in range(ws.robots):
-        ws.slot_route[slot] = route_from(ws, ws.kind[slot], node_in(key, slot))
+        # Unless it can finish itself, a robot has only the moves that the finisher can spare.
+        spare = budget if slot < ws.finishers else budget - floor_of(ws, key, 0)
+        ws.slot_route[slot] = route_from(ws, ws.kind[slot], node_in(key, slot), spare)
     for mover in range(ws.robots):
         for blocker in range(ws.robots):
             if mover == blocker:

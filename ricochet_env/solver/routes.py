@@ -11,11 +11,11 @@ A robot that still owes a turn has one route for each set of axes that it can en
 """
 
 from ricochet_env.rules.jit import helper, inline
-from ricochet_env.rules.sliding import BLOCKED, axis_of, offset
-from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS, MAX_ROBOTS
-from ricochet_env.solver.bounds import can_rest, fill_span, one_more, step
+from ricochet_env.rules.sliding import BLOCKED, advance, axis_of, offset
+from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS, MAX_ROBOTS, WALLS
+from ricochet_env.solver.bounds import can_rest, fill_span, one_more
 from ricochet_env.solver.keys import make_node
-from ricochet_env.solver.vectors import BLOCK, keep_below, lower, lower_to_sum, peek, poke
+from ricochet_env.solver.vectors import BLOCK, keep_below, lower, lower_to_sum, lowest_bit, peek, poke
 from ricochet_env.solver.workspace import (
     CELL_BITS,
     CELL_MASK,
@@ -56,37 +56,47 @@ def make_room(ws: Workspace) -> None:
 
 
 @inline
-def _walk(ws: Workspace, kind: int, start: int, route: int) -> None:
-    width = ws.width
+def _walk(ws: Workspace, kind: int, start: int, route: int, depth: int) -> None:
+    grid, routes, width, cols, stop = ws.grid, ws.routes, ws.width, ws.cols, ws.barriers_stop
     ws.queue[0] = start
-    poke(ws.routes, route_with(ws, route, start >> CELL_BITS) + (start & CELL_MASK), 0)
+    poke(routes, route_with(ws, route, start >> CELL_BITS) + (start & CELL_MASK), 0)
     head, tail = 0, 1
     while head < tail:
         source, axes = ws.queue[head] & CELL_MASK, ws.queue[head] >> CELL_BITS
         here = route_with(ws, route, axes) + source
-        cost, inherited = one_more(peek(ws.routes, here)), peek(ws.routes, here + FIRST_REST * width)
-        for direction in range(4):
+        cost, inherited = one_more(peek(routes, here)), peek(routes, here + FIRST_REST * width)
+        if cost > depth:
+            break
+        unwalled = ~peek(grid, source) & WALLS
+        while unwalled:
+            direction = lowest_bit(unwalled)
+            unwalled &= unwalled - 1
             first = inherited if head else direction
-            cell, heading = step(ws, kind, source, direction)
-            while cell != BLOCKED and not (cell == source and heading == direction):
-                ahead, next_heading = step(ws, kind, cell, heading)
+            cell, heading = advance(grid, cols, source, direction, kind, stop)
+            while cell != BLOCKED:
+                ahead, next_heading = advance(grid, cols, cell, heading, kind, stop)
                 if can_rest(ws, cell) and cell != source:
-                    node = BOTH_AXES << CELL_BITS | cell
+                    node, planes = BOTH_AXES << CELL_BITS | cell, route
                     if axes != BOTH_AXES:
                         node = make_node(ws, kind, cell, axes | axis_of(direction))
-                    planes = route_with(ws, route, node >> CELL_BITS)
+                        planes = route_with(ws, route, node >> CELL_BITS)
                     if ahead != BLOCKED:
                         hit = planes + (HIT + heading) * width + ahead
-                        if cost < peek(ws.routes, hit):
-                            poke(ws.routes, hit, cost)
-                            poke(ws.routes, hit + (FIRST_HIT - HIT) * width, first)
-                    elif peek(ws.routes, planes + cell) == FAR:
-                        poke(ws.routes, planes + cell, cost)
-                        poke(ws.routes, planes + FIRST_REST * width + cell, first)
+                        if cost < peek(routes, hit):
+                            poke(routes, hit, cost)
+                            poke(routes, hit + (FIRST_HIT - HIT) * width, first)
+                        elif start >> CELL_BITS == BOTH_AXES:
+                            break  # A slide that cost no more has covered the rest of this one.
+                    elif peek(routes, planes + cell) == FAR:
+                        poke(routes, planes + cell, cost)
+                        poke(routes, planes + FIRST_REST * width + cell, first)
                         ws.queue[tail] = node
                         tail += 1
+                elif cell == source and heading == direction:
+                    break
                 cell, heading = ahead, next_heading
         head += 1
+    ws.work += 1 + head // 4
 
 
 @inline
@@ -100,27 +110,30 @@ def _summarise(ws: Workspace, kind: int, route: int) -> None:
             # A bump is needless where walls alone bring the robot to the same cell as cheaply.
             keep_below(ws.routes, hit, ws.routes, at - back, FAR)
             lower(ws.routes, at + REACH * width, ws.routes, hit, 0)
-            # Reads past the floor's ends meet only hits that are FAR, and its neighbours hold bytes up to FAR.
+            # Reads past the floor's ends are harmless: they are added to hits that are FAR.
             lower_to_sum(ws.routes, at + REACH_FLOOR * width, ws.routes, hit, ws.floor, floor - back)
 
 
 @helper
-def _build_route(ws: Workspace, kind: int, start: int) -> int:
-    route, owed = ws.routes_end, start >> CELL_BITS
-    ws.routes_end = route_with(ws, route, owed - 1)
+def _build_route(ws: Workspace, kind: int, start: int, depth: int) -> None:
+    route, owed = ws.route_of[kind, start] + 0, start >> CELL_BITS
+    if route == _UNBUILT:
+        route = ws.route_of[kind, start] = ws.routes_end
+        ws.routes_end = route_with(ws, route, owed - 1)
+        ws.routed[ws.routed_count] = kind << NODE_BITS | start
+        ws.routed_count += 1
+    ws.route_depth[kind, start] = depth
     for axes in range(owed, BOTH_AXES + 1):
         fill_span(ws.routes, route_with(ws, route, axes), FIRST_REST * ws.width, FAR)
-    _walk(ws, kind, start, route)
+    _walk(ws, kind, start, route, depth)
     for axes in range(owed, BOTH_AXES + 1):
         _summarise(ws, kind, route_with(ws, route, axes))
-    ws.route_of[kind, start] = route
-    ws.routed[ws.routed_count] = kind << NODE_BITS | start
-    ws.routed_count += 1
-    ws.work += 8
-    return route
 
 
 @inline
-def route_from(ws: Workspace, kind: int, node: int) -> int:
-    route = ws.route_of[kind, node] + 0
-    return _build_route(ws, kind, node) if route == _UNBUILT else route
+def route_from(ws: Workspace, kind: int, node: int, depth: int) -> int:
+    """The route from a node, complete for at least `depth` moves."""
+    if ws.route_of[kind, node] == _UNBUILT or ws.route_depth[kind, node] < depth:
+        # A long search will come back for more, so it builds ahead.
+        _build_route(ws, kind, node, min(depth + (2 if ws.paired else 0), FAR) if depth < 5 else FAR)
+    return ws.route_of[kind, node] + 0

@@ -47,7 +47,7 @@ def _move_between(memory: State, grid: np.ndarray, start: State, end: State) -> 
 
 @helper
 def _patch_plan(memory: State, grid: np.ndarray, state: State, played: int) -> None:
-    """Keep the old plan if it still wins: best without the move just played, else as it is, else after an undo."""
+    """Keep the old plan if it still wins: without the move just played, as it is, or after an undo."""
     undo = _move_between(memory, grid, state, memory.states[0])
     length, memory.plan_length = memory.plan_length, _NO_PLAN
     if length >= MAX_BUDGET:
@@ -121,7 +121,7 @@ def _conclude(
 class DistanceTracker:
     """Exact optimal lengths for the successive states of some episodes, one *slot* for each.
 
-    An answer depends on the state alone. A slot's history only makes it cheaper, so there is nothing to reset.
+    An answer depends on the state alone. History only makes it cheaper, so there is nothing to reset.
     """
 
     def __init__(self, slots: int = 1, cap: int | None = None) -> None:

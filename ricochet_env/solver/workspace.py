@@ -45,6 +45,7 @@ WORKSPACE = np.dtype(
         ("pair", np.uint8, MAX_ROBOTS * MAX_CELLS * MAX_CELLS),
         ("routes", np.uint8, ROUTE_BYTES),  # see routes.py
         ("route_of", np.int32, (MAX_ROBOTS, NODES)),
+        ("route_depth", np.int8, (MAX_ROBOTS, NODES)),
         ("routed", np.int32, MAX_ROBOTS * NODES),
         ("routed_count", np.int64),
         ("routes_end", np.int64),
