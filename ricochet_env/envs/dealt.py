@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from ricochet_env.envs.lanes import Lanes, make_lanes
 from ricochet_env.envs.lengths import NOT_FOUND, LengthRange, optimal_lengths
 from ricochet_env.envs.stepping import Supply
 from ricochet_env.observations.lone_robot import distances_from_robot
@@ -33,6 +34,10 @@ class DealtPuzzles:
     @property
     def supply(self) -> Supply:
         return Supply(self._dealer.deck, np.empty(0, STATE), np.empty(0, np.int32))
+
+    @property
+    def lanes(self) -> Lanes:
+        return _shared_lanes(self._dealer.variant, self._dealer.split)
 
     def key(self, seed: int) -> np.uint64:
         return seed_key(seed, self._dealer.variant, self._dealer.split)
@@ -67,6 +72,12 @@ class DealtPuzzles:
     def _example(self, wanted: LengthRange) -> tuple[np.void, int] | None:
         dealer = self._dealer
         return _probe((dealer.variant, dealer.split, dealer.barriers, dealer.must_turn), wanted)
+
+
+@functools.cache
+def _shared_lanes(variant: str, split: str | None) -> Lanes:
+    deck = Dealer(variant, split).deck
+    return make_lanes(deck.grids, deck.side)
 
 
 @functools.lru_cache(maxsize=256)

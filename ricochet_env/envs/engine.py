@@ -240,8 +240,9 @@ class Engine:
         self._bind_stepping()
 
     def _bind_stepping(self) -> None:
-        games = self.source.supply, Games(self._grids, self.states, self._slots, self.masks.view(np.uint32))
-        finals = self._restarted, self.final_states, self.final_masks.view(np.uint32)
+        boards = self._grids, self.source.lanes
+        games = self.source.supply, Games(*boards, self.states, self._slots, self.masks.view(np.int32))
+        finals = self._restarted, self.final_states, self.final_masks.view(np.int32)
         results = Results(self.rewards, self.terminated, self.truncated, *finals)
         arguments = (*games, results, self.terms, self.actions)
         self.advance: Callable[[], int] = partial(entry_point(step_games, *arguments), *arguments)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ricochet_env.envs.lanes import make_lanes
 from ricochet_env.envs.lengths import NOT_FOUND, LengthRange, optimal_lengths
 from ricochet_env.envs.stepping import Supply
 from ricochet_env.observations.padding import pad_batch
@@ -66,6 +67,7 @@ class OwnPuzzles:
         ruled = (_with_rules(puzzle, barriers, must_turn) for puzzle in puzzles)
         self._batch = pad_batch(pack(ruled), self.rows, self.cols)
         self.robots = int((self._batch.states["cells"] != ABSENT).sum(axis=1).max())
+        self.lanes = make_lanes(self._batch.grids, self.cols)
         self.range = LengthRange()
         self._pool = np.arange(len(puzzles), dtype=np.int32)
         self._lengths = np.full(len(puzzles), NOT_FOUND)

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_env.envs.lanes import Lanes, legal_directions, move_robot, runs_of
 from ricochet_env.rules.chance import draw, scramble
 from ricochet_env.rules.deck import Deck, deal_state
 from ricochet_env.rules.jit import helper, inline, kernel
-from ricochet_env.rules.play import is_solved, landing, play_move
-from ricochet_env.rules.state import ABSENT, BARRIER, EAST, MAX_ROBOTS, NORTH, SOUTH, WALLS, WEST, State
+from ricochet_env.rules.play import is_solved
+from ricochet_env.rules.state import ABSENT, MAX_ROBOTS, State
 
 NEXT_STEP, SAME_STEP, NO_AUTORESET = range(3)
 NO_LIMIT = np.iinfo(np.int64).max
@@ -20,8 +21,7 @@ SLOT = np.dtype(
         ("deals", np.uint64),  # how many of them it has used up
         ("steps", np.int64),
         ("origin", np.int32),  # which of the user's puzzles it plays
-        ("barrier_rows", np.uint32),  # a bit for each row that has a barrier
-        ("barrier_cols", np.uint32),
+        ("runs", np.int32, MAX_ROBOTS),  # in action order: each robot's entry of `Lanes.runs`
         ("colors", np.int8, MAX_ROBOTS),  # of the robots present, in action order; then ABSENT
     ],
     align=True,
@@ -39,13 +39,14 @@ class Supply(NamedTuple):
 
 
 class Games(NamedTuple):
-    """The episodes in progress. All arrays but `grids` have a row per environment."""
+    """The episodes in progress. All arrays but the boards' have a row per environment."""
 
     grids: np.ndarray
+    lanes: Lanes
     states: np.ndarray
     slots: np.ndarray
     masks: np.ndarray
-    """uint32 (envs, robots): a view of the int8 action masks, so that one store writes a robot's four."""
+    """int32 (envs, robots): a view of the int8 action masks, so that one store writes a robot's four."""
 
 
 class Results(NamedTuple):
@@ -69,58 +70,42 @@ class Terms(NamedTuple):
 
 
 @inline
-def _blocked_sides(grid: np.ndarray, state: State, cell: int) -> int:
-    """A bit for each direction in which a wall or a robot is right beside a cell."""
-    blocked = grid[np.uint16(cell)] & WALLS
-    for other in range(MAX_ROBOTS):
-        # An ABSENT robot, or one round the end of a row, only seems to be beside a cell across the border.
-        gap = state.cells[other] - cell
-        blocked |= (gap == -np.int64(state.cols)) << NORTH | (gap == 1) << EAST
-        blocked |= (gap == state.cols) << SOUTH | (gap == -1) << WEST
-    return int(blocked)
-
-
-@helper
-def _legal_past_barriers(grid: np.ndarray, state: State, slot: State, color: int, legal: int) -> int:
-    """Of the directions that are open, drop those that a barrier makes illegal."""
-    row, col = divmod(state.cells[color], state.cols)
-    for direction in range(4):
-        in_line = slot.barrier_rows >> row if direction & 1 else slot.barrier_cols >> col
-        if in_line & legal >> direction & 1 and landing(grid, state, 4 * color + direction) < 0:
-            legal ^= 1 << direction
-    return legal
+def _write_mask(games: Games, env: int) -> None:
+    state, slot = games.states[env], games.slots[env]
+    for robot in range(games.masks.shape[1]):
+        color, legal = slot.colors[robot], 0
+        if color != ABSENT:
+            legal = legal_directions(games.lanes, games.grids, state, color, slot.runs[robot])
+        games.masks[env, robot] = legal
 
 
 @inline
-def _write_mask(grid: np.ndarray, state: State, slot: State, mask: np.ndarray) -> None:
-    for robot in range(len(mask)):
-        color, legal = slot.colors[robot], 0
-        if color != ABSENT:
-            # Only a barrier can make a move illegal that is able to set off.
-            legal = WALLS ^ _blocked_sides(grid, state, state.cells[np.uint8(color)])
-            if slot.barrier_rows:
-                legal = _legal_past_barriers(grid, state, slot, color, legal)
-        mask[robot] = legal * 0x00204081 & 0x01010101  # Spreads four bits over four little-endian bytes.
+def _play(games: Games, env: int, action: int) -> None:
+    state, slot, robot = games.states[env], games.slots[env], np.uint8(action >> 2)
+    color = slot.colors[robot]
+    if color != ABSENT:
+        move_robot(games.lanes, games.grids, state, color, slot.runs[robot], action & 3)
+        slot.runs[robot] = runs_of(games.lanes, state, color)
+
+
+@inline
+def _has_won(state: State) -> bool:
+    occupied = False  # It seldom is, and this finds out without a branch.
+    for color in range(MAX_ROBOTS):
+        occupied |= state.cells[color] == state.goal
+    return occupied and is_solved(state)
 
 
 @helper
-def _begin(grid: np.ndarray, state: State, slot: State, mask: np.ndarray) -> None:
-    slot.steps = slot.barrier_rows = slot.barrier_cols = 0
-    contents = np.uint8(0)
-    for cell in range(len(grid)):
-        contents = np.uint8(contents | grid[cell])
-    if contents & BARRIER:
-        for cell in range(len(grid)):
-            if grid[cell] & BARRIER:
-                slot.barrier_rows |= 1 << cell // state.cols
-                slot.barrier_cols |= 1 << cell % state.cols
-    present = 0
+def _begin(games: Games, env: int) -> None:
+    state, slot = games.states[env], games.slots[env]
+    slot.steps = present = 0
     for color in range(MAX_ROBOTS):
         slot.colors[color] = ABSENT
         if state.cells[color] != ABSENT:
-            slot.colors[present] = color
+            slot.colors[present], slot.runs[present] = color, runs_of(games.lanes, state, color)
             present += 1
-    _write_mask(grid, state, slot, mask)
+    _write_mask(games, env)
 
 
 @helper
@@ -138,10 +123,9 @@ def _take_next(supply: Supply, states: np.ndarray, env: int, slot: State) -> Non
 def begin_games(supply: Supply, games: Games, envs: np.ndarray, deal: bool) -> None:
     """Start an episode in some environments: on their next puzzle, or else on the state that they hold."""
     for env in envs:
-        state, slot = games.states[env], games.slots[env]
         if deal:
-            _take_next(supply, games.states, env, slot)
-        _begin(games.grids[state.board], state, slot, games.masks[env])
+            _take_next(supply, games.states, env, games.slots[env])
+        _begin(games, env)
 
 
 @kernel
@@ -152,28 +136,28 @@ def step_games(supply: Supply, games: Games, results: Results, terms: Terms, act
         bad |= np.uint64(actions[env]) >= np.uint64(4 * games.masks.shape[1])
     if bad:
         return BAD_ACTION
+    # Moving has a short loop of its own, so that the cache misses of many environments overlap.
+    for env in range(len(actions)):
+        _play(games, env, actions[env])
     restarts = 0
     for env in range(len(actions)):
-        state, slot, mask = games.states[env], games.slots[env], games.masks[env]
+        state, slot = games.states[env], games.slots[env]
         if terms.autoreset == NEXT_STEP and results.terminated[env] | results.truncated[env]:
-            results.rewards[env] = 0.0
+            results.rewards[env] = 0.0  # The move is forgotten with the old episode.
             results.terminated[env] = results.truncated[env] = False
         else:
-            grid = games.grids[np.uint32(state.board)]
-            color = slot.colors[np.uint8(actions[env] >> 2)]
-            if color != ABSENT and play_move(grid, state, 4 * np.uint8(color) + (actions[env] & 3)):
-                _write_mask(grid, state, slot, mask)
+            _write_mask(games, env)
             slot.steps += 1
-            won = results.terminated[env] = is_solved(state)
+            won = results.terminated[env] = _has_won(state)
             out_of_time = results.truncated[env] = slot.steps >= terms.max_steps
             results.rewards[env] = terms.win_reward if won else terms.move_reward
             if terms.autoreset != SAME_STEP or not (won or out_of_time):
                 continue
             results.final_states[restarts] = games.states[env]
-            for robot in range(len(mask)):
-                results.final_masks[restarts, robot] = mask[robot]
+            for robot in range(games.masks.shape[1]):
+                results.final_masks[restarts, robot] = games.masks[env, robot]
         results.restarted[restarts] = env
         restarts += 1
         _take_next(supply, games.states, env, slot)
-        _begin(games.grids[state.board], state, slot, mask)
+        _begin(games, env)
     return restarts
