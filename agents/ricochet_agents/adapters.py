@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from ricochet_agents.agent import Agent, to_move
-from ricochet_env.envs.goals import GoalSplitter
+from ricochet_env.envs.goals import GoalSplitter, goal_size
 from ricochet_env.observations import encode
 from ricochet_env.observations.encoder import NAMES
 from ricochet_env.observations.padding import pad_batch
@@ -60,9 +60,10 @@ def _observer(space: gym.Space[Any], name: str) -> Callable[[Puzzle], Any]:
     if set(space) != {"observation", "achieved_goal", "desired_goal"}:
         raise _unknown_space(space, name)
     kind, size = _identify(space["observation"], name)
+    side = (math.prod(space["desired_goal"].shape or ()) - goal_size(0, 0)) // 2
+    rows, cols = size or (side, side)
 
     def observe_with_goal(puzzle: Puzzle) -> dict[str, np.ndarray]:
-        rows, cols = size or (puzzle.board.rows, puzzle.board.cols)
         batch = pack([puzzle])
         observations = encode(batch, kind, (rows, cols))
         parts = GoalSplitter(kind, rows, cols)(observations, pad_batch(batch, rows, cols).states)

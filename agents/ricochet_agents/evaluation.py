@@ -4,6 +4,7 @@ import itertools
 import logging
 import os
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 from tqdm import tqdm
@@ -60,6 +61,8 @@ def evaluate(
     max_moves = checks.integer("max_moves", max_moves, 1, MOST_MOVES)
     count = None if count is None else checks.integer("count", count, 1, MAX_PUZZLES)
     seed = None if seed is None else checks.integer("seed", seed, 0)
+    if timeout is not None and not (isinstance(timeout, Real) and timeout >= 0):
+        raise RicochetError(f"timeout: expected a number of seconds, at least 0, got {timeout!r}")
     if puzzles is None and (variant, split, seed) == (None, None, None):
         puzzles = "classic"
     source, chosen = _choose_puzzles(puzzles, variant, split, count, seed or 0)

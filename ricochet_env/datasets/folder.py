@@ -87,7 +87,13 @@ def claim_folder(path: str | os.PathLike[str], settings: Settings) -> Iterator[F
         if not (folder.path / MANIFEST).exists():
             manifest = FORMAT.header | {"made_by": __version__, "settings": asdict(settings)}
             write_atomically(folder.path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
-        yield folder
+        try:
+            yield folder
+        except RicochetError:
+            # Settings that gave no row must not bar the way for better ones.
+            if not any(folder.path.glob("shard-*.parquet")):
+                (folder.path / MANIFEST).unlink()
+            raise
     finally:
         lock.release()
 

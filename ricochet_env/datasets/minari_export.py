@@ -49,12 +49,13 @@ def export_minari(
     target = check_new_dataset(dataset_id)
     import minari
     from minari.namespace import create_namespace, list_local_namespaces
+    from minari.storage import get_dataset_path
 
     settings = open_folder(folder).settings
     env, episodes = _make_env(folder, settings, observation=observation, reward=reward)
     puzzles = tqdm(_playable(folder), "exporting", episodes, unit=" episodes", disable=not progress)
     # Built aside and then moved, so that an interrupted export cannot pass for a whole data set.
-    with env, tempfile.TemporaryDirectory(prefix=".", dir=minari.storage.get_dataset_path()) as draft:
+    with env, tempfile.TemporaryDirectory(prefix=".", dir=get_dataset_path()) as draft:
         with mock.patch.dict(os.environ, MINARI_DATASETS_PATH=draft), warnings.catch_warnings():
             warnings.filterwarnings(
                 "ignore", r"`\w+` is set to None"

@@ -7,7 +7,7 @@ from ricochet_agents import tables
 from ricochet_agents.report.plots import legend, plot_by_length
 from ricochet_agents.report.replays import Replays
 from ricochet_agents.results import Evaluation
-from ricochet_env.rules import Move
+from ricochet_env.render.scene import count_moves
 
 FAILURES_PER_AGENT = 3
 
@@ -69,14 +69,12 @@ def _failure(evaluation: Evaluation, agent: str, index: int, replays: Replays) -
     puzzle, optimum = evaluation.puzzles[index], evaluation.optima[index]
     episode = evaluation.episodes[agent][index]
     title = f"Puzzle {index}" + (f": {puzzle.metadata['id']}" if "id" in puzzle.metadata else "")
-    outcome = f"{agent}: {'solved in' if episode.solved else 'unsolved after'} {_count(episode.moves)}"
+    outcome = (
+        f"{agent}: {'solved in' if episode.solved else 'unsolved after'} {count_moves(len(episode.moves))}"
+    )
     error = f'<p class="error">{escape(episode.error)}</p>' if episode.error else ""
     panes = replays.pane(outcome, puzzle, episode.moves)
-    panes += replays.pane(f"Optimal: {_count(optimum.moves)}", puzzle, optimum.moves)
+    panes += replays.pane(f"Optimal: {count_moves(len(optimum.moves))}", puzzle, optimum.moves)
     return (
         f'<section class="failure"><h4>{escape(title)}</h4>{error}<div class="panes">{panes}</div></section>'
     )
-
-
-def _count(moves: list[Move]) -> str:
-    return f"{len(moves)} move{'s' * (len(moves) != 1)}"

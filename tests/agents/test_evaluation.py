@@ -1,0 +1,217 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ricochet_agents import Agent, ScorerAgent, evaluate, evaluation, load_agent, load_episodes, load_summary
+from ricochet_agents.heuristic import heuristic_scorer
+from ricochet_env import Board, Puzzle, RicochetError, deal_many, save, solve
+from ricochet_env.cli import main
+from ricochet_env.datasets import label, load_suite
+
+DATA = Path(__file__).parents[1] / "data"
+EMPTY = Board.build(4, 4)
+ONE_MOVE = Puzzle(EMPTY, {"red": (0, 0)}, ("red", (0, 3)))
+TWO_MOVES = Puzzle(EMPTY, {"red": (0, 0)}, ("red", (3, 3)))
+ONE_MOVE_SOUTH = Puzzle(EMPTY, {"red": (0, 0)}, ("red", (3, 0)))
+WITH_HELPER = Puzzle(EMPTY, {"red": (0, 0), "blue": (3, 3)}, ("red", (0, 2)))
+UNSOLVABLE = Puzzle(EMPTY, {"red": (0, 0)}, ("red", (1, 1)))
+SOLVED = Puzzle(EMPTY, {"red": (0, 0)}, ("red", (0, 0)))
+
+
+def clockwise(puzzle):
+    return ["red:E", "red:S", "red:W", "red:N"]
+
+
+def values(entry):
+    return [entry[score]["value"] for score in ("solved", "optimal", "extra_moves")]
+
+
+def test_scores_breakdowns_and_differences_on_a_worked_example():
+    puzzles = [ONE_MOVE, TWO_MOVES, ONE_MOVE_SOUTH, WITH_HELPER, UNSOLVABLE]
+    result = evaluate(["optimal", clockwise], puzzles)
+    assert values(result["optimal"]) == [1, 1, 0]
+    scores = result["clockwise"]
+    assert values(scores) == [3 / 4, 2 / 4, 2 / 3]
+    assert [(g["length"], g["puzzles"], *values(g)) for g in scores["by_length"]] == [
+        (1, 2, 1, 0.5, 1),
+        (2, 2, 0.5, 0.5, 0),
+    ]
+    assert [(g["robots"], *values(g)) for g in scores["by_robots"]] == [(1, 1, 2 / 3, 2 / 3), (2, 0, 0, None)]
+    (pair,) = result.summary["differences"]
+    assert (pair["first"], pair["second"], *values(pair)) == ("optimal", "clockwise", 1 / 4, 2 / 4, -2 / 3)
+    assert (pair["optimal"]["wins"], pair["optimal"]["losses"]) == (2, 0)
+    assert result.worst("clockwise") == [3, 2] and result.worst("optimal") == []
+    assert "Unsolvable, and left out of the shares: 1" in str(result)
+
+
+def test_a_solved_start_the_move_limit_and_an_unknown_optimum(monkeypatch):
+    result = evaluate(["optimal", clockwise], [SOLVED, TWO_MOVES], max_moves=1)
+    assert [[episode.solved for episode in played] for played in result.episodes.values()] == [
+        [True, False]
+    ] * 2
+    assert result.summary["beyond_max_moves"] == 1
+    monkeypatch.setattr(evaluation, "solve", lambda puzzle, timeout: solve(puzzle, max_length=1))
+    unknown = evaluate("optimal", [TWO_MOVES, WITH_HELPER])
+    assert unknown.summary["optimum_unknown"] == 2 and values(unknown["optimal"]) == [1, None, None]
+    assert "unknown optimum" in unknown.to_text()
+
+
+@pytest.mark.parametrize(
+    ("player", "message"),
+    [
+        (lambda puzzle: 1 / 0, "ZeroDivisionError"),
+        (lambda puzzle: sys.exit(1), "SystemExit"),
+        (lambda puzzle: "red:N", "red:N is illegal"),
+        (lambda puzzle: 99, "action"),
+        (lambda puzzle: {"robot": "red"}, "expected robot:direction"),
+    ],
+)
+def test_a_faulty_agent_loses_that_puzzle_only(player, message, caplog):
+    result = evaluate(lambda p: (player if p == TWO_MOVES else clockwise)(p), [TWO_MOVES, ONE_MOVE])
+    lost, won = result.episodes["<lambda>"]
+    assert not lost.solved and message in lost.error and message in caplog.text
+    assert won.solved and result["<lambda>"]["errors"] == 1
+
+
+def test_a_scorer_that_raises_loses_only_the_puzzle_that_causes_it():
+    def scorer(batch):
+        if (batch.states["goal"] == 15).any():
+            raise RuntimeError("not this one")
+        return heuristic_scorer(batch)
+
+    episodes = evaluate(ScorerAgent(scorer), [ONE_MOVE, SOLVED, TWO_MOVES, WITH_HELPER]).episodes["scorer"]
+    assert [episode.solved for episode in episodes] == [True, True, False, True]
+
+
+def test_no_agent_sees_a_label():
+    seen = []
+
+    class Spy(Agent):
+        def warm_up(self, puzzle):
+            seen.append(puzzle)
+
+        def moves(self, puzzle, max_moves):
+            seen.append(puzzle)
+            return []
+
+    result = evaluate([Spy(), seen.append], "classic", count=3)
+    assert len(seen) == 7 and not any(puzzle.metadata for puzzle in seen)
+    assert all("solution" in puzzle.metadata for puzzle in result.puzzles)
+
+
+def test_a_length_in_a_file_is_not_believed(tmp_path):
+    save([TWO_MOVES.replace(metadata={"length": 1, "solution": ["red:E"]})], tmp_path / "own.jsonl")
+    assert values(evaluate(clockwise, tmp_path / "own.jsonl")["clockwise"]) == [1, 1, 0]
+
+
+def test_sources_of_puzzles(tmp_path):
+    assert evaluate("optimal", count=5).puzzles == load_suite("classic")[:5]
+    assert evaluate("optimal", variant="mini", count=5, seed=2).puzzles == deal_many(
+        5, 2, "mini", split="test"
+    )
+    label(tmp_path, 5, variant="mini", states="near")
+    result = evaluate("optimal", tmp_path)
+    assert result.puzzles == deal_many(5, 0, "mini", split="train") and values(result["optimal"]) == [1, 1, 0]
+
+
+def test_every_form_of_answer():
+    class Player:
+        def act(self, puzzle):
+            return solve(puzzle).moves[0]
+
+    class Subclass(Player, Agent):
+        pass
+
+    agents = {
+        "move": Player().act,
+        "text": lambda puzzle: str(Player().act(puzzle)),
+        "action": lambda puzzle: puzzle.actions.index(Player().act(puzzle)),
+        "plan": lambda puzzle: solve(puzzle).moves,
+        "object": Player(),
+        "class": Player,
+        "subclass": Subclass(),
+    }
+    result = evaluate(agents, [WITH_HELPER, TWO_MOVES])
+    assert {name: values(result[name]) for name in agents} == {name: [1, 1, 0] for name in agents}
+    assert str(load_agent(clockwise).act(TWO_MOVES)) == "red:E"
+
+
+def test_random_follows_the_seed_and_search_options_reach_the_agent():
+    def moves(seed):
+        return [episode.moves for episode in evaluate("random", [UNSOLVABLE], seed=seed).episodes["random"]]
+
+    assert moves(1) == moves(1) != moves(2)
+    dealt = {"split": "val", "count": 60}
+    plain = evaluate("heuristic", **dealt, avoid_repeats=False)["heuristic"]
+    result = evaluate(["heuristic", load_agent("heuristic", beam=8)], **dealt)
+    assert plain["solved"]["value"] < result["heuristic"]["solved"]["value"]
+    assert result["heuristic"]["optimal"]["value"] < result["heuristic #2"]["optimal"]["value"]
+
+
+def test_the_command_with_a_users_module_and_without_torch(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "def play(puzzle):\n    print('thinking')\n    return puzzle.legal_moves()[0]\n"
+    )
+    script = "import sys; sys.modules['torch'] = None; from ricochet_env.cli import main; sys.exit(main())"
+    agents = ["random", "heuristic", "optimal", "mine:play", "mine.py:play"]
+    options = ["--puzzles", "mini", "--count", "4", "--beam", "2", "--json", "--episodes", "e.jsonl"]
+    run = subprocess.run(
+        [sys.executable, "-P", "-c", script, "evaluate", *agents, *options, "--report", "r.html"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr
+    assert [(agent["agent"], agent["errors"]) for agent in json.loads(run.stdout)["agents"]] == [
+        (name, 0) for name in agents
+    ]
+    lines = load_episodes(tmp_path / "e.jsonl")
+    assert [(line["agent"], line["index"]) for line in lines] == [(a, i) for a in agents for i in range(4)]
+    puzzles = load_suite("mini")
+    assert all(puzzles[line["index"]].play_all(line["moves"]).solved == line["solved"] for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["clever"], "not one of random"),
+        (["no_such_module:play"], "cannot be loaded"),
+        (["json:no_such_function"], "cannot be loaded"),
+        (["math:pi"], "expected a name, a function"),
+        (["model.zip"], "pass my_agent:model"),
+        (["model"], "holds pickles"),
+        (["random", "--beam", "0"], "beam"),
+        (["random", "--count", "0"], "count"),
+        (["random", "--timeout", "-1"], "timeout"),
+        (["random", "--puzzles", "nowhere"], "no such file"),
+        (["random", "--puzzles", "."], "not a folder made by"),
+        (["random", "--puzzles", "mini", "--variant", "full"], "cannot go with puzzles"),
+        (["random", "--report", "missing/r.html"], "--report"),
+        (["random", "--puzzles", "own.jsonl", "--episodes", "own.jsonl"], "also given as --puzzles"),
+    ],
+)
+def test_mistakes_get_one_message(words, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "model.zip").write_bytes(b"PK")
+    save([ONE_MOVE], "own.jsonl")
+    assert main(["evaluate", *words]) == 2
+    out, err = capsys.readouterr()
+    assert not out and message in err
+
+
+def test_the_first_formats_still_open_and_newer_ones_are_refused(tmp_path):
+    summary, episodes = load_summary(DATA / "evaluation-v1.json"), load_episodes(DATA / "episodes-v1.jsonl")
+    today = evaluate(["heuristic", "optimal"], "mini-v1", count=2)
+    assert summary.keys() <= today.summary.keys() and summary["agents"][1].keys() <= today["optimal"].keys()
+    assert values(summary["agents"][1]) == values(today["optimal"])
+    assert len(episodes) == 4 and episodes[0].keys() <= next(today.records()).keys()
+    today.save_summary(tmp_path / "today.json")
+    assert load_summary(tmp_path / "today.json") == today.summary
+    for read, record in ((load_summary, summary), (load_episodes, episodes[0])):
+        (tmp_path / "new").write_text(json.dumps(record | {"format_version": 2}))
+        with pytest.raises(RicochetError, match="newer release"):
+            read(tmp_path / "new")

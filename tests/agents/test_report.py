@@ -1,0 +1,49 @@
+from browser import page  # noqa: F401
+
+from ricochet_agents import evaluate
+from ricochet_env import Board, Puzzle, deal_many
+
+MARKUP = '</script></title><img src=x onerror="throw 1"> & "quoted"'
+
+
+def test_the_page_shows_scores_plots_and_replays_and_keeps_markup_as_text(page, tmp_path):  # noqa: F811
+    def stumbler(puzzle):
+        yield puzzle.legal_moves()[0]
+        raise RuntimeError(MARKUP)
+
+    puzzles = [
+        puzzle.replace(metadata={"id": MARKUP}) for puzzle in deal_many(12, 0, "barriers", split="val")
+    ]
+    result = evaluate({MARKUP: stumbler, "optimal": "optimal"}, puzzles)
+    result.save_report(tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+
+    assert page.locator("img").count() == 0 and page.locator("script").count() == 2
+    rows = page.locator("table").first.locator("tbody tr")
+    assert rows.nth(0).locator("td").first.inner_text() == MARKUP
+    assert rows.nth(1).locator("td").nth(1).inner_text() == "100.0 [75.8, 100.0]"
+    assert page.locator("svg.plot").count() == 3
+    assert page.locator("svg.plot").first.locator("g").count() == 2 * len(result["optimal"]["by_length"])
+
+    index = result.worst(MARKUP)[0]
+    failure = page.locator(".failure").first
+    assert page.locator(".failure").count() == 3
+    assert failure.locator("h4").inner_text() == f"Puzzle {index}: {MARKUP}"
+    assert failure.locator(".error").inner_text() == f"RuntimeError: {MARKUP}"
+
+    own, optimal = failure.locator(".replay").all()
+    overview = own.locator(".picture").inner_html()
+    own.locator("input").fill("2")
+    assert own.locator("output").inner_text() == "not solved"
+    assert own.locator(".picture").inner_html() != overview and own.locator(".picture > svg").is_visible()
+    optimal.locator("input").fill("1")
+    assert optimal.locator("output").inner_text() == f"move 1: {result.optima[index].moves[0]}"
+    optimal.locator("button").click()
+    optimal.locator("output", has_text="solved").wait_for()
+    assert optimal.locator("button").inner_text() == "Play"
+
+
+def test_a_report_needs_no_puzzle_with_an_optimum(tmp_path):
+    unsolvable = Puzzle(Board.build(3, 3), {"red": (0, 0)}, ("red", (1, 1)))
+    evaluate(["random", "optimal"], [unsolvable]).save_report(tmp_path / "report.html")
+    assert "Unsolvable, and left out of the shares: 1" in (tmp_path / "report.html").read_text()
