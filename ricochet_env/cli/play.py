@@ -9,8 +9,7 @@ from collections.abc import Iterator
 
 from ricochet_env.cli.inputs import read_puzzles
 from ricochet_env.cli.terminal import printable
-from ricochet_env.extras import require_extra
-from ricochet_env.rules import VARIANTS, Board, Dealer, Puzzle, RicochetError, checks
+from ricochet_env.rules import VARIANTS, Board, Dealer, Puzzle, RicochetError, checks, pack
 from ricochet_env.rules.puzzle import BARRIER_RULES
 from ricochet_env.table import STRENGTHS, Player, Settings, Table, shortest_plan
 from ricochet_env.table.settings import ENDINGS
@@ -20,6 +19,8 @@ from ricochet_env.terminal.solo import Solo
 
 _BOTS = (*STRENGTHS, "learned")
 _MOST_SEATS = 8  # The score table has to fit 24 lines.
+# Solved before the game, so that kernels compile while their notice can be read and no clock runs.
+_WARM_UP = Puzzle(Board.build(2, 2), {"red": (0, 0)}, ("red", (1, 1)))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -85,8 +86,7 @@ def new_session(args: argparse.Namespace) -> Session:
         session = Match(Table.start(first, settings, seed), players)
     else:
         session = Solo(first, puzzles)
-    # Compile the solver now, while its notice can still be read and no clock runs.
-    shortest_plan(Puzzle(Board.build(2, 2), {"red": (0, 0)}, ("red", (1, 1))))
+    shortest_plan(_WARM_UP)
     return session
 
 
@@ -119,8 +119,9 @@ def _players(args: argparse.Namespace) -> list[tuple[str, Player | None]]:
 
 
 def _learned_player() -> Player:
-    require_extra("agents", "torch", "safetensors")
     from ricochet_agents.checkpoints import PRETRAINED, load_scorer
     from ricochet_agents.table_player import BeamPlayer
 
-    return BeamPlayer(load_scorer(PRETRAINED))
+    scorer = load_scorer(PRETRAINED)
+    scorer(pack([_WARM_UP]))
+    return BeamPlayer(scorer)

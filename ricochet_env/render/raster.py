@@ -37,7 +37,7 @@ def to_gif(subject: Subject, moves: Moves | None = None) -> bytes:
     """A looping animation of a solution, or of a puzzle and moves."""
     layout = Layout(scene_of(subject, moves))
     # One palette for all frames keeps colours from flickering, and lets each frame store only what changed.
-    palette = paint(layout.whole()).quantize(255, Image.Quantize.MAXCOVERAGE)
+    palette = paint(layout.whole()).quantize(255, Image.Quantize.FASTOCTREE)
     frames, durations = [], []
     for frame, duration in _frames(layout):
         frames.append(frame.quantize(palette=palette, dither=Image.Dither.NONE))

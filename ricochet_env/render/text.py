@@ -75,7 +75,7 @@ def grid_lines(board: Board, spans: Mapping[Cell, Span]) -> Iterator[list[Span]]
     def wall_above(row: int, col: int) -> bool:
         return 0 <= col < board.cols and (row == board.rows or board.has_wall((row, col), "N"))
 
-    yield [Span("  " + "".join(f"{col:>4}" for col in range(board.cols)), "label")]
+    yield [Span("  " + "".join(f"{col:>4}" for col in range(board.cols)), "label"), Span("  ")]
     for row in range(board.rows + 1):
         edge, cells = [Span("   ", "label")], [Span(f"{row:>2} ", "label")]
         for col in range(board.cols + 1):
