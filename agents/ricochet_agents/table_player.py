@@ -17,7 +17,7 @@ class BeamPlayer:
     same way on every machine.
     """
 
-    def __init__(self, scorer: Scorer, beam: int = 64, states_per_second: float = 1) -> None:
+    def __init__(self, scorer: Scorer, beam: int = 64, states_per_second: float = 0.5) -> None:
         self.scorer = scorer
         self.beam = checks.integer("beam", beam, 1, MAX_WIDTH)
         self.states_per_second = positive("states_per_second", states_per_second)

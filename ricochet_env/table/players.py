@@ -59,7 +59,7 @@ class SolverBot:
 
     seconds: float
     growth: float
-    spread: float = 0.5
+    spread: float = 1
     """The standard deviation of that factor's logarithm."""
 
     def __post_init__(self) -> None:
