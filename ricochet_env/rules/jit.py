@@ -1,5 +1,6 @@
 """How this project compiles with Numba."""
 
+import contextlib
 import functools
 import logging
 import re
@@ -11,6 +12,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,6 +36,15 @@ def _source_digest(module: str) -> int:
     return digest
 
 
+class _QuickCache(FunctionCache):
+    """Numba's cache, less its import of the whole compiler before a load, which takes longer than the load."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: F) -> F:
     """Compile an entry point on first use: cached on disk, without the GIL.
 
@@ -43,10 +55,11 @@ def kernel(function: F) -> F:
     # With the digest in the name, an edit to a callee's file is noticed too.
     function.__qualname__ += f"_{_source_digest(function.__module__):08x}"
     options = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return cast(F, numba.njit(**options)(function))
+    dispatcher = numba.njit(**options)(function)
+    # This fails if neither the install nor the user's cache folder is writable.
+    with contextlib.suppress(RuntimeError):
+        dispatcher._cache = _QuickCache(function)
+    return cast(F, dispatcher)
 
 
 def helper(function: F) -> F:

@@ -32,7 +32,7 @@ def advance(
     if grid[cell] >> heading & 1:
         return BLOCKED, heading
     ahead = cell + offset(heading, cols)
-    content = grid[ahead]
+    content = grid[ahead] + 0  # The sum widens the byte to a signed integer.
     if content & BARRIER and content >> COLOR_SHIFT != color:
         if barriers_stop:
             return BLOCKED, heading
@@ -43,7 +43,7 @@ def advance(
 @inline
 def slide(grid: Any, cols: int, cells: Any, color: int, direction: int, barriers_stop: bool) -> int:
     """The cell where a move ends, or a negative reason why it is illegal. `cells` is by colour."""
-    start = cell = cells[color] + 0  # The sum widens the array's narrow integer.
+    start = cell = cells[color] + 0
     heading = direction
     while True:
         ahead, heading = advance(grid, cols, cell, heading, color, barriers_stop)

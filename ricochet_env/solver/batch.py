@@ -1,10 +1,7 @@
 """Solving packed puzzles, on one thread or several."""
 
-import contextlib
 import math
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from numbers import Real
 from typing import NamedTuple
 
@@ -26,7 +23,6 @@ from ricochet_env.solver.searcher import (
 
 STATUSES = ("optimal", "unsolvable", "limit")
 
-_LARGEST_SHARE = 4096
 _idle_searchers: list[Searcher] = []
 
 
@@ -58,35 +54,39 @@ def solve_batch(
     `effort` limits each puzzle's search steps, of which a core makes a few million a second.
     Unlike a `timeout`, it gives the same answers on every machine.
     """
-    longest = NO_MAX_LENGTH if max_length is None else checks.integer("max_length", max_length, 0)
-    steps = NO_EFFORT_LIMIT if effort is None else checks.integer("effort", effort, 1)
-    memory_mb = checks.integer("memory_mb", memory_mb, MIN_MEMORY_MB)
-    states = np.ascontiguousarray(batch.states)
-    threads = _cores() if threads is None else checks.integer("threads", threads, 1)
-    threads = max(1, min(threads, len(states), memory_mb // MIN_MEMORY_MB))
-    limits = Limits(_seconds(timeout), min(steps, NO_EFFORT_LIMIT), memory_mb // threads)
-    jobs = new_jobs(len(states), min(longest, NO_MAX_LENGTH))
-    shares = iter(_shares(len(states), threads))
-    plans: list[tuple[slice, np.ndarray]] = []
-
-    def work(searcher: Searcher) -> None:
-        for share in shares:  # A list's iterator hands each item to one thread only.
-            found = searcher.run(Batch(batch.grids, states[share]), jobs[share], limits, bool(first_moves))
-            plans.append((share, found[:, : jobs["length"][share].max()].copy()))
-
-    with _borrow(threads) as searchers:
-        if threads == 1:
-            work(searchers[0])
-        else:
-            _in_threads(work, searchers)
-
+    jobs, plans = run_jobs(batch, max_length, timeout, effort, first_moves, threads, memory_mb)
     solved = jobs["status"] == OPTIMAL
-    moves = np.full((len(jobs), jobs["length"].max(where=solved, initial=0)), -1, np.int8)
-    for share, found in plans:
-        moves[share, : found.shape[1]] = found[:, : moves.shape[1]]
+    moves = plans[:, : jobs["length"].max(where=solved, initial=0)].copy()
     moves[~solved] = -1
     optimal_firsts = jobs["first_moves"] * (solved & bool(first_moves))
     return Labels(jobs["status"].copy(), jobs["length"].copy(), moves, optimal_firsts)
+
+
+def run_jobs(
+    batch: Batch,
+    max_length: int | None,
+    timeout: float | None,
+    effort: int | None,
+    first_moves: bool,
+    threads: int | None,
+    memory_mb: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Check a user's limits, and solve. Returns the finished jobs and their plans."""
+    longest = NO_MAX_LENGTH if max_length is None else checks.integer("max_length", max_length, 0)
+    steps = NO_EFFORT_LIMIT if effort is None else checks.integer("effort", effort, 1)
+    memory_mb = checks.integer("memory_mb", memory_mb, MIN_MEMORY_MB)
+    batch = Batch(batch.grids, np.ascontiguousarray(batch.states))
+    threads = _cores() if threads is None else checks.integer("threads", threads, 1)
+    threads = max(1, min(threads, len(batch.states), memory_mb // MIN_MEMORY_MB))
+    limits = Limits(_seconds(timeout), min(steps, NO_EFFORT_LIMIT), memory_mb // threads)
+    jobs = new_jobs(len(batch.states), min(longest, NO_MAX_LENGTH))
+    searchers = [_borrow() for _ in range(threads)]
+    if threads == 1:
+        plans = searchers[0].run(batch, jobs, limits, bool(first_moves))
+    else:
+        plans = _run_in_threads(searchers, batch, jobs, limits, bool(first_moves))
+    _idle_searchers.extend(searchers)  # After an error they are dropped instead.
+    return jobs, plans
 
 
 def _cores() -> int:
@@ -105,26 +105,37 @@ def _shares(count: int, threads: int) -> list[slice]:
     """Slices of the work. They shrink towards the end, so that threads finish together."""
     shares, start = [], 0
     while start < count:
-        size = _LARGEST_SHARE if threads == 1 else min(_LARGEST_SHARE, 1 + (count - start) // (16 * threads))
+        size = 1 + (count - start) // (16 * threads)
         shares.append(slice(start, start + size))
         start += size
     return shares
 
 
-@contextlib.contextmanager
-def _borrow(count: int) -> Iterator[list[Searcher]]:
-    """Searchers that nobody else holds. No lock is involved, so a fork can happen at any time."""
-    searchers = []
-    for _ in range(count):
-        try:
-            searchers.append(_idle_searchers.pop())
-        except IndexError:
-            searchers.append(Searcher())
-    yield searchers
-    _idle_searchers.extend(searchers)  # After an error they are dropped instead.
+def _borrow() -> Searcher:
+    """A searcher that nobody else holds. No lock is involved, so a fork can happen at any time."""
+    try:
+        return _idle_searchers.pop()
+    except IndexError:
+        return Searcher()
 
 
-def _in_threads(work: Callable[[Searcher], None], searchers: list[Searcher]) -> None:
+def _run_in_threads(
+    searchers: list[Searcher], batch: Batch, jobs: np.ndarray, limits: Limits, first_moves: bool
+) -> np.ndarray:
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    shares = iter(_shares(len(jobs), len(searchers)))
+    parts: list[tuple[slice, np.ndarray]] = []
+
+    def work(searcher: Searcher) -> None:
+        for share in shares:  # A list's iterator hands each item to one thread only.
+            parts.append(
+                (
+                    share,
+                    searcher.run(Batch(batch.grids, batch.states[share]), jobs[share], limits, first_moves),
+                )
+            )
+
     with ThreadPoolExecutor(len(searchers)) as pool:
         try:
             futures = [pool.submit(work, searcher) for searcher in searchers]
@@ -136,3 +147,7 @@ def _in_threads(work: Callable[[Searcher], None], searchers: list[Searcher]) -> 
             for searcher in searchers:
                 searcher.cancelled = True
             raise
+    plans = np.full((len(jobs), max(part.shape[1] for _, part in parts)), -1, np.int8)
+    for share, part in parts:
+        plans[share, : part.shape[1]] = part
+    return plans

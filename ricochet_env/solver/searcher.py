@@ -29,9 +29,7 @@ class Limits(NamedTuple):
 
 
 def new_jobs(count: int, max_length: int) -> np.ndarray:
-    jobs = np.zeros(count, JOB)
-    jobs["status"], jobs["max_length"] = LIMIT, max_length
-    return jobs
+    return np.array([(0, max_length, 0, LIMIT)], JOB).repeat(count)
 
 
 class Searcher:

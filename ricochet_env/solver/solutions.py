@@ -8,7 +8,7 @@ from ricochet_env.rules.moves import MOVES, Move
 from ricochet_env.rules.notebook import DrawsItself
 from ricochet_env.rules.packing import pack
 from ricochet_env.rules.puzzle import Puzzle
-from ricochet_env.solver.batch import STATUSES, solve_batch
+from ricochet_env.solver.batch import STATUSES, run_jobs, solve_batch
 from ricochet_env.solver.deepening import LIMIT, OPTIMAL
 from ricochet_env.solver.searcher import DEFAULT_MEMORY_MB
 
@@ -47,13 +47,13 @@ def solve_many(
     if isinstance(puzzles, Puzzle):
         raise RicochetError("puzzles: expected a list of puzzles; solve() takes a single one")
     puzzles = list(puzzles)
-    labels = solve_batch(pack(puzzles), max_length, timeout, threads=threads, memory_mb=memory_mb)
-    rows = zip(puzzles, labels.status.tolist(), labels.length.tolist(), labels.moves.tolist(), strict=True)
+    jobs, plans = run_jobs(pack(puzzles), max_length, timeout, None, False, threads, memory_mb)
+    codes, starts = plans.tobytes(), range(0, plans.size, plans.shape[1])
     return [
-        Solution(puzzle, "optimal", length, [MOVES[code] for code in codes[:length]], length)
+        Solution(puzzle, "optimal", length, [MOVES[code] for code in codes[start : start + length]], length)
         if status == OPTIMAL
         else Solution(puzzle, STATUSES[status], None, [], length)
-        for puzzle, status, length, codes in rows
+        for puzzle, (length, _, _, status), start in zip(puzzles, jobs.tolist(), starts, strict=True)
     ]
 
 

@@ -1,0 +1,69 @@
+"""Eight float32 channels as one Numba value, so that kernels move them with single instructions."""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+CHANNELS = 8
+
+_VECTOR = ir.VectorType(ir.FloatType(), CHANNELS)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("ricochet_lanes")
+
+
+_LANES = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [values[1]])
+
+
+@intrinsic
+def load(typing_context: Any, array: Any, row: Any) -> Any:
+    """A row of a contiguous float32 array, read as rows of CHANNELS. Nothing is bounds-checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return _LANES(array, types.int64), generate
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, row: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, _LANES), generate
+
+
+@intrinsic
+def zero(typing_context: Any) -> Any:
+    return _LANES(), lambda context, builder, signature, values: _VECTOR(None)
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(typing_context: Any, left: Any, right: Any) -> Any:
+        return _LANES(left, right), lambda context, builder, _, values: getattr(builder, instruction)(*values)
+
+    @overload(symbol, jit_options={"forceinline": True})
+    def for_lanes(left, right):  # type: ignore[no-untyped-def]  # Numba wants the lambda's exact signature.
+        return (lambda left, right: apply(left, right)) if left == right == _LANES else None
+
+
+_define(operator.add, "fadd")
+_define(operator.mul, "fmul")

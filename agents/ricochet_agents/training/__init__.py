@@ -1,0 +1,5 @@
+"""Training methods, one file each: `imitation`, `ppo` and `dqn`. Each has `Settings` and `train`."""
+
+from ricochet_env.extras import require_extra
+
+require_extra("agents", "torch", "stable_baselines3", "sb3_contrib", "tensorboard", "safetensors")

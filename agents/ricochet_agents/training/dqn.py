@@ -1,0 +1,81 @@
+"""DQN on the step reward, with hindsight experience replay (HER) as an option.
+
+The replay buffer is not saved: a run that goes on after a kill fills a new one first.
+"""
+
+import os
+from dataclasses import dataclass
+
+from stable_baselines3 import DQN, HerReplayBuffer
+
+from ricochet_agents.network.hardware import pick_device
+from ricochet_agents.policies import RicochetQPolicy
+from ricochet_agents.training.episodes import EpisodeLog
+from ricochet_agents.training.optimizer import MuonWithAdam
+from ricochet_agents.training.run import Run, first_network, open_run
+from ricochet_agents.training.settings import CommonSettings, setting
+from ricochet_agents.training.validation import Validation
+from ricochet_env import make_sb3_env
+from ricochet_env.rules import VARIANTS, RicochetError
+
+_STEPS_BETWEEN_LOGS = 512
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(CommonSettings):
+    variant: str = setting("classic", "the variant to learn", choices=tuple(VARIANTS))
+    steps: int = setting(100_000, "environment steps", low=1)
+    her: bool = setting(False, "replay episodes with the cells that they reached as goals")
+    max_length: int = setting(0, "never deal, or validate on, longer puzzles than this; 0 for no limit")
+    episode_steps: int = setting(20, "steps after which a training episode is cut off", low=1)
+    envs: int = setting(16, "environments; one update follows each step of them all", low=1, high=65_536)
+    buffer_size: int = setting(50_000, "steps in the replay buffer", low=1)
+    batch_size: int = setting(48, "steps per gradient update", low=1, high=4096)
+    learning_rate: float = setting(0.002, "the peak rate, which falls to 0 at the end")
+    gamma: float = setting(0.9, "the discount", high=1)
+    target_steps: int = setting(256, "steps between updates of the target network", low=1)
+    exploration: float = setting(
+        0.1, "the final share of random actions; it falls from 1 over a fifth of the run", high=1
+    )
+
+
+def train(settings: Settings, out: str | os.PathLike[str]) -> Run:
+    """Train into the folder `out`, or go on with the same run there."""
+    longest = settings.max_length or None
+    warm_up = settings.envs * (settings.episode_steps + 1)  # HER can only replay finished episodes.
+    if settings.buffer_size < 2 * warm_up:
+        raise RicochetError(f"buffer_size: must hold two episodes of each environment, {2 * warm_up} steps")
+    env = make_sb3_env(
+        n_envs=settings.envs,
+        max_episode_steps=settings.episode_steps,
+        variant=settings.variant,
+        goal_conditioned=settings.her,
+        max_length=longest,
+    )
+    validation = Validation([settings.variant], settings.val_puzzles, longest)
+    with open_run(out, "dqn", settings, settings.steps) as run:
+        model = DQN(
+            RicochetQPolicy,
+            env,
+            policy_kwargs={"network": first_network(settings), "optimizer_class": MuonWithAdam},
+            replay_buffer_class=HerReplayBuffer if settings.her else None,
+            replay_buffer_kwargs={"n_sampled_goal": 1} if settings.her else None,
+            learning_rate=lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress)),
+            buffer_size=settings.buffer_size,
+            batch_size=settings.batch_size,
+            gamma=settings.gamma,
+            train_freq=1,
+            target_update_interval=settings.target_steps,
+            seed=settings.seed,
+            device=pick_device(settings.device),
+        )
+        model.exploration_schedule = lambda _: max(settings.exploration, 1 - 5 * run.progress)
+        episodes = EpisodeLog(model)
+        run.begin(model.policy, model.policy.optimizer, validation)
+        model.num_timesteps, model.learning_starts = run.step, run.step + warm_up
+        model.set_random_seed(run.seed)
+
+        while run.progress < 1:
+            model.learn(_STEPS_BETWEEN_LOGS, episodes, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            run.advance(model.num_timesteps, episodes.take_metrics())
+    return run

@@ -1,0 +1,89 @@
+"""MaskablePPO, from scratch or from a checkpoint, with exact shaping and a length curriculum."""
+
+import os
+from dataclasses import dataclass
+
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.vec_env import VecNormalize
+
+from ricochet_agents.network.hardware import pick_device
+from ricochet_agents.policies import RicochetPolicy
+from ricochet_agents.training.episodes import EpisodeLog
+from ricochet_agents.training.optimizer import MuonWithAdam
+from ricochet_agents.training.run import Run, first_network, open_run
+from ricochet_agents.training.settings import CommonSettings, setting
+from ricochet_agents.training.validation import Validation
+from ricochet_env import make_sb3_env
+from ricochet_env.envs.settings import REWARDS
+from ricochet_env.rules import VARIANTS
+
+# Few deals are longer than this, so here the curriculum lifts its limit.
+_CURRICULUM_END = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(CommonSettings):
+    variant: str = setting("classic", "the variant to learn", choices=tuple(VARIANTS))
+    steps: int = setting(200_000, "environment steps", low=1)
+    reward: str = setting("shaped", "the environment's reward", choices=REWARDS)
+    shaping_cap: int = setting(12, "the length at which the shaping potential is clipped", low=1)
+    start_length: int = setting(3, "the curriculum's first limit on the optimal length; 0 for no curriculum")
+    promote_at: float = setting(0.8, "the share of solved episodes that raises the limit by one", high=1)
+    max_length: int = setting(0, "never deal, or validate on, longer puzzles than this; 0 for no limit")
+    envs: int = setting(16, "environments", low=1, high=65_536)
+    rollout_steps: int = setting(48, "steps of each environment between updates", low=2)
+    batch_size: int = setting(48, "steps per gradient update", low=2, high=4096)
+    epochs: int = setting(1, "passes over each rollout", low=1)
+    learning_rate: float = setting(0.0015, "the peak rate, which falls to 0 at the end")
+    gamma: float = setting(0.97, "the discount, of the learner and of the shaping alike", high=1)
+    gae_lambda: float = setting(0.7, "GAE's lambda", high=1)
+    entropy: float = setting(0.02, "the weight of the entropy bonus")
+
+
+def train(settings: Settings, out: str | os.PathLike[str]) -> Run:
+    """Train into the folder `out`, or go on with the same run there."""
+    longest = settings.max_length or None
+    games = make_sb3_env(
+        n_envs=settings.envs,
+        variant=settings.variant,
+        reward=settings.reward,
+        gamma=settings.gamma,
+        shaping_cap=settings.shaping_cap,
+    )
+    # Scaling the returns lets one set of settings serve all three rewards.
+    env = VecNormalize(games, norm_obs=False, gamma=settings.gamma)
+    validation = Validation([settings.variant], settings.val_puzzles, longest)
+    with open_run(out, "ppo", settings, settings.steps) as run:
+        model = MaskablePPO(
+            RicochetPolicy,
+            env,
+            policy_kwargs={"network": first_network(settings), "optimizer_class": MuonWithAdam},
+            learning_rate=lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress)),
+            n_steps=settings.rollout_steps,
+            batch_size=settings.batch_size,
+            n_epochs=settings.epochs,
+            gamma=settings.gamma,
+            gae_lambda=settings.gae_lambda,
+            ent_coef=settings.entropy,
+            seed=settings.seed,
+            device=pick_device(settings.device),
+        )
+        episodes = EpisodeLog(model)
+        run.begin(model.policy, model.policy.optimizer, validation)
+        model.num_timesteps = run.step
+        model.set_random_seed(run.seed)
+        limit = run.notes.get("limit", settings.start_length)
+        vars(env.ret_rms).update(run.notes.get("returns", {}))
+
+        while run.progress < 1:
+            games.set_length_range(None, min(filter(None, (limit, longest)), default=None))
+            model.learn(1, episodes, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            metrics = episodes.take_metrics() | {"train/length_limit": limit}
+            if limit and metrics.get("episodes/solved", 0) >= settings.promote_at:
+                limit = limit + 1 if limit < _CURRICULUM_END else 0
+            run.notes = {
+                "limit": limit,
+                "returns": {name: float(value) for name, value in vars(env.ret_rms).items()},
+            }
+            run.advance(model.num_timesteps, metrics)
+    return run
