@@ -1,6 +1,8 @@
 """The `ricochet` command. Each subcommand is a module here, with `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -24,6 +26,9 @@ COMMANDS = {
     "evaluate": "score agents against the optimum",
 }
 
+# These close all that they open and run no code of the user's, so nothing waits for a finalizer.
+_QUICK = ("deal", "show", "solve", "convert")
+
 USER_ERROR = 2
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 INTERRUPTED = 130
@@ -34,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
     chosen = words[0] if words and words[0] in COMMANDS else None
+    if argv is None and chosen in _QUICK:
+        atexit.register(gc.freeze)  # Collecting Numba's objects at exit would take a third of the run.
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can encode every ID.
     try:

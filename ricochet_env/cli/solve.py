@@ -11,6 +11,7 @@ from typing import Any
 from ricochet_env.cli.inputs import add_puzzles_argument, read_named
 from ricochet_env.rules import Puzzle, RicochetError, checks
 from ricochet_env.solver import Solution, solve_many
+from ricochet_env.solver.searcher import DEFAULT_MEMORY_MB
 
 _LARGEST_CHUNK = 1024
 _CHUNK_SECONDS = 0.25
@@ -24,7 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=float, metavar="S", help="give a puzzle up after S seconds")
     add("--max-length", type=int, metavar="N", help="look for no solution longer than N moves")
     add("--threads", type=int, default=1, metavar="N", help="puzzles to solve at once (default: 1)")
-    add("--memory-mb", type=int, default=1024, metavar="MB", help="the solver's memory limit (default: 1024)")
+    add(
+        "--memory-mb",
+        type=int,
+        default=DEFAULT_MEMORY_MB,
+        metavar="MB",
+        help="for all threads (default: %(default)s)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -33,8 +40,10 @@ def run(args: argparse.Namespace) -> None:
     started, done = time.monotonic(), 0
     # Results that scroll by on a terminal are their own progress bar.
     wants_bar, bar = sys.stderr.isatty() and not sys.stdout.isatty(), None
+    # A program at the other end of a pipe may wait for each answer before it sends the next puzzle.
+    largest = 1 if "-" in args.puzzles and threads == 1 else _LARGEST_CHUNK
     try:
-        for chunk in _chunks(read_named(args.puzzles), threads):
+        for chunk in _chunks(read_named(args.puzzles), threads, largest):
             solutions = solve_many([puzzle for _, puzzle in chunk], threads, **limits)
             for (name, _), solution in zip(chunk, solutions, strict=True):
                 print(_as_json(solution) if args.json else f"{name}: {_in_words(solution)}")
@@ -51,7 +60,9 @@ def run(args: argparse.Namespace) -> None:
             bar.close()
 
 
-def _chunks(named: Iterator[tuple[str, Puzzle]], threads: int) -> Iterator[list[tuple[str, Puzzle]]]:
+def _chunks(
+    named: Iterator[tuple[str, Puzzle]], threads: int, largest: int
+) -> Iterator[list[tuple[str, Puzzle]]]:
     """Large chunks while puzzles go quickly, for speed; small ones while not, so that results keep coming."""
     size = 1
     while True:
@@ -69,7 +80,7 @@ def _chunks(named: Iterator[tuple[str, Puzzle]], threads: int) -> Iterator[list[
         quick = time.monotonic() - started < _CHUNK_SECONDS
         # Threads wait for the slowest puzzle of a chunk, so they need several each.
         smallest = 1 if threads == 1 else 8 * threads
-        size = max(smallest, min(2 * size, _LARGEST_CHUNK) if quick else size // 2)
+        size = max(smallest, min(2 * size, largest) if quick else size // 2)
 
 
 def _as_json(solution: Solution) -> str:

@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+import threading
 from xml.etree import ElementTree
 
 import pytest
@@ -47,10 +48,12 @@ def test_deal_gives_the_puzzles_of_the_python_function(run):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_solve_answers_in_order_from_standard_input(run, monkeypatch, threads):
+@pytest.mark.parametrize("source", ["-", "many.json"])
+def test_solve_answers_in_order(run, monkeypatch, threads, source):
     puzzles = deal_many(70, 1, "mini")
+    save(puzzles, "many.json")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(dumps(puzzles).encode("utf-16"))))
-    lines = [json.loads(line) for line in run(f"solve - --json --threads {threads}").splitlines()]
+    lines = [json.loads(line) for line in run(f"solve {source} --json --threads {threads}").splitlines()]
     assert [line["length"] for line in lines] == [solution.length for solution in solve_many(puzzles)]
     for puzzle, line in zip(puzzles, lines, strict=True):
         assert puzzle.play_all(line["moves"]).solved == (line["status"] == "optimal")
@@ -158,6 +161,19 @@ def test_a_closed_pipe_ends_quietly():
         process.stdout.close()
         assert process.stderr.read() == b""
     assert process.returncode == 141
+
+
+def test_solve_answers_each_line_of_a_pipe_before_the_next():
+    command = [*RICOCHET, "solve", "-", "--json"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        watchdog = threading.Timer(300, process.kill)  # Fail rather than hang.
+        watchdog.start()
+        try:
+            for _ in range(12):
+                print(dumps(SMALL), end="", file=process.stdin, flush=True)
+                assert json.loads(process.stdout.readline())["length"] == 2
+        finally:
+            watchdog.cancel()
 
 
 def test_solve_imports_nothing_heavy():
