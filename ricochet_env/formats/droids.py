@@ -14,7 +14,7 @@ from ricochet_env.rules.errors import brief
 
 # Mail programs quote with ">". Base64 can hold "//", so that is a comment only outside a dump.
 _QUOTING = gap_pattern(r"[>|]")
-_GAP = gap_pattern(r"[>|]", r"(?:[#;%]|//).*")
+_GAP = gap_pattern(r"[>|]", r"(?:[#;%]|//).*", r"```[a-z]*+")
 _COMMENT = re.compile(r"[#;%]|//")
 _MARKER = re.compile(re.escape(MARKER), re.IGNORECASE | re.ASCII)
 _ID_LABEL = re.compile(r"\bID[ \t]*+:[ \t]*+(?=\w++\+)", re.IGNORECASE)

@@ -37,7 +37,7 @@ def read_dump(body: str) -> Puzzle:
     size = len(Board.build(rows, cols).grid)
     cells, numbers = take(f"{count}i"), take("4B")
     walls = [
-        Wall(*divmod(cell, cols), side)
+        Wall(cell // cols, cell % cols, side)
         for side in DIRECTIONS
         for cell, on in enumerate(take(f"{size}B"))
         if on
@@ -49,7 +49,7 @@ def read_dump(body: str) -> Puzzle:
             raise FormatError(f"a target has the unknown robot {robot} or shape {shape}")
         if robot != ROBOTS.index("silver"):  # Silver can have the goal, but has no target to draw.
             targets[cell] = Target(
-                *divmod(cell, cols), "any" if robot == _ANY_ROBOT else COLORS[robot], SYMBOLS[shape]
+                cell // cols, cell % cols, "any" if robot == _ANY_ROBOT else COLORS[robot], SYMBOLS[shape]
             )
     goal, robot, _shape, _freestyle = take(_GOAL + "B")
     if data.read(1):

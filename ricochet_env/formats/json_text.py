@@ -13,7 +13,8 @@ from ricochet_env.rules import Puzzle
 from ricochet_env.rules.errors import brief
 from ricochet_env.rules.puzzle import FORMAT_VERSION
 
-COMMENTS = (r"(?://|#).*", r"/\*(?s:.*?)(?:\*/|\Z)")
+# Backticks fence a file that was copied from Markdown.
+COMMENTS = (r"(?://|#).*|```[a-z]*+", r"/\*(?s:.*?)(?:\*/|\Z)")
 
 _GAP = gap_pattern(*COMMENTS)
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'

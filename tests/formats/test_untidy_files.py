@@ -61,6 +61,11 @@ def test_a_file_opened_as_text(clean):
     assert load(io.StringIO(clean[0])) == clean[1]
 
 
+@pytest.mark.parametrize("name", ["object", "array", "lines", "id", "dump"])
+def test_a_markdown_fence(name):
+    assert read(f"```text\n{CLEAN[name][0]}```\n") == CLEAN[name][1]
+
+
 def test_joined_files_with_byte_order_marks():
     assert read(dumps(SMALL).encode("utf-8-sig") * 2) == [SMALL] * 2
 
