@@ -77,8 +77,11 @@ function controls(shown, send) {
 function render({ model, el }) {
   const root = element("div", { className: "ricochet-widget", tabIndex: 0 });
   root.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab takes the keys for itself.
-  const hideStill = element("style", {}, `.${model.get("_shown").still} { display: none !important; }`);
-  el.append(hideStill, root);
+  // Only the picture in the output just before this one: a copy of the notebook may be open without a kernel.
+  const { still } = model.get("_shown");
+  root.dataset.replaces = still;
+  const rule = `:has(+ * [data-replaces="${still}"]) .${still} { display: none !important; }`;
+  el.append(element("style", {}, rule), root);
   let selected = model.get("_shown").robots[0].name;
 
   const send = (message) => model.send(message);

@@ -46,7 +46,7 @@ def mount(page):  # noqa: F811
             return json.loads(json.dumps(widget._shown))
 
         page.expose_function("kernel", kernel)
-        page.set_content(f"<style>{widget._css}</style>{widget._still()['text/html']}<main></main>")
+        page.set_content(f"<style>{widget._css}</style><p>{widget._still()['text/html']}</p><main></main>")
         expect(page.get_by_alt_text("The board")).to_be_visible()
         page.evaluate(HOST, [widget._esm, kernel({})])
         expect(page.get_by_alt_text("The board")).to_be_hidden()
