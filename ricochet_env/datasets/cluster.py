@@ -3,9 +3,11 @@
 import contextlib
 import itertools
 import os
+import socket
 from collections.abc import Generator, Iterator
 from typing import Any
 from unittest import mock
+from urllib.parse import urlsplit
 
 from ricochet_env.datasets.shards import Job, make_shard
 from ricochet_env.rules import RicochetError
@@ -62,10 +64,20 @@ def _connect(address: str, workers: int | None) -> Iterator[Any]:
             stack.callback(ray.shutdown)
             options = {"num_cpus": workers, "include_dashboard": False} if address == "local" else {}
             try:
+                _check_reachable(address)
                 ray.init(address, logging_level="ERROR", log_to_driver=False, **options)
-            except (ConnectionError, ValueError, RuntimeError) as error:
+            except (OSError, ValueError, RuntimeError) as error:
                 raise RicochetError(f"ray: cannot connect to {address!r}: {error}") from error
             yield ray
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself would try a mistyped address for many minutes."""
+    if address not in ("local", "auto"):
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not (parts.hostname and parts.port):
+            raise ValueError("expected HOST:PORT, auto or local")
+        socket.create_connection((parts.hostname, parts.port), timeout=10).close()
 
 
 def _keep_to_this_machine(stack: contextlib.ExitStack) -> None:

@@ -215,3 +215,14 @@ def test_the_first_formats_still_open_and_newer_ones_are_refused(tmp_path):
         (tmp_path / "new").write_text(json.dumps(record | {"format_version": 2}))
         with pytest.raises(RicochetError, match="newer release"):
             read(tmp_path / "new")
+
+
+def test_a_checkpoint_by_its_path(tmp_path):
+    from ricochet_agents.checkpoints import save_checkpoint
+    from ricochet_agents.network import Network, Shape
+
+    save_checkpoint(tmp_path / "run", Network(Shape()))
+    result = evaluate(tmp_path / "run", [ONE_MOVE, TWO_MOVES], beam=8)
+    assert values(result[str(tmp_path / "run")]) == [1, 1, 0]  # The beam holds every state of these puzzles.
+    with pytest.raises(RicochetError, match="not a checkpoint"):
+        load_agent(tmp_path)

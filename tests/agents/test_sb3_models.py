@@ -38,7 +38,8 @@ def test_a_model_plays_as_it_would_in_its_environment(algorithm, env_id, observa
     env = wrapper(gym.make(env_id, observation=observation, labels="none"))
     options = {"buffer_size": 1} if algorithm is DQN else {"n_steps": 64}
     model = algorithm("MultiInputPolicy" if "Goal" in env_id else "MlpPolicy", env, seed=0, **options)
-    puzzles = deal_many(8, 0, "mini", split="val")
+    puzzles = deal_many(4, 0, "mini", split="val")  # A model for 16×16 boards gets these padded.
+    puzzles += deal_many(4, 0, env.spec.kwargs["variant"], split="val")
     episodes = evaluate({"model": model}, puzzles, max_moves=6).episodes["model"]
     assert [(e.moves, str(e.error).startswith(("IllegalMove", "PuzzleError: action"))) for e in episodes] == [
         moves_in_env(model, env, puzzle) for puzzle in puzzles

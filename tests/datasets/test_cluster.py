@@ -3,6 +3,7 @@
 import contextlib
 import ipaddress
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ import time
 import psutil
 import pytest
 
+from ricochet_env import RicochetError
 from ricochet_env.datasets import label, read_labels
 
 SETTINGS = {"count": 1200, "shard_size": 100, "states": "path"}
@@ -85,3 +87,12 @@ def test_a_running_cluster_by_its_address(tmp_path, expected, environment):
         finally:
             head.communicate("\n")
     assert read_labels(tmp_path) == expected
+
+
+def test_an_address_where_nothing_listens_is_an_error(tmp_path):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        with pytest.raises(RicochetError, match="cannot connect"):
+            label(tmp_path, 5, ray=f"127.0.0.1:{reserved.getsockname()[1]}")
+    with pytest.raises(RicochetError, match="expected HOST:PORT"):
+        label(tmp_path, 5, ray="")
