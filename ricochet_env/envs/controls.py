@@ -9,6 +9,7 @@ import numpy as np
 from ricochet_env.envs.engine import Engine
 from ricochet_env.envs.goals import reaches
 from ricochet_env.envs.own import as_puzzle
+from ricochet_env.envs.registration import MAX_EPISODE_STEPS
 from ricochet_env.envs.stepping import NO_LIMIT
 from ricochet_env.rules import Puzzle, RicochetError, checks
 
@@ -17,6 +18,7 @@ RENDER_FPS = 2
 
 class Controls:
     _engine: Engine
+    render_mode: str | None
 
     def set_length_range(self, min_length: int | None = None, max_length: int | None = None) -> None:
         """From the next episode on, play only puzzles whose optimal length is in this range.
@@ -68,7 +70,7 @@ class Controls:
         """What one environment renders. `"human"` prints the board, so it needs no window."""
         from ricochet_env.render import to_pixels, to_text  # Most runs never render.
 
-        mode = self._engine.settings.render_mode
+        mode = self.render_mode
         if mode == "human":
             print(to_text(self._engine.puzzle(env), color=sys.stdout.isatty()), flush=True)
         elif mode is not None:
@@ -119,7 +121,9 @@ class BatchControls(Controls):
 
 
 def step_limit(max_episode_steps: int | None) -> int:
-    """None and -1 mean no limit, as in `gym.make`."""
-    if max_episode_steps is None or max_episode_steps == -1:
+    """As in `gym.make`, None means the default and -1 no limit."""
+    if max_episode_steps is None:
+        return MAX_EPISODE_STEPS
+    if max_episode_steps == -1:
         return NO_LIMIT
     return checks.integer("max_episode_steps", max_episode_steps, 1, NO_LIMIT)

@@ -13,7 +13,7 @@ from ricochet_env.rules.chance import scramble, seed_key
 from ricochet_env.rules.deck import Deck, deal_state
 from ricochet_env.rules.jit import kernel
 from ricochet_env.rules.play import may_finish
-from ricochet_env.rules.state import MAX_ROBOTS, STATE
+from ricochet_env.rules.state import BOTH_AXES, MAX_ROBOTS, STATE
 
 PROBE_DEALS = 10_000
 """A range is refused if none of this many fixed deals is in it."""
@@ -60,8 +60,8 @@ class DealtPuzzles:
             self._dealer.deck, slots["key"][envs] + just_dealt, self.range, RESET_DEALS
         )
         missed = lengths == NOT_FOUND
-        if missed.any():
-            found[missed], lengths[missed] = self._example(self.range)  # type: ignore[misc]
+        if missed.any() and (example := self._example(self.range)):
+            found[missed], lengths[missed] = example
         states[envs] = found
         slots["deals"][envs] = just_dealt + used
         return lengths
@@ -133,6 +133,6 @@ def _deal_candidates(
         deal_state(deck, scramble(numbers[index]), state)
         hopeful[index] = True
         for color in range(MAX_ROBOTS):
-            if may_finish(state, color) and not state.must_turn:
-                distances_from_robot(deck.grids[state.board], state, color, far, distances, queue)
-                hopeful[index] &= distances[state.goal] == far
+            if may_finish(state, color):
+                axes = distances_from_robot(deck.grids[state.board], state, color, far, distances, queue)
+                hopeful[index] &= axes != BOTH_AXES if state.must_turn else axes == 0

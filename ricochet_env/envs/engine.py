@@ -1,5 +1,6 @@
 """The episodes behind every interface. A single environment is an engine of one."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -68,7 +69,7 @@ class Engine:
         self.final_states, self.final_masks = np.zeros_like(self.states), np.zeros_like(self.masks)
 
         tracks = settings.reward == "shaped" or settings.labels == "step"
-        self.shaping = Shaping(settings, count) if tracks else None
+        self.shaping = Shaping(self.settings, count) if tracks else None
         self.labels: dict[str, np.ndarray] = {}
         """The solver's part of `info`, for each environment."""
         if settings.labels != "none":
@@ -191,7 +192,7 @@ class Engine:
 
     def _label_starts(self, envs: np.ndarray, find_lengths: Callable[[], np.ndarray]) -> None:
         if self.shaping:
-            self.shaping.follow(Batch(self._grids, self.states[envs]), envs)
+            self.shaping.begin(Batch(self._grids, self.states[envs]), envs)
         if self.labels:
             known = self.shaping.distances[envs] if self.shaping and self.shaping.exact else None
             self.labels["optimal_length"][envs] = find_lengths() if known is None else known
@@ -205,9 +206,7 @@ class Engine:
             states = states.copy()
             states[restarted] = self.final_states[: len(restarted)]
         if len(envs):
-            bonus = shaping.follow(Batch(self._grids, states), envs)
-            if self.settings.reward == "shaped":
-                self.rewards[envs] += bonus
+            shaping.follow(Batch(self._grids, states), envs, self.rewards)
 
     def _store_board(self, env: int, puzzle: Puzzle) -> np.void:
         """Put a given puzzle's board in the environment's own row of the grids, and return its state."""
@@ -253,6 +252,9 @@ class Engine:
         return {name: value for name, value in vars(self).items() if name not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        # Ray and joblib unpickle arrays as read-only shared memory, and the kernels would not notice.
+        if any(isinstance(value, np.ndarray) and not value.flags.writeable for value in state.values()):
+            state = copy.deepcopy(state)
         vars(self).update(state)
         self._bind()
 

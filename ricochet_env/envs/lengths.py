@@ -10,7 +10,7 @@ from ricochet_env.solver import OPTIMAL, UNSOLVABLE, solve_batch
 
 NO_SOLUTION = -1
 NOT_FOUND = -2
-EFFORT = 100_000_000
+EFFORT = 10_000_000
 """The search steps that one label may take. Unlike a timeout, this ends the same way on every machine."""
 
 

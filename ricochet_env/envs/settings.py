@@ -48,7 +48,7 @@ _MAY_BE_NONE = ("shaping_cap", "split", "barriers", "must_turn", "render_mode")
 
 def read_settings(keywords: dict[str, Any]) -> Settings:
     """Check a user's keywords. The length range and the puzzles are checked where they are used."""
-    checked = {}
+    checked: dict[str, Any] = {}
     for name, value in keywords.items():
         if name not in Settings._fields:
             raise RicochetError(f"{name}: no such keyword; there are {', '.join(Settings._fields)}")

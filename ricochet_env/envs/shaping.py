@@ -4,10 +4,13 @@ import numpy as np
 
 from ricochet_env.envs.settings import Settings
 from ricochet_env.rules import Batch
+from ricochet_env.rules.jit import inline, kernel
 from ricochet_env.solver import DistanceTracker
 
 UNSOLVABLE_DISTANCE = 100
 """Stands in for an unsolvable state's distance in Φ. At γ = 0.99 it is the cost of stepping for ever."""
+
+_NO_CAP = 0
 
 
 class Shaping:
@@ -15,17 +18,35 @@ class Shaping:
         # As a label the distance is exact, so then the cap only clips Φ.
         self.exact = settings.labels == "step" or settings.shaping_cap is None
         self._tracker = DistanceTracker(count, None if self.exact else settings.shaping_cap)
-        self._gamma, self._cap = settings.gamma, settings.shaping_cap
+        self._settings = settings
         self.distances = np.zeros(count, np.int64)
         """-1 where a state is unsolvable or, unless `exact`, beyond the cap."""
-        self._potentials = np.zeros(count)
 
-    def follow(self, batch: Batch, envs: np.ndarray) -> np.ndarray:
-        """Note the new states of some environments, and return γ·Φ′ − Φ for each."""
-        distances = self.distances[envs] = self._tracker.measure(batch, envs)
-        potentials = -np.where(distances < 0, self._cap or UNSOLVABLE_DISTANCE, distances)
-        if self._cap is not None:
-            potentials = np.maximum(potentials, -self._cap)
-        bonus: np.ndarray = self._gamma * potentials - self._potentials[envs]
-        self._potentials[envs] = potentials
-        return bonus
+    def begin(self, batch: Batch, envs: np.ndarray) -> None:
+        """Note the first states of some environments."""
+        self.distances[envs] = self._tracker.measure(batch, envs)
+
+    def follow(self, batch: Batch, envs: np.ndarray, rewards: np.ndarray) -> None:
+        """Note their next states and, if rewards are shaped, add γ·Φ′ − Φ to those of these environments."""
+        measured, settings = self._tracker.measure(batch, envs), self._settings
+        if settings.reward == "shaped":
+            _add_shaping(
+                envs, self.distances, measured, settings.gamma, settings.shaping_cap or _NO_CAP, rewards
+            )
+        self.distances[envs] = measured
+
+
+@inline
+def _potential(distance: int, cap: int) -> int:
+    """Φ. A won state is at distance 0, so it has the Φ of 0 that termination needs."""
+    if cap == _NO_CAP:
+        return -UNSOLVABLE_DISTANCE if distance < 0 else -distance
+    return -cap if distance < 0 else -min(distance, cap)
+
+
+@kernel
+def _add_shaping(
+    envs: np.ndarray, before: np.ndarray, after: np.ndarray, gamma: float, cap: int, rewards: np.ndarray
+) -> None:
+    for row, env in enumerate(envs):
+        rewards[env] += gamma * _potential(after[row], cap) - _potential(before[env], cap)

@@ -133,7 +133,7 @@ def step_games(supply: Supply, games: Games, results: Results, terms: Terms, act
     """Play an action in each environment. Returns how many restarted, or BAD_ACTION with nothing changed."""
     bad = False
     for env in range(len(actions)):
-        bad |= np.uint64(actions[env]) >= np.uint64(4 * games.masks.shape[1])
+        bad |= (actions[env] < 0) | (actions[env] >= 4 * games.masks.shape[1])
     if bad:
         return BAD_ACTION
     # Moving has a short loop of its own, so that the cache misses of many environments overlap.

@@ -41,7 +41,7 @@ class Encoder:
     """Writes one kind of observation for states on the given grids, which all have `rows` × `cols` cells."""
 
     def __init__(self, observation: str, grids: np.ndarray, rows: int, cols: int) -> None:
-        grids = np.require(grids, np.uint8, "CW")
+        grids = np.require(grids, np.uint8, ["C", "W"])
         depth = len(NAMES[observation])
         self._names = np.full((len(grids) if observation == "state" else 0, 4), UNNAMED, np.int16)
         self._shape: tuple[int, ...]

@@ -3,30 +3,39 @@
 import numpy as np
 
 from ricochet_env.rules.jit import helper
-from ricochet_env.rules.sliding import BLOCKED, advance, slide
+from ricochet_env.rules.sliding import BLOCKED, advance, axis_of, slide
 from ricochet_env.rules.state import BARRIER, State
+
+_AXES_SHIFT = 10  # A queue entry is a cell, with the axes used on the way there above it.
 
 
 @helper
 def distances_from_robot(
     grid: np.ndarray, state: State, color: int, far: int, distances: np.ndarray, queue: np.ndarray
-) -> None:
-    """The moves that a robot needs to rest on each cell, or `far`. The others stand still and block it."""
+) -> int:
+    """The moves that a robot needs to rest on each cell, or `far`. The others stand still and block it.
+
+    Returns the axes that one of its shortest ways to the goal uses, or 0 if that is `far`.
+    """
     for cell in range(len(distances)):
         distances[cell] = far
     start = queue[0] = state.cells[color]
     distances[start] = 0
-    head, tail = 0, 1
+    head, tail, goal_axes = 0, 1, 0
     while head < tail:
-        at = state.cells[color] = queue[head]
-        head += 1
+        at = state.cells[color] = queue[head] & (1 << _AXES_SHIFT) - 1
         for direction in range(4):
             end = slide(grid, state.cols, state.cells, color, direction, state.barriers_stop)
             if end >= 0 and distances[end] > distances[at] + 1:
                 distances[end] = distances[at] + 1
-                queue[tail] = end
+                axes = queue[head] >> _AXES_SHIFT | axis_of(direction)
+                queue[tail] = end | axes << _AXES_SHIFT
                 tail += 1
+                if end == state.goal:
+                    goal_axes = axes
+        head += 1
     state.cells[color] = start
+    return goal_axes
 
 
 @helper

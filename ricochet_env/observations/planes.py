@@ -12,12 +12,14 @@ from ricochet_env.rules.play import may_finish
 from ricochet_env.rules.state import (
     ABSENT,
     ANY_ROBOT,
+    BARRIER,
     COLOR_SHIFT,
     EAST,
     HORIZONTAL,
     MAX_ROBOTS,
     MAX_SIDE,
     NORTH,
+    SLASH,
     SOUTH,
     STATE,
     VERTICAL,
@@ -40,6 +42,7 @@ PLANES = (
 )
 """The name of each plane. The first six are a grid's six low bits."""
 
+_BARRIER_SLANT = PLANES.index("barrier_slash")
 _BARRIER_COLOR = PLANES.index("barrier_red")
 _ROBOT = PLANES.index("robot_red")
 _GOAL_CELL, _GOAL_ROBOT, _USED_VERTICAL, _USED_HORIZONTAL, _MUST_TURN, _BARRIERS_STOP = range(
@@ -54,22 +57,25 @@ def write_planes(grids: np.ndarray, states: np.ndarray, out: np.ndarray) -> None
     for index in range(len(states)):
         state, planes = states[index], out[index]
         grid = grids[state.board]
-        # One simple loop per plane, so that each becomes a few vector instructions.
-        for bit in range(_BARRIER_COLOR):
+        # Each loop over cells is kept so simple that it becomes a memset or a few vector instructions.
+        contents = np.uint8(0)
+        for cell in range(cells):
+            contents = np.uint8(contents | grid[cell])
+        for plane in range(_BARRIER_SLANT, _BARRIERS_STOP + 1):
+            for cell in range(cells):
+                planes[plane, cell] = 0
+        for bit in range(_BARRIER_COLOR if contents & BARRIER else _BARRIER_SLANT):
             wanted = np.uint8(1 << bit)
             for cell in range(cells):
                 planes[bit, cell] = np.uint8(grid[cell] & wanted) != 0
-        for color in range(_ROBOT - _BARRIER_COLOR):
+        for color in range(_ROBOT - _BARRIER_COLOR if contents & BARRIER else 0):
             # A byte's high bits are the colour and then the slant, which is 1 or 2.
-            lowest = np.uint8(color << COLOR_SHIFT | 1 << 4)
+            lowest = np.uint8(color << COLOR_SHIFT | SLASH)
             for cell in range(cells):
-                planes[_BARRIER_COLOR + color, cell] = np.uint8(grid[cell] - lowest) < np.uint8(2 << 4)
-        for plane in range(_ROBOT, _BARRIERS_STOP + 1):
-            fill = np.uint8(
-                (plane == _MUST_TURN and state.must_turn) or (plane == _BARRIERS_STOP and state.barriers_stop)
-            )
-            for cell in range(cells):
-                planes[plane, cell] = fill
+                planes[_BARRIER_COLOR + color, cell] = np.uint8(grid[cell] - lowest) < np.uint8(2 * SLASH)
+        for plane, in_force in ((_MUST_TURN, state.must_turn), (_BARRIERS_STOP, state.barriers_stop)):
+            for cell in range(cells if in_force else 0):
+                planes[plane, cell] = 1
         planes[_GOAL_CELL, state.goal] = 1
         for color in range(MAX_ROBOTS):
             at = state.cells[color]
@@ -142,5 +148,5 @@ def decode_planes(observations: Any) -> Batch:
     if planes.dtype != np.uint8:
         planes = (planes[:, : len(PLANES)] != 0).view(np.uint8)
     batch = Batch(np.zeros((len(planes), planes.shape[2]), np.uint8), np.zeros(len(planes), STATE))
-    _read_planes(np.require(planes, requirements="CW"), shape[-1], *batch)
+    _read_planes(np.require(planes, requirements=["C", "W"]), shape[-1], *batch)
     return batch

@@ -88,14 +88,24 @@ def test_a_given_puzzle_is_followed_by_dealt_ones():
         assert_same(*(envs.step(np.array([action, 15 - action])) for envs in (ours, theirs)))
 
 
-@pytest.mark.parametrize(("limit", "truncations"), [({}, [40, 81]), ({"max_episode_steps": -1}, [])])
+@pytest.mark.parametrize(
+    ("limit", "truncations"),
+    [({}, [40, 81]), ({"max_episode_steps": None}, [40, 81]), ({"max_episode_steps": -1}, [])],
+)
 def test_truncation(limit, truncations):
     envs = gym.make_vec(CLASSIC, 1, min_length=3, **limit)
     envs.reset(seed=0)
     assert [step for step in range(1, 100) if envs.step([0])[3][0]] == truncations
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda envs: pickle.loads(pickle.dumps(envs))])
+def through_read_only_buffers(envs):
+    """The way Ray sends an object."""
+    buffers = []
+    pickled = pickle.dumps(envs, protocol=5, buffer_callback=buffers.append)
+    return pickle.loads(pickled, buffers=[bytes(buffer) for buffer in buffers])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, through_read_only_buffers])
 def test_a_copy_goes_on_alike(clone):
     envs = gym.make_vec(MINI, 3, reward="shaped", labels="step", render_mode="rgb_array", max_episode_steps=4)
     envs.reset(seed=0)

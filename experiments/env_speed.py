@@ -1,0 +1,265 @@
+"""How fast the environments step, beside Minigrid, and what each option costs.
+
+    python experiments/env_speed.py
+
+Everything runs in one process on one thread. Actions are random and legal; choosing them and
+all resets are inside the timings. It writes results/env_speed.md and results/env_options.md.
+"""
+
+import argparse
+import itertools
+import json
+import math
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numba
+import numpy as np
+import psutil
+from baseline import Baseline
+from machine import cpu_name
+from tqdm import tqdm
+
+from ricochet_env import make_sb3_env
+from ricochet_env.envs.registration import ENV_IDS
+from ricochet_env.files import write_atomically
+
+CLASSIC = "RicochetRobots-v0"
+BATCH = 1024
+OPTION_BATCH = 64
+RESULTS = Path(__file__).with_name("results")
+
+_CLASSIC_OPTIONS: list[dict[str, Any]] = [
+    {"observation": "state"},
+    {"observation": "features"},
+    {"reward": "sparse"},
+    {"reward": "shaped"},
+    {"reward": "shaped", "shaping_cap": 8},
+    {"reward": "shaped", "shaping_cap": 4},
+    {"labels": "start"},
+    {"labels": "step"},
+    {"max_length": 1},
+    {"max_length": 4},
+    {"min_length": 8},
+    {"min_length": 12},
+    {"must_turn": True},
+    {"split": "val"},
+    {"puzzles": "classic"},
+    {"render_mode": "ansi"},
+    {"render_mode": "rgb_array"},
+]
+OPTIONS: list[tuple[str, dict[str, Any]]] = [
+    *((env_id, {}) for env_id in ENV_IDS),
+    *((CLASSIC, option) for option in _CLASSIC_OPTIONS),
+]
+
+Runner = Callable[[int], None]
+"""Does something that many times."""
+
+
+@numba.njit
+def choose_legal(masks: np.ndarray, noise: np.ndarray, actions: np.ndarray) -> None:
+    """Uniform legal actions, by rejection. NumPy would take longer over this than the step does."""
+    used = np.uint16(np.random.randint(len(noise)))
+    for env in range(len(masks)):
+        for _ in range(64):  # Bounded, as a boxed-in state has no legal action.
+            action = noise[used]
+            for ahead in range(1, 4):  # Four draws at once leave the outer loop's branch predictable.
+                other = noise[np.uint16(used + ahead)]
+                action = other if masks[env, other] else action
+            used = np.uint16(used + 4)
+            if masks[env, action]:
+                break
+        actions[env] = action
+
+
+def action_noise(space: Any) -> np.ndarray:
+    return np.random.default_rng(0).integers(space.n, size=1 << 16, dtype=np.uint8)
+
+
+def single(env: gym.Env[Any, Any], watch: Callable[..., object] | None = None) -> Runner:
+    """Steps one environment. `watch` is called with the `info` of every step."""
+    noise = itertools.cycle(action_noise(env.action_space).tolist())
+    info = env.reset(seed=0)[1]
+
+    def run(steps: int) -> None:
+        nonlocal info
+        for _ in range(steps):
+            mask = info.get("action_mask")
+            for action in noise:
+                if mask is None or mask[action] or not any(mask):
+                    break
+            _, _, terminated, truncated, info = env.step(action)
+            if watch:
+                watch(info)
+            if terminated or truncated:
+                info = env.reset()[1]
+
+    return run
+
+
+def batched(env_id: str, count: int, **keywords: Any) -> Runner:
+    envs = gym.make_vec(env_id, count, **keywords)
+    noise, actions = action_noise(envs.single_action_space), np.zeros(count, np.int64)
+    info = envs.reset(seed=0)[1]
+
+    def run(steps: int) -> None:
+        nonlocal info
+        for _ in range(steps):
+            choose_legal(info["action_mask"], noise, actions)
+            info = envs.step(actions)[4]
+
+    return run
+
+
+def sb3(env_id: str, count: int, **keywords: Any) -> Runner:
+    envs = make_sb3_env(env_id, count, seed=0, **keywords)
+    noise, actions = action_noise(envs.action_space), np.zeros(count, np.int64)
+    envs.reset()
+
+    def run(steps: int) -> None:
+        for _ in range(steps):
+            choose_legal(envs.action_masks(), noise, actions)
+            envs.step(actions)
+
+    return run
+
+
+def repeat(call: Callable[[], object]) -> Runner:
+    def run(times: int) -> None:
+        for _ in range(times):
+            call()
+
+    return run
+
+
+def seconds(run: Runner, times: int) -> float:
+    start = time.process_time()
+    run(times)
+    return time.process_time() - start
+
+
+def mean_seconds(run: Runner, budget: float, chunk: int = 41) -> float:
+    """Warms up, then runs for about `budget` seconds. The default chunk is an episode and its reset."""
+    run(2)
+    spent, times = 0.0, 0
+    while spent < budget:
+        more = max(chunk, times // chunk // 4 * chunk)
+        spent, times = spent + seconds(run, more), times + more
+    return spent / times
+
+
+def against_minigrid(budget: float) -> Iterator[list[str]]:
+    planes = gym.make_vec(CLASSIC, BATCH, labels="none").reset(seed=0)[0]
+    target = planes.copy()
+    runners = {
+        "minigrid": single(gym.make("minigrid:MiniGrid-Empty-8x8-v0")),
+        "single": single(gym.make(CLASSIC, labels="none")),
+        "state": batched(CLASSIC, BATCH, labels="none", observation="state"),
+        "planes": batched(CLASSIC, BATCH, labels="none"),
+        "copy": repeat(lambda: np.copyto(target, planes)),
+    }
+    # Short turns, so that a change in the machine's load falls on all alike.
+    rounds = [[mean_seconds(run, budget / 5) for run in runners.values()] for _ in range(15)]
+    minigrid, one, state, full, copy = (statistics.median(times) for times in zip(*rounds, strict=True))
+    yield ["`MiniGrid-Empty-8x8-v0`", f"{1 / minigrid:,.0f}", ""]
+    yield ['One env, planes, `labels="none"`', f"{1 / one:,.0f}", f"{minigrid / one:,.0f}× Minigrid"]
+    ratio = f"{minigrid * BATCH / state:,.0f}× Minigrid"
+    yield [f'{BATCH:,} envs, `"state"`, `labels="none"`', f"{BATCH / state:,.0f}", ratio]
+    ratio = f"{full / copy:.2f}× the time of `np.copyto` on its {planes.nbytes / 1e6:.1f} MB"
+    yield [f'{BATCH:,} envs, planes, `labels="none"`', f"{BATCH / full:,.0f}", ratio]
+
+
+def against_baseline(steps: int) -> list[str]:
+    """Times shaped steps; then the baseline solves the state after each of them, and must agree."""
+    single(gym.make(CLASSIC, reward="shaped"))(2)
+    ours = seconds(single(gym.make(CLASSIC, reward="shaped")), steps)
+
+    env: Any = gym.make(CLASSIC, labels="step")  # The same seed and actions, so the same states.
+    visited = []
+    single(env, lambda info: visited.append((env.unwrapped.puzzle, info["distance"])))(steps)
+    baseline, theirs = Baseline(), 0.0
+    for puzzle, distance in tqdm(visited, "baseline"):
+        solve = baseline.prepare(puzzle)
+        start = time.process_time()
+        length = solve()
+        theirs += time.process_time() - start
+        if length != distance:
+            raise SystemExit(f"the baseline found {length}, not {distance}, for {puzzle!r}")
+    ratio = f"{theirs / ours:,.1f}× the baseline solver ({steps / theirs:,.0f} a second) on the same states"
+    return [f'One env, `reward="shaped"`, no cap, {steps:,} steps', f"{steps / ours:,.0f}", ratio]
+
+
+def memory_growth() -> Iterator[str]:
+    """Resident memory once the first tenth of the steps has filled every cache, and at the end."""
+    runs = {
+        "one env": (single(gym.make(CLASSIC, labels="none")), 1),
+        f"{BATCH:,} envs, planes": (batched(CLASSIC, BATCH, labels="none"), BATCH),
+        f"{BATCH:,} Mini envs, shaped": (batched("RicochetRobots-Mini-v0", BATCH, reward="shaped"), BATCH),
+    }
+    for name, (run, count) in tqdm(runs.items(), "memory"):
+        sizes = []
+        for steps in (1_000_000, 9_000_000):
+            run(math.ceil(steps / count))
+            sizes.append(psutil.Process().memory_info().rss / 2**20)
+        yield f"{name}: {sizes[1] - sizes[0]:+.1f} MiB"
+
+
+def option_costs(budget: float) -> Iterator[list[str]]:
+    def cost(run: Runner, count: int) -> str:
+        microseconds = mean_seconds(run, budget) / count * 1e6
+        return f"{microseconds:,.0f}" if microseconds >= 100 else f"{microseconds:#.3g}"
+
+    for env_id, option in tqdm(OPTIONS, "options"):
+        keywords: dict[str, Any] = {"labels": "none"} | option
+        name = ", ".join(f"{key}={json.dumps(value)}" for key, value in option.items()).replace(
+            "true", "True"
+        )
+        one, mode = gym.make(env_id, **keywords), option.get("render_mode")
+        row = [
+            f"`{name or env_id}`",
+            cost(single(one, (lambda _, env=one: env.render()) if mode else None), 1),
+        ]
+        if mode:
+            yield [*row, "", ""]
+        else:
+            many = batched(env_id, OPTION_BATCH, **keywords), sb3(env_id, OPTION_BATCH, **keywords)
+            yield row + [cost(run, OPTION_BATCH) for run in many]
+    same_step = batched(CLASSIC, OPTION_BATCH, labels="none", autoreset_mode="SameStep")
+    yield ['`autoreset_mode="SameStep"`', "", cost(same_step, OPTION_BATCH), ""]
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--seconds", type=float, default=1.0, help="to spend on each cell of a table")
+    parser.add_argument("--shaped-steps", type=int, default=20_000, help="states to race the baseline on")
+    args = parser.parse_args()
+    command = " ".join(["python experiments/env_speed.py", *sys.argv[1:]])
+    footer = f"\nOne thread of {cpu_name()}; random legal actions and resets included. From `{command}`.\n"
+
+    rows = [*against_minigrid(args.seconds), against_baseline(args.shaped_steps)]
+    memory = f"\nMemory growth from step 1,000,000 to step 10,000,000: {'; '.join(memory_growth())}.\n"
+    speed = table(["Work", "Steps a second", "Compared"], rows) + memory + footer
+    write_atomically(RESULTS / "env_speed.md", speed)
+    header = [
+        "µs per step of one env",
+        "`gym.make`",
+        f"`gym.make_vec` ({OPTION_BATCH})",
+        f"SB3 ({OPTION_BATCH})",
+    ]
+    options = table(header, option_costs(args.seconds)) + footer
+    write_atomically(RESULTS / "env_options.md", options)
+    print(speed, options, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
