@@ -1,5 +1,6 @@
 """The network. It treats all colours, and all eight symmetries of a board, alike."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,8 +26,8 @@ ILLEGAL = -1e4
 """The logit of an illegal move."""
 
 _VALUES = 2 * CHANNELS
-_WISH_GAIN = 4.0
-_WISH_LIMIT = 30.0
+_WISH_GAIN = 4 / math.log(2)
+_WISH_LIMIT = 43.25
 _UNREACHABLE = 1e-20
 _FLOOR = -8.0
 
@@ -90,16 +91,17 @@ class _Round(nn.Module):
         values = (values - standing[:, None]).clamp(_FLOOR, -_FLOOR).flatten(2).to(tokens.dtype)
         standing = standing.flatten(1)
         size, cols = values.shape[1], views.cols
+        here = self.here(values) + self.overall(standing / 2)[:, None].expand(-1, size, -1).contiguous()
         ahead = functional.pad(self.ahead(values), (0, 0, cols, cols))
-        heard = torch.stack([ahead[:, at : at + size] for at in (0, cols + 1, 2 * cols, cols - 1)], 2)
-        heard += (self.here(values) + self.overall(standing / 2)[:, None])[:, :, None]
+        # Sums of whole planes are much faster on a CPU than one sum broadcast over the headings.
+        heard = torch.stack([here + ahead[:, at : at + size] for at in (0, cols + 1, 2 * cols, cols - 1)], 2)
         own = torch.addmm(heard.flatten(0, 2), tokens.flatten(0, 1), self.own.weight.T)
         return own.relu_().view(len(tokens), 4 * size, -1), standing
 
 
 def _wishes(layer: nn.Linear, tokens: Tensor) -> Tensor:
     scores = functional.linear(tokens, layer.weight * _WISH_GAIN)
-    return functional.hardtanh(scores, -_WISH_LIMIT, _WISH_LIMIT).float().exp_()
+    return functional.hardtanh(scores, -_WISH_LIMIT, _WISH_LIMIT).float().exp2_()
 
 
 class _ActionBlock(nn.Module):

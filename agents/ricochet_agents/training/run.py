@@ -155,5 +155,6 @@ def _refuse_other_run(folder: Path, method: str, settings: CommonSettings) -> No
     for name, value in theirs.items():
         if name not in _FREE_SETTINGS and ours.get(name) != value:
             raise RicochetError(
-                f"{folder} holds another run: its {name} is {value!r}, not {ours.get(name)!r}; choose another folder"
+                f"{folder} holds another run: its {name} is {value!r}, not {ours.get(name)!r}; "
+                "choose another folder"
             )

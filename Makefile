@@ -1,0 +1,44 @@
+# `make demo` and `make test` set up their own virtual environments, .venv and .venv-dev.
+PYTHON ?= python3
+RUN ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
+RUN := $(RUN)
+DEV := .venv-dev/bin
+
+.PHONY: demo test lint docs test-wheel test-oldest
+
+demo: .venv/ready
+	mkdir -p $(RUN)
+	.venv/bin/ricochet deal --seed 11 --split val --out $(RUN)/puzzle.json
+	.venv/bin/ricochet show $(RUN)/puzzle.json --solution
+	.venv/bin/ricochet show $(RUN)/puzzle.json --out $(RUN)/solution.gif
+	.venv/bin/ricochet train imitation --minutes 1.5 --val-puzzles 200 --out $(RUN)/agent
+	.venv/bin/ricochet evaluate $(RUN)/agent pretrained heuristic random optimal --count 400 --report $(RUN)/report.html
+	@echo "Open $(RUN)/solution.gif and $(RUN)/report.html"
+
+test: .venv-dev/ready
+	@# Compile the solver once here, rather than in every worker.
+	$(DEV)/ricochet solve 0123+40+00112233+14
+	OMP_NUM_THREADS=1 $(DEV)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+lint: .venv-dev/ready
+	$(DEV)/ruff check
+	$(DEV)/ruff format --check
+	$(DEV)/mypy
+
+docs: .venv-dev/ready
+	$(DEV)/mkdocs build --strict
+
+test-wheel:
+	PYTHON=$(PYTHON) bash .ci/check-install wheel
+
+test-oldest:
+	PYTHON=$(PYTHON) bash .ci/check-oldest
+
+.venv/ready: EXTRAS = agents
+.venv-dev/ready: EXTRAS = dev
+.venv/ready .venv-dev/ready: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12 ..." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(@D)
+	bash .ci/install-torch $(@D)
+	$(@D)/bin/pip install --no-compile --editable '.[$(EXTRAS)]'
+	touch $@

@@ -1,0 +1,148 @@
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import DQN
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from ricochet_agents import evaluate
+from ricochet_agents.checkpoints import load_network
+from ricochet_agents.policies import RicochetPolicy, RicochetQPolicy
+from ricochet_agents.training import dqn, imitation, ppo
+from ricochet_agents.training.run import Run, first_network, open_run
+from ricochet_agents.training.validation import Validation
+from ricochet_env import RicochetError, deal_many, make_sb3_env
+from ricochet_env.cli import main
+
+TINY = {"variant": "mini", "rounds": 1, "token_width": 16, "action_width": 32, "val_puzzles": 150}
+BRIEF = TINY | {"val_puzzles": 4, "checkpoint_seconds": 0}
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    torch.set_num_threads(1)
+
+
+@pytest.mark.parametrize(
+    ("method", "keywords"),
+    [
+        (imitation, {"steps": 4000, "episodes": 256}),
+        (ppo, {"steps": 5000, "max_length": 3}),
+        (dqn, {"steps": 3000, "max_length": 3}),
+        (dqn, {"steps": 3000, "max_length": 3, "her": True}),
+    ],
+    ids=["imitation", "ppo", "dqn", "her"],
+)
+def test_each_method_learns_short_puzzles(method, keywords, tmp_path):
+    settings = method.Settings(**TINY, **keywords)
+    method.train(settings, tmp_path)
+    score = Validation(["mini"], 150, max_length=3)
+    before, after = (
+        score(first_network(settings))["val/optimal"],
+        score(load_network(tmp_path))["val/optimal"],
+    )
+    assert after > max(0.7, before + 0.3)
+    assert "val/optimal" in EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()["scalars"]
+
+
+SHORT_RUNS = [
+    (imitation, {"steps": 300, "episodes": 64}),
+    (ppo, {"steps": 192, "envs": 4, "rollout_steps": 12}),
+    (dqn, {"steps": 1100, "envs": 32, "episode_steps": 5}),
+]
+
+
+@pytest.mark.parametrize(("method", "keywords"), SHORT_RUNS)
+def test_a_seed_fixes_the_weights(method, keywords, tmp_path):
+    weights = []
+    for name, seed in ("a", 1), ("b", 1), ("c", 2):
+        method.train(method.Settings(**BRIEF, **keywords, seed=seed), tmp_path / name)
+        weights.append((tmp_path / name / "weights.safetensors").read_bytes())
+    assert weights[0] == weights[1] != weights[2]
+
+
+@pytest.mark.parametrize(("method", "keywords"), SHORT_RUNS)
+def test_a_stopped_run_goes_on(method, keywords, tmp_path, monkeypatch):
+    settings, advance, restore, stopped = method.Settings(**BRIEF, **keywords), Run.advance, Run._restore, {}
+
+    def stop_after_saving(run, *args):
+        advance(run, *args)
+        stopped.update(
+            step=run.step, model=run._model.state_dict(), optimizer=run._optimizer.state_dict()["state"]
+        )
+        raise KeyboardInterrupt
+
+    def check_restored(run):
+        restore(run)
+        torch.testing.assert_close(run._model.state_dict(), stopped["model"])
+        torch.testing.assert_close(run._optimizer.state_dict()["state"], stopped["optimizer"])
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Run, "advance", stop_after_saving)
+        method.train(settings, tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "_restore", check_restored)
+        run = method.train(settings, tmp_path)
+    assert run.history[0]["step"] == stopped["step"] < run.metrics[0]["step"]
+    assert run.step >= settings.steps
+    assert method.train(settings, tmp_path).metrics == []
+
+
+def test_other_folders_are_left_alone(tmp_path):
+    settings = imitation.Settings(**BRIEF, steps=1, episodes=16)
+    imitation.train(settings, tmp_path / "run")
+    saved = (tmp_path / "run/weights.safetensors").read_bytes()
+    with pytest.raises(RicochetError, match="its seed is 0, not 1"):
+        imitation.train(replace(settings, seed=1), tmp_path / "run")
+    with pytest.raises(RicochetError, match="not empty"):
+        imitation.train(settings, tmp_path)
+    with (
+        open_run(tmp_path / "run", "imitation", settings, 1),
+        pytest.raises(RicochetError, match="another process"),
+    ):
+        imitation.train(settings, tmp_path / "run")
+    assert (tmp_path / "run/weights.safetensors").read_bytes() == saved
+
+
+def test_ppo_starts_from_a_checkpoint(tmp_path, capsys):
+    flags = (
+        "--variant mini --steps 1 --envs 2 --rollout-steps 4 --batch-size 8 --val-puzzles 2 --learning-rate 0"
+    )
+    assert not main(["train", "ppo", "--out", str(tmp_path), "--init", "pretrained", *flags.split()])
+    torch.testing.assert_close(load_network(tmp_path).state_dict(), load_network("pretrained").state_dict())
+    assert json.loads((tmp_path / "config.json").read_text())["settings"]["init"] == "pretrained"
+    assert "solved" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "ppo --steps 0",
+        "ppo --reward best",
+        "dqn --gamma 2",
+        "imitation --variant huge",
+        "imitation --init nowhere",
+        "dqn --rounds 99",
+    ],
+)
+def test_a_bad_flag_is_named(flags, tmp_path, capsys):
+    method, flag, value = flags.split()
+    assert main(["train", method, "--out", str(tmp_path / "run"), flag, value]) == 2
+    assert ("nowhere" if flag == "--init" else flag[2:]) in capsys.readouterr().err
+    assert not (tmp_path / "run/config.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("learner", "policy", "env_id"),
+    [(MaskablePPO, RicochetPolicy, "RicochetRobots-v0"), (DQN, RicochetQPolicy, "RicochetRobots-Goal-v0")],
+)
+def test_the_sb3_policies_carry_the_network(learner, policy, env_id, tmp_path):
+    small = {"buffer_size": 10} if learner is DQN else {}
+    learner(policy, make_sb3_env(env_id), policy_kwargs={"network": "pretrained"}, **small).save(
+        tmp_path / "model"
+    )
+    model, puzzles = learner.load(tmp_path / "model"), deal_many(20, 0, split="val")
+    scores = evaluate({"model": model}, puzzles)["model"]
+    assert scores["optimal"]["value"] > 0.7

@@ -1,0 +1,55 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "ricochet_env"
+ANYWHERE = {"rules", "files", "extras"}
+MAY_IMPORT = {
+    "rules": set(),
+    "solver": ANYWHERE,
+    "formats": ANYWHERE,
+    "render": ANYWHERE,
+    "observations": ANYWHERE,
+    "datasets": ANYWHERE | {"solver", "formats", "observations"},
+    "envs": ANYWHERE | {"solver", "formats", "render", "observations", "datasets"},
+    "table": ANYWHERE | {"solver", "render", "observations"},
+    "terminal": ANYWHERE | {"solver", "render", "table"},
+    "widget": ANYWHERE | {"solver", "render"},
+}
+
+
+def imported_parts(file):
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{file} has a relative import"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for package, _, rest in (name.partition(".") for name in names):
+            if package.startswith("ricochet_"):
+                yield rest.partition(".")[0] if package == "ricochet_env" else package
+
+
+def test_every_package_has_a_place():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == {*MAY_IMPORT, "cli"}
+
+
+@pytest.mark.parametrize("part", MAY_IMPORT)
+def test_imports_point_one_way(part):
+    for file in (PACKAGE / part).rglob("*.py"):
+        assert set(imported_parts(file)) <= MAY_IMPORT[part] | {part, "__version__"}, file
+
+
+def test_importing_loads_no_extra_and_compiles_nothing():
+    code = """
+import sys
+from numba.core import event
+with event.install_recorder("numba:compile") as compiled:
+    import ricochet_env, ricochet_agents, ricochet_env.solver
+assert not compiled.buffer
+assert not {"torch", "pettingzoo", "ray", "pyarrow", "textual", "PIL"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
