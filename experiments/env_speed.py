@@ -30,6 +30,7 @@ from ricochet_env.envs.registration import ENV_IDS
 from ricochet_env.files import write_atomically
 
 CLASSIC = "RicochetRobots-v0"
+MINI = "RicochetRobots-Mini-v0"
 BATCH = 1024
 OPTION_BATCH = 64
 RESULTS = Path(__file__).with_name("results")
@@ -195,19 +196,20 @@ def against_baseline(steps: int) -> list[str]:
     return [f'One env, `reward="shaped"`, no cap, {steps:,} steps', f"{steps / ours:,.0f}", ratio]
 
 
-def memory_growth() -> Iterator[str]:
-    """Resident memory once the first tenth of the steps has filled every cache, and at the end."""
+def memory_growth() -> Iterator[list[str]]:
+    """Resident memory at the end, less that after a first tenth of the steps, which fills the caches."""
     runs = {
-        "one env": (single(gym.make(CLASSIC, labels="none")), 1),
-        f"{BATCH:,} envs, planes": (batched(CLASSIC, BATCH, labels="none"), BATCH),
-        f"{BATCH:,} Mini envs, shaped": (batched("RicochetRobots-Mini-v0", BATCH, reward="shaped"), BATCH),
+        'One env, `labels="none"`': (single(gym.make(CLASSIC, labels="none")), 1, 10**7),
+        f'{BATCH:,} envs, `labels="none"`': (batched(CLASSIC, BATCH, labels="none"), BATCH, 10**7),
+        f'{BATCH:,} Mini envs for SB3, `labels="start"`': (sb3(MINI, BATCH), BATCH, 10**7),
+        'One Mini env, `reward="shaped"`': (single(gym.make(MINI, reward="shaped")), 1, 10**6),
     }
-    for name, (run, count) in tqdm(runs.items(), "memory"):
+    for name, (run, count, steps) in tqdm(runs.items(), "memory"):
         sizes = []
-        for steps in (1_000_000, 9_000_000):
-            run(math.ceil(steps / count))
+        for share in (0.1, 0.9):
+            run(math.ceil(share * steps / count))
             sizes.append(psutil.Process().memory_info().rss / 2**20)
-        yield f"{name}: {sizes[1] - sizes[0]:+.1f} MiB"
+        yield [name, f"{steps:,}", f"{sizes[1] - sizes[0]:+.1f} MiB"]
 
 
 def option_costs(budget: float) -> Iterator[list[str]]:
@@ -247,7 +249,7 @@ def main() -> None:
     footer = f"\nOne thread of {cpu_name()}; random legal actions and resets included. From `{command}`.\n"
 
     rows = [*against_minigrid(args.seconds), against_baseline(args.shaped_steps)]
-    memory = f"\nMemory growth from step 1,000,000 to step 10,000,000: {'; '.join(memory_growth())}.\n"
+    memory = "\n" + table(["Work", "Steps", "Memory growth after the first tenth"], memory_growth())
     speed = table(["Work", "Steps a second", "Compared"], rows) + memory + footer
     write_atomically(RESULTS / "env_speed.md", speed)
     header = [
