@@ -10,11 +10,11 @@ import time
 from pathlib import Path
 
 from machine import cpu_name
+from reporting import publish, table
 
 from ricochet_env import datasets
-from ricochet_env.files import write_atomically
 
-RESULT = Path(__file__).parent / "results" / "label_speed.md"
+HEADER = ("classic puzzles", "rows", "rows a second", "peak MiB", "bytes a row")
 
 
 def run_label(flags: str, folder: Path) -> resource.struct_rusage:
@@ -26,12 +26,12 @@ def run_label(flags: str, folder: Path) -> resource.struct_rusage:
     return usage
 
 
-def table_row(flags: str, folder: Path, usage: resource.struct_rusage) -> str:
+def table_row(flags: str, folder: Path, usage: resource.struct_rusage) -> list[str]:
     rows = len(datasets.read_labels(folder, ["index"]))
     size = sum(file.stat().st_size for file in folder.iterdir())
     speed = rows / (usage.ru_utime + usage.ru_stime)
     peak = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
-    return f"| `{flags}` | {rows:,} | {speed:,.0f} | {peak:.0f} | {size / rows:.0f} |"
+    return [f"`{flags}`", f"{rows:,}", f"{speed:,.0f}", f"{peak:.0f}", f"{size / rows:.0f}"]
 
 
 def loader_speed(folder: Path) -> float:
@@ -47,21 +47,20 @@ def main() -> None:
     largest = parser.parse_args().largest
     runs = ["--count 20000", "--count 3000 --states near"]
     runs += [f"--count {count} --max-length 3" for count in (20_000, largest)]
-    lines = ["| classic puzzles | rows | rows a second | peak MiB | bytes a row |", "|---|---|---|---|---|"]
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch, str(number)) for number in range(len(runs))]
         run_label("--count 100 --states near", Path(scratch, "warm-up"))
         # All runs come before any reading, as a child's peak memory starts from its parent's.
         usages = list(map(run_label, runs, folders))
-        lines += map(table_row, runs, folders, usages)
+        rows = list(map(table_row, runs, folders, usages))
         loading = loader_speed(folders[1])
-    lines.append(
-        f"\nOne worker on {cpu_name()}, by CPU time, start-up included. "
+    publish(
+        "label_speed.md",
+        table(HEADER, rows),
+        f"One worker on {cpu_name()}, by CPU time, start-up included. "
         f"`LabelLoader` gives {loading:,.0f} rows of planes a second. "
-        f"From `python experiments/label_speed.py --largest {largest}`."
+        f"From `python experiments/label_speed.py --largest {largest}`.",
     )
-    write_atomically(RESULT, "\n".join(lines) + "\n")
-    print(RESULT.read_text())
 
 
 if __name__ == "__main__":

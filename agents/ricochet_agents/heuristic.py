@@ -78,7 +78,7 @@ def _estimate_all(grids: np.ndarray, states: np.ndarray, scratch: _Scratch, esti
         for color in range(MAX_ROBOTS):
             if state.cells[color] != ABSENT and state.goal_robot != color:
                 _map_reach(grid, state, color, scratch)
-        best = np.int64(NO_ROUTE)
+        best = NO_ROUTE
         for color in range(MAX_ROBOTS):
             if may_finish(state, color):
                 _price_blockers(state, color, scratch)
@@ -96,7 +96,7 @@ def _map_reach(grid: np.ndarray, state: State, color: int, scratch: _Scratch) ->
     scratch.queue[0] = home
     head, tail = 0, 1
     while head < tail:
-        start = np.int64(scratch.queue[head])
+        start = scratch.queue[head]
         head += 1
         for direction in range(4):
             cell, heading = start, direction
@@ -160,4 +160,4 @@ def _cheapest_route(grid: np.ndarray, state: State, color: int, best: int, scrat
                     break
                 price += scratch.occupied[ahead] and ahead != home
                 cell = ahead
-    return np.int64(cost[goal])
+    return cost[goal]

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 import os
 import socket
 from collections.abc import Generator, Iterator
@@ -59,14 +60,15 @@ def _connect(address: str, workers: int | None) -> Iterator[Any]:
             yield ray
             return
         with contextlib.ExitStack() as stack:
+            options: dict[str, Any] = {}
             if address == "local":
                 _keep_to_this_machine(stack)
+                options = {"num_cpus": workers, "include_dashboard": False}
             stack.callback(ray.shutdown)
-            options = {"num_cpus": workers, "include_dashboard": False} if address == "local" else {}
             try:
                 _check_reachable(address)
-                ray.init(address, logging_level="ERROR", log_to_driver=False, **options)
-            except (OSError, ValueError, RuntimeError) as error:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+            except Exception as error:  # Ray raises a bare Exception when a start times out.
                 raise RicochetError(f"ray: cannot connect to {address!r}: {error}") from error
             yield ray
 

@@ -62,7 +62,7 @@ def export_minari(
             )  # It wants an author and a web address.
             minari.create_dataset_from_buffers(
                 dataset_id,
-                (_record(env, puzzle) for puzzle in puzzles),  # type: ignore[arg-type]
+                (_record(env, puzzle) for puzzle in puzzles),
                 env,
                 algorithm_name="ricochet-env's exact solver",
                 description="Ricochet Robots, played in the fewest moves.",
@@ -126,7 +126,7 @@ def _record(env: gym.Env[Any, Any], puzzle: Puzzle) -> Any:
     observations, rewards, terminations, truncations, infos = zip(*map(env.step, actions), strict=True)
     return EpisodeBuffer(
         options=options,
-        observations=np.stack([first_observation, *observations]),  # type: ignore[arg-type]
+        observations=np.stack([first_observation, *observations]),
         actions=actions,
         rewards=list(rewards),
         terminations=list(terminations),

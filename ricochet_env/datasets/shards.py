@@ -135,7 +135,7 @@ class _ShardMaker(NamedTuple):
         """For each state a random legal move other than the planned one, or -1 if there is none."""
         allowed = (landings(batch) >= 0) & (np.arange(MAX_MOVES) != planned[:, None])
         tickets = (numbers[:, None] * MAX_MOVES + np.arange(MAX_MOVES)).astype(np.uint64)
-        lots = np.where(allowed, scramble(tickets + seed_key(self.settings.seed, "near", step)), 0)  # type: ignore[arg-type]
+        lots = np.where(allowed, scramble(tickets + seed_key(self.settings.seed, "near", step)), 0)
         return np.where(allowed.any(axis=1), lots.argmax(axis=1), -1)
 
 

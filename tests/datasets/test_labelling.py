@@ -1,15 +1,19 @@
+import gc
 import json
 import shutil
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from ricochet_env import Board, Puzzle, RicochetError, deal_many, optimal_moves, save, solve
 from ricochet_env.cli import main
-from ricochet_env.datasets import LabelLoader, iter_labelled, label, read_labels, shards
+from ricochet_env.datasets import LabelLoader, iter_labelled, label, labelling, read_labels, shards
+from ricochet_env.files import write_atomically
 from ricochet_env.rules import MOVES, VARIANTS, variant_boards
 
 SAMPLE = Path(__file__).parents[1] / "data" / "labels-v1"
@@ -134,17 +138,22 @@ def test_bad_settings_name_the_field_and_write_nothing(tmp_path, options, field)
     assert not (tmp_path / "out").exists()
 
 
-def test_memory_does_not_grow_with_the_count(tmp_path):
-    def peak(name, count):
-        tracemalloc.start()
-        try:
-            label(tmp_path / name, count, max_length=3, shard_size=100, workers=1)
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+def test_memory_does_not_grow_from_shard_to_shard(tmp_path, monkeypatch):
+    held = []
 
-    peak("warm", 200)
-    assert peak("large", 3000) < 1.5 * peak("small", 300)
+    def write(path, content):
+        write_atomically(path, content)
+        gc.collect()
+        held.append(tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes())
+
+    monkeypatch.setattr(labelling, "write_atomically", write)
+    tracemalloc.start()
+    try:
+        label(tmp_path, 2400, max_length=3, shard_size=200, workers=1)
+    finally:
+        tracemalloc.stop()
+    # The median ignores one-off growth, such as that of a cache. A kept row would take 70 bytes or more.
+    assert len(held) == 12 and np.median(np.diff(held)) < 200 * 35
 
 
 def test_the_first_format_still_opens_and_a_newer_one_is_refused(tmp_path):
