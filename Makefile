@@ -18,7 +18,7 @@ demo: .venv/ready
 test: .venv-dev/ready
 	@# Compile the solver once here, rather than in every worker.
 	$(DEV)/ricochet solve 0123+40+00112233+14
-	OMP_NUM_THREADS=1 $(DEV)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+	$(DEV)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: .venv-dev/ready
 	$(DEV)/ruff check

@@ -21,7 +21,7 @@ class Baseline:
     def prepare(self, puzzle: Puzzle, limit: int = 40) -> Callable[[], int]:
         """A call that solves the puzzle and does nothing else. It gives -1 past the limit.
 
-        The C program has no vortex, so for that it tries each robot, at each length in turn.
+        The C program has no vortex, so for that it tries each robot: pass the optimum as the limit.
         """
         board = puzzle.board
         if board.barriers or puzzle.rules.must_turn:
@@ -36,7 +36,4 @@ class Baseline:
             )
         if len(calls) == 1:
             return functools.partial(calls[0], limit)
-        return lambda: next((n for n in range(limit + 1) if any(call(n) >= 0 for call in calls)), -1)
-
-    def length(self, puzzle: Puzzle) -> int:
-        return self.prepare(puzzle)()
+        return lambda: min((length for call in calls if (length := call(limit)) >= 0), default=-1)

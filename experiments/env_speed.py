@@ -13,8 +13,7 @@ import math
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -23,6 +22,7 @@ import numpy as np
 import psutil
 from baseline import Baseline
 from machine import cpu_name
+from reporting import RESULTS, table
 from tqdm import tqdm
 
 from ricochet_env import make_sb3_env
@@ -33,7 +33,6 @@ CLASSIC = "RicochetRobots-v0"
 MINI = "RicochetRobots-Mini-v0"
 BATCH = 1024
 OPTION_BATCH = 64
-RESULTS = Path(__file__).with_name("results")
 
 _CLASSIC_OPTIONS: list[dict[str, Any]] = [
     {"observation": "state"},
@@ -186,7 +185,7 @@ def against_baseline(steps: int) -> list[str]:
     single(env, lambda info: visited.append((env.unwrapped.puzzle, info["distance"])))(steps)
     baseline, theirs = Baseline(), 0.0
     for puzzle, distance in tqdm(visited, "baseline"):
-        solve = baseline.prepare(puzzle)
+        solve = baseline.prepare(puzzle, distance)
         start = time.process_time()
         length = solve()
         theirs += time.process_time() - start
@@ -234,10 +233,6 @@ def option_costs(budget: float) -> Iterator[list[str]]:
             yield row + [cost(run, OPTION_BATCH) for run in many]
     same_step = batched(CLASSIC, OPTION_BATCH, labels="none", autoreset_mode="SameStep")
     yield ['`autoreset_mode="SameStep"`', "", cost(same_step, OPTION_BATCH), ""]
-
-
-def table(header: list[str], rows: Iterable[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
 def main() -> None:

@@ -37,7 +37,7 @@ def _source_digest(module: str) -> int:
 
 
 class _QuickCache(FunctionCache):
-    """Numba's cache, less its import of the whole compiler before a load, which takes longer than the load."""
+    """Numba's cache, without its slow import of the whole compiler before each first load."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)

@@ -9,8 +9,9 @@ rook distance to s, arriving towards b, plus the helper's rook distance to b, pl
 from ricochet_env.rules.jit import helper, inline
 from ricochet_env.rules.sliding import BLOCKED
 from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS
-from ricochet_env.solver.bounds import can_rest, fill_span, floor_of, lone_distance, step
+from ricochet_env.solver.bounds import fill_span, floor_of, lone_distance
 from ricochet_env.solver.keys import node_in
+from ricochet_env.solver.runs import can_rest, step
 from ricochet_env.solver.vectors import BLOCK, fill, lower, peek, poke
 from ricochet_env.solver.workspace import CELL_BITS, CELL_MASK, FAR, NODES, Workspace
 
@@ -93,7 +94,7 @@ def _build_pair(ws: Workspace, kind: int) -> None:
     fill_span(ws.pair, origin, ws.size * width, FAR)
     for stop in range(ws.size):
         onward = peek(ws.lone, lone + stop)
-        if onward == FAR:
+        if onward == FAR or not can_rest(ws, stop):
             continue
         for arrival in range(4):
             blocker, _ = step(ws, kind, stop, arrival)

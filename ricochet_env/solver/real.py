@@ -3,9 +3,10 @@
 import numpy as np
 
 from ricochet_env.rules.jit import helper, inline
+from ricochet_env.solver.bounds import finishes_alone
 from ricochet_env.solver.keys import NO_KEY, after_move, canonical, is_goal, place_robots, shove_of
 from ricochet_env.solver.pairs import quick_bound
-from ricochet_env.solver.relaxed import relaxed_search
+from ricochet_env.solver.relaxed import NO_HINT, relaxed_search
 from ricochet_env.solver.table import MISSING, claim, expect, find
 from ricochet_env.solver.workspace import FAILED, FOUND, NODE_BITS, NODE_MASK, PAUSED, Workspace
 
@@ -31,7 +32,7 @@ def _promote(ws: Workspace, depth: int, shove: int) -> None:
 @inline
 def _list_children(ws: Workspace, table: np.ndarray, key: int, left: int, depth: int) -> None:
     place_robots(ws, key)
-    count = 0
+    count, hint = 0, ws.hint
     for slot in range(ws.robots):
         for direction in range(4):
             child = after_move(ws, key, slot, direction)
@@ -43,10 +44,12 @@ def _list_children(ws: Workspace, table: np.ndarray, key: int, left: int, depth:
                     shove_of(key, slot, direction),
                 )
                 count += 1
+                if hint == NO_HINT and slot < ws.finishers and finishes_alone(ws, child, left):
+                    hint = shove_of(key, slot, direction) * (1 << NODE_BITS | 1)
     ws.child_at[depth], ws.child_count[depth] = 0, count
     # The relaxed plan is usually a real one, and following it saves refuting the other moves.
-    _promote(ws, depth, ws.hint >> NODE_BITS)
-    _promote(ws, depth, ws.hint & NODE_MASK)
+    _promote(ws, depth, hint >> NODE_BITS)
+    _promote(ws, depth, hint & NODE_MASK)
 
 
 @helper

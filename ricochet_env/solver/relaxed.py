@@ -11,8 +11,8 @@ import numpy as np
 from ricochet_env.rules.jit import helper, inline
 from ricochet_env.rules.sliding import offset
 from ricochet_env.rules.state import BOTH_AXES
-from ricochet_env.solver.bounds import floor_of, lone_distance
-from ricochet_env.solver.keys import canonical, node_in, shove_of, with_node
+from ricochet_env.solver.bounds import finishes_alone, floor_of
+from ricochet_env.solver.keys import canonical, make_node, node_in, shove_of, with_node
 from ricochet_env.solver.pairs import build_pairs, finisher_bound, pair_row, quick_bound
 from ricochet_env.solver.routes import (
     FIRST_HIT,
@@ -36,23 +36,14 @@ from ricochet_env.solver.workspace import (
     FOUND,
     MAX_BUMPS,
     NODE_BITS,
-    NODES,
     PAUSED,
     Workspace,
 )
 
 # The pair table costs about as much as this many steps, so shorter searches do without.
-_WORK_BEFORE_PAIRS = 350
+_WORK_BEFORE_PAIRS = 250
 _SUCCEEDS = -1
-
-
-@inline
-def _lone_finisher(ws: Workspace, key: int, budget: int) -> int:
-    """A slot that reaches the goal by walls alone within the budget, or -1."""
-    for slot in range(ws.finishers):
-        if lone_distance(ws, key, slot) <= budget:
-            return slot
-    return -1
+NO_HINT = -1
 
 
 @inline
@@ -118,16 +109,17 @@ def _push_bumps(
                 direction = lowest_bit(directions)
                 directions &= directions - 1
                 left = budget - walk - peek(ws.routes, moving + (HIT + direction) * width + cell)
-                child = with_node(placed, mover, axes[0] << CELL_BITS | cell - offset(direction, ws.cols))
+                stop = make_node(ws, ws.kind[mover], cell - offset(direction, ws.cols), axes[0])
+                child = with_node(placed, mover, stop)
                 if quick_bound(ws, child) > left:
                     continue
                 second = shove_of(
-                    key, mover, peek(ws.routes, moving + (FIRST_HIT + direction) * width + cell)
+                    key, mover, peek(ws.routes, moving + (FIRST_HIT + direction) * width + cell) & 3
                 )
                 first = shove_of(key, blocker, peek(ws.routes, blocking + FIRST_REST * width + cell) & 3)
                 hint = second << NODE_BITS | (first if walk else second)
                 # Claiming success when the stack is full only forgoes some pruning.
-                if _lone_finisher(ws, child, left) >= 0 or end == MAX_BUMPS:
+                if finishes_alone(ws, child, left) or end == MAX_BUMPS:
                     ws.hint = hint
                     return _SUCCEEDS
                 child = canonical(ws, child)
@@ -144,11 +136,12 @@ def _expand(ws: Workspace, table: np.ndarray, key: int, budget: int, end: int) -
         build_pairs(ws)
         forget_routes(ws)  # They hold the old floor.
     make_room(ws)
+    # Unless it can finish itself, a robot has only the moves that the finisher can spare.
+    spare = budget - floor_of(ws, key, 0)
     for slot in range(ws.robots):
-        # Unless it can finish itself, a robot has only the moves that the finisher can spare.
-        spare = budget if slot < ws.finishers else budget - floor_of(ws, key, 0)
-        ws.slot_route[slot] = route_from(ws, ws.kind[slot], node_in(key, slot), spare)
-    for mover in range(ws.robots):
+        depth = budget if slot < ws.finishers else spare
+        ws.slot_route[slot] = route_from(ws, ws.kind[slot], node_in(key, slot), depth)
+    for mover in range(ws.robots if spare > 0 else ws.finishers):
         for blocker in range(ws.robots):
             if mover == blocker:
                 continue
@@ -188,10 +181,8 @@ def relaxed_search(ws: Workspace, table: np.ndarray, key: int, budget: int) -> i
     """
     depth = ws.relaxed_depth
     if depth == 0:
-        slot = _lone_finisher(ws, key, budget)
-        if slot >= 0:
-            first = shove_of(key, slot, peek(ws.lone_first, ws.kind[slot] * NODES + node_in(key, slot)))
-            ws.hint = first << NODE_BITS | first
+        if finishes_alone(ws, key, budget):
+            ws.hint = NO_HINT
             return FOUND
         ws.bump_key[0], ws.bump_budget[0] = key, budget
         ws.relaxed_at[0], ws.relaxed_end[0] = 0, 1

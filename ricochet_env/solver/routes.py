@@ -5,17 +5,18 @@ A route is a stack of planes, one byte per cell:
 - REST: the moves to come to rest on the cell.
 - HIT + d: the moves to stop against a blocker on the cell, heading in direction d. REACH is the least.
 - REST_FLOOR, REACH_FLOOR: the same plus the floor of the cell where the robot then stands.
-- FIRST_REST, FIRST_HIT + d: the direction in which each of those ways begins.
+- FIRST_REST, FIRST_HIT + d: the direction in which each of those ways begins, in the low two bits.
 
 A robot that still owes a turn has one route for each set of axes that it can end with.
 """
 
 from ricochet_env.rules.jit import helper, inline
-from ricochet_env.rules.sliding import BLOCKED, advance, axis_of, offset
+from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS, MAX_ROBOTS, WALLS
-from ricochet_env.solver.bounds import can_rest, fill_span, one_more
+from ricochet_env.solver.bounds import fill_span, one_more
 from ricochet_env.solver.keys import make_node
-from ricochet_env.solver.vectors import BLOCK, keep_below, lower, lower_to_sum, lowest_bit, peek, poke
+from ricochet_env.solver.runs import NO_BEND, can_rest, run_bits, run_from, slide_is_over
+from ricochet_env.solver.vectors import BLOCK, keep_below, lower, lower_to_sum, lowest_bit, mark, peek, poke
 from ricochet_env.solver.workspace import (
     CELL_BITS,
     CELL_MASK,
@@ -57,7 +58,7 @@ def make_room(ws: Workspace) -> None:
 
 @inline
 def _walk(ws: Workspace, kind: int, start: int, route: int, depth: int) -> None:
-    grid, routes, width, cols, stop = ws.grid, ws.routes, ws.width, ws.cols, ws.barriers_stop
+    routes, width = ws.routes, ws.width
     ws.queue[0] = start
     poke(routes, route_with(ws, route, start >> CELL_BITS) + (start & CELL_MASK), 0)
     head, tail = 0, 1
@@ -67,48 +68,46 @@ def _walk(ws: Workspace, kind: int, start: int, route: int, depth: int) -> None:
         cost, inherited = one_more(peek(routes, here)), peek(routes, here + FIRST_REST * width)
         if cost > depth:
             break
-        unwalled = ~peek(grid, source) & WALLS
-        while unwalled:
-            direction = lowest_bit(unwalled)
-            unwalled &= unwalled - 1
-            first = inherited if head else direction
-            cell, heading = advance(grid, cols, source, direction, kind, stop)
-            while cell != BLOCKED:
-                ahead, next_heading = advance(grid, cols, cell, heading, kind, stop)
-                if can_rest(ws, cell) and cell != source:
-                    node, planes = BOTH_AXES << CELL_BITS | cell, route
-                    if axes != BOTH_AXES:
-                        node = make_node(ws, kind, cell, axes | axis_of(direction))
-                        planes = route_with(ws, route, node >> CELL_BITS)
-                    if ahead != BLOCKED:
-                        hit = planes + (HIT + heading) * width + ahead
-                        if cost < peek(routes, hit):
-                            poke(routes, hit, cost)
-                            poke(routes, hit + (FIRST_HIT - HIT) * width, first)
-                        elif start >> CELL_BITS == BOTH_AXES:
-                            break  # A slide that cost no more has covered the rest of this one.
-                    elif peek(routes, planes + cell) == FAR:
-                        poke(routes, planes + cell, cost)
-                        poke(routes, planes + FIRST_REST * width + cell, first)
-                        ws.queue[tail] = node
-                        tail += 1
-                elif cell == source and heading == direction:
+        open_ways = ~peek(ws.halts, kind * MAX_CELLS + source) & WALLS
+        while open_ways:
+            direction = lowest_bit(open_ways)
+            open_ways &= open_ways - 1
+            first, used = inherited if head else direction, axes | axis_of(direction)
+            cell, heading, first_bend = source, direction, NO_BEND
+            while True:
+                end, turned = run_from(ws, kind, cell, heading)
+                hit = route_with(ws, route, used) + (HIT + heading) * width
+                noted = hit + (FIRST_HIT - HIT) * width
+                for block in range(0, width, BLOCK):
+                    # A blocker on the very next cell would stop the robot where the run begins.
+                    blockers = run_bits(ws, cell, end, heading, 2, block)
+                    mark(routes, hit + block, blockers, cost)
+                    mark(routes, noted + block, blockers, min(cost, 30) << 2 | first)
+                if slide_is_over(end, heading, turned, first_bend):
                     break
-                cell, heading = ahead, next_heading
+                cell, heading = end, turned
+                first_bend = 4 * end + turned if first_bend == NO_BEND else first_bend
+            node = make_node(ws, kind, end, used)
+            rest = route_with(ws, route, node >> CELL_BITS) + end
+            if (peek(routes, rest) == FAR) & (end != source) & can_rest(ws, end):
+                poke(routes, rest, cost)
+                poke(routes, rest + FIRST_REST * width, first)
+                ws.queue[tail] = node
+                tail += 1
         head += 1
-    ws.work += 1 + head // 4
+    ws.work += 1 + head // 8
 
 
 @inline
-def _summarise(ws: Workspace, kind: int, route: int) -> None:
+def _summarise(ws: Workspace, kind: int, route: int, fully_turned: int) -> None:
     width = ws.width
     for block in range(0, width, BLOCK):
         at, floor = route + block, kind * MAX_CELLS + block
         lower_to_sum(ws.routes, at + REST_FLOOR * width, ws.routes, at, ws.floor, floor)
         for direction in range(4):
             hit, back = at + (HIT + direction) * width, offset(direction, ws.cols)
-            # A bump is needless where walls alone bring the robot to the same cell as cheaply.
-            keep_below(ws.routes, hit, ws.routes, at - back, FAR)
+            # A bump is needless where walls alone bring the robot to the same cell as cheaply, owing no turn.
+            keep_below(ws.routes, hit, ws.routes, fully_turned + block - back, FAR)
             lower(ws.routes, at + REACH * width, ws.routes, hit, 0)
             # Reads past the floor's ends are harmless: they are added to hits that are FAR.
             lower_to_sum(ws.routes, at + REACH_FLOOR * width, ws.routes, hit, ws.floor, floor - back)
@@ -124,16 +123,18 @@ def _build_route(ws: Workspace, kind: int, start: int, depth: int) -> None:
         ws.routed_count += 1
     ws.route_depth[kind, start] = depth
     for axes in range(owed, BOTH_AXES + 1):
-        fill_span(ws.routes, route_with(ws, route, axes), FIRST_REST * ws.width, FAR)
+        fill_span(ws.routes, route_with(ws, route, axes), PLANES * ws.width, FAR)
     _walk(ws, kind, start, route, depth)
     for axes in range(owed, BOTH_AXES + 1):
-        _summarise(ws, kind, route_with(ws, route, axes))
+        _summarise(ws, kind, route_with(ws, route, axes), route)
 
 
 @inline
 def route_from(ws: Workspace, kind: int, node: int, depth: int) -> int:
     """The route from a node, complete for at least `depth` moves."""
-    if ws.route_of[kind, node] == _UNBUILT or ws.route_depth[kind, node] < depth:
-        # A long search will come back for more, so it builds ahead.
-        _build_route(ws, kind, node, min(depth + (2 if ws.paired else 0), FAR) if depth < 5 else FAR)
+    built = ws.route_of[kind, node] != _UNBUILT
+    if not built or ws.route_depth[kind, node] < depth:
+        # A search that has come back for more will do so again, so it builds ahead.
+        depth += 2 if built or ws.paired else 0
+        _build_route(ws, kind, node, depth if depth < 6 else FAR)
     return ws.route_of[kind, node] + 0

@@ -1,5 +1,6 @@
 """Drives the kernels: owns their memory, watches the clock, and lets Ctrl-C through between slices."""
 
+import functools
 import math
 import time
 from typing import NamedTuple
@@ -20,6 +21,7 @@ NO_EFFORT_LIMIT = 2**60
 _WORK_SLICE = 25_000  # a few milliseconds
 _USUAL_ENTRIES = 1 << 17
 _CHUNK = 1 << 20
+_NO_PLAN = np.full((1, MAX_BUDGET), -1, np.int8)
 
 
 class Limits(NamedTuple):
@@ -29,7 +31,12 @@ class Limits(NamedTuple):
 
 
 def new_jobs(count: int, max_length: int) -> np.ndarray:
-    return np.array([(0, max_length, 0, LIMIT)], JOB).repeat(count)
+    return _new_job(max_length).repeat(count)
+
+
+@functools.lru_cache(16)
+def _new_job(max_length: int) -> np.ndarray:
+    return np.array([(0, max_length, 0, LIMIT)], JOB)
 
 
 class Searcher:
@@ -47,7 +54,7 @@ class Searcher:
         """Fill in the jobs. Returns their plans as move codes, padded with -1."""
         ws = self._ws
         ws["index"], ws["phase"] = 0, UNSTARTED
-        plans = np.full((len(jobs), MAX_BUDGET), -1, np.int8)
+        plans = _NO_PLAN.repeat(len(jobs), axis=0)
         timed, deadline = -1, math.inf
         try:
             while not self.cancelled:
@@ -121,9 +128,9 @@ class Searcher:
         last_resort = job["length"] > MAX_BUDGET
         if last_resort:
             self._shrink_table()
-        room = 1 << (self._spare_bytes(limits) // breadth.BYTES_PER_VISIT).bit_length() - 1
-        if not last_resort:  # A probe may cost about what deepening has cost so far.
-            room = min(room, 1 << max(spent, 8191).bit_length())
+        most = 1 << (self._spare_bytes(limits) // breadth.BYTES_PER_VISIT).bit_length() - 1
+        # A probe may cost about what deepening has cost so far. As a last resort, each is far larger.
+        room = min(most, (8 if last_resort else 1) << max(spent, 8191).bit_length())
         visits, index = np.empty(room, breadth.VISIT), np.zeros(2 * room, np.int32)
         frontiers = np.zeros(1, breadth.FRONTIER)
         state = batch.states[ws["index"] :][:1]
@@ -147,7 +154,7 @@ class Searcher:
                 return True, plan
         ws["work_at_round"] = ws["work"]
         if outcome == breadth.OUT_OF_ROOM:
-            return bool(last_resort), plan
+            return bool(last_resort) and room == most, plan
         job["status"], job["first_moves"] = OPTIMAL, front["first_moves"]
         plan = np.empty(job["length"], np.int8)
         breadth.trace_plan(

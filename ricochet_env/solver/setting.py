@@ -7,6 +7,7 @@ from ricochet_env.rules.play import may_finish
 from ricochet_env.rules.state import ABSENT, BARRIER, COLOR_SHIFT, MAX_ROBOTS, State
 from ricochet_env.solver.bounds import build_bounds
 from ricochet_env.solver.routes import forget_routes
+from ricochet_env.solver.runs import map_columns, map_runs
 from ricochet_env.solver.table import forget_all
 from ricochet_env.solver.vectors import BLOCK, peek, poke
 from ricochet_env.solver.workspace import NODE_BITS, Workspace
@@ -61,9 +62,17 @@ def prepare(ws: Workspace, table: np.ndarray, grid: np.ndarray, state: State) ->
     for cell in range(size):
         poke(ws.grid, cell, peek(grid, cell))
     ws.setting, ws.goal = setting_number(state), state.goal
-    ws.cols, ws.size, ws.width = state.cols, size, (size + BLOCK - 1) // BLOCK * BLOCK
+    if ws.cols != state.cols:
+        ws.cols = state.cols
+        map_columns(ws)
+    ws.size, ws.width = size, (size + BLOCK - 1) // BLOCK * BLOCK
     ws.barriers_stop, ws.must_turn = state.barriers_stop, state.must_turn
     _assign_slots(ws, state)
+    mapped = 0
+    for slot in range(ws.robots):
+        if not mapped >> ws.kind[slot] & 1:
+            mapped |= 1 << ws.kind[slot]
+            map_runs(ws, ws.kind[slot])
     for slot in range(ws.finishers):
         if slot == 0 or ws.kind[slot] != ws.kind[slot - 1]:
             build_bounds(ws, ws.kind[slot])

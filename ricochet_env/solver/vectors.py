@@ -98,11 +98,29 @@ def lower_to_sum(code: _Emitter, target: Any, first: Any, second: Any) -> Any:
 
 
 @_operation
-def keep_below(code: _Emitter, target: Any, rival: Any, number: Any) -> None:
-    """target = target if target < rival else number."""
+def mark(code: _Emitter, target: Any, bits: Any, number: Any) -> None:
+    """target = min(target, number), where `bits` has a 1."""
+    # Written as a minimum, since a masked store would stall the next load of these bytes.
+    chosen = code.builder.bitcast(bits, ir.VectorType(ir.IntType(1), BLOCK))
     old = code.load(target)
-    better = code.builder.icmp_unsigned("<", old, code.load(rival))
-    code.store(target, code.builder.select(better, old, code.repeat(number)))
+    masked = code.builder.or_(code.repeat(number), code.builder.sext(code.builder.not_(chosen), _VECTOR))
+    code.store(target, code.builder.select(code.builder.icmp_unsigned("<", masked, old), masked, old))
+
+
+@_operation
+def equal_to(code: _Emitter, source: Any, number: Any) -> Any:
+    """A bit for each byte that equals the number."""
+    return code.builder.bitcast(
+        code.builder.icmp_unsigned("==", code.load(source), code.repeat(number)), _WORD
+    )
+
+
+@_operation
+def keep_below(code: _Emitter, target: Any, rival: Any, number: Any) -> None:
+    """target = target if target < rival else number. No target may have a bit that the number lacks."""
+    old = code.load(target)
+    worse = code.builder.sext(code.builder.icmp_unsigned(">=", old, code.load(rival)), _VECTOR)
+    code.store(target, code.builder.or_(old, code.builder.and_(worse, code.repeat(number))))
 
 
 @_operation

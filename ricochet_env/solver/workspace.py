@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, STATE
+from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, MAX_SIDE, STATE
 
 CELL_BITS = 10
 CELL_MASK = MAX_CELLS - 1
@@ -36,12 +36,16 @@ WORKSPACE = np.dtype(
     [
         # The byte tables come first, so that they are aligned for vector loads.
         ("grid", np.uint8, MAX_CELLS),
+        ("column_of", np.uint8, MAX_CELLS),  # see runs.py for these
+        ("halts", np.uint8, MAX_ROBOTS * MAX_CELLS),
+        ("runs", np.int16, (MAX_ROBOTS, 4 * MAX_CELLS)),
+        ("columns", np.int64, (MAX_SIDE + 1, MAX_CELLS // 64)),
+        ("low_bits", np.int64, 3 * MAX_CELLS),
         ("implied", np.uint8, MAX_ROBOTS * MAX_CELLS),  # see bounds.py for these
         ("floor", np.uint8, MAX_ROBOTS * MAX_CELLS),
         ("lone", np.uint8, MAX_ROBOTS * NODES),
-        ("lone_first", np.uint8, MAX_ROBOTS * NODES),
-        ("scratch", np.uint8, MAX_CELLS),  # see pairs.py for these
-        ("rook", np.uint8, MAX_CELLS * MAX_CELLS),
+        ("scratch", np.uint8, MAX_CELLS),
+        ("rook", np.uint8, MAX_CELLS * MAX_CELLS),  # see pairs.py for these
         ("pair", np.uint8, MAX_ROBOTS * MAX_CELLS * MAX_CELLS),
         ("routes", np.uint8, ROUTE_BYTES),  # see routes.py
         ("route_of", np.int32, (MAX_ROBOTS, NODES)),

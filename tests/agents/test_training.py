@@ -20,11 +20,6 @@ TINY = {"variant": "mini", "rounds": 1, "token_width": 16, "action_width": 32, "
 BRIEF = TINY | {"val_puzzles": 4, "checkpoint_seconds": 0}
 
 
-@pytest.fixture(autouse=True)
-def one_thread():
-    torch.set_num_threads(1)
-
-
 @pytest.mark.parametrize(
     ("method", "keywords"),
     [
