@@ -24,11 +24,12 @@ BRIEF = TINY | {"val_puzzles": 4, "checkpoint_seconds": 0}
     ("method", "keywords"),
     [
         (imitation, {"steps": 4000, "episodes": 256}),
+        (imitation, {"steps": 4000, "episodes": 256, "easy_share": 0.1}),
         (ppo, {"steps": 5000, "max_length": 3}),
         (dqn, {"steps": 3000, "max_length": 3}),
         (dqn, {"steps": 3000, "max_length": 3, "her": True}),
     ],
-    ids=["imitation", "ppo", "dqn", "her"],
+    ids=["imitation", "selective", "ppo", "dqn", "her"],
 )
 def test_each_method_learns_short_puzzles(method, keywords, tmp_path):
     settings = method.Settings(**TINY, **keywords)

@@ -26,13 +26,14 @@ from ricochet_env.solver import OPTIMAL, solve_batch
 @dataclass(frozen=True, kw_only=True)
 class Settings(CommonSettings):
     variant: str = setting("classic", "variants to learn, with commas; name one twice to double its share")
-    steps: int = setting(200_000, "states to learn from", low=1)
+    steps: int = setting(200_000, "states to label", low=1)
     batch_size: int = setting(48, "states per update", low=1, high=4096)
     episodes: int = setting(1536, "episodes in the pool", low=1, high=10**6)
     learning_rate: float = setting(0.004, "the peak rate, which falls to 0 at the end")
     own_moves: float = setting(0.5, "the share of moves that the network chooses", high=1)
     focus_length: int = setting(7, "states nearer the goal than this are thinned out", low=1)
     effort: int = setting(30_000, "solver steps per label; harder states are skipped", low=1)
+    easy_share: float = setting(1.0, "the share of already mastered states to learn from", low=0.01, high=1)
 
 
 class Episodes:
@@ -76,15 +77,19 @@ class Episodes:
         self.states = play_moves(Batch(self.grids, self.states), draws.argmax(axis=1)).states
 
 
-def loss_of(output: Output, lengths: torch.Tensor, optimal: torch.Tensor) -> tuple[torch.Tensor, list[float]]:
+def loss_of(
+    output: Output, lengths: torch.Tensor, optimal: torch.Tensor, weights: torch.Tensor
+) -> torch.Tensor:
     # Any optimal move will do, so their summed probability is what counts. A little weight on each
     # of them keeps the policy from forgetting the alternatives.
-    any_optimal = -output.logits.masked_fill(~optimal, ILLEGAL).logsumexp(1).mean()
+    any_optimal = -(weights * output.logits.masked_fill(~optimal, ILLEGAL).logsumexp(1)).mean()
     each_optimal = -((output.logits * optimal).sum(1) / optimal.sum(1)).mean()
     distance = functional.smooth_l1_loss(output.distance, lengths.float())
-    accuracy = optimal.gather(1, output.logits.argmax(1, keepdim=True)).float().mean()
-    loss = 0.8 * any_optimal + 0.2 * each_optimal + 0.2 * distance
-    return loss, [any_optimal.item(), distance.item(), accuracy.item()]
+    return 0.8 * any_optimal + 0.2 * each_optimal + 0.2 * distance
+
+
+def chance_of_optimal(logits: np.ndarray, optimal: np.ndarray) -> np.ndarray:
+    return np.exp(logits, where=optimal, out=np.zeros_like(logits)).sum(axis=1)
 
 
 def train(settings: Settings, out: str | os.PathLike[str]) -> Run:
@@ -106,22 +111,33 @@ def train(settings: Settings, out: str | os.PathLike[str]) -> Run:
             for group in optimizer.param_groups:
                 group["lr"] = rate
 
-            logits, figures = np.empty(optimal.shape, np.float32), []
-            for rows in np.array_split(np.arange(len(lengths)), -(-len(lengths) // settings.batch_size)):
+            logits, distances = np.empty(optimal.shape, np.float32), np.empty(len(lengths), np.float32)
+            chance = np.ones(len(lengths), np.float32)
+            if settings.easy_share < 1:
+                # A look costs a quarter of an update. So look first, and update mostly where there is doubt.
+                logits, distances = network.score(batch)
+                chance = np.minimum(1, settings.easy_share + 3 * (1 - chance_of_optimal(logits, optimal)))
+            chosen = np.flatnonzero(episodes.random.random(len(chance)) < chance)
+
+            for rows in np.array_split(chosen, -(-len(chosen) // settings.batch_size)) if len(chosen) else ():
                 output = network(Batch(batch.grids, batch.states[rows]))
-                targets = (torch.from_numpy(labels[rows]).to(device) for labels in (lengths, optimal))
-                loss, measured = loss_of(output, *targets)
+                targets = (
+                    torch.from_numpy(array[rows]).to(device) for array in (lengths, optimal, 1 / chance)
+                )
                 network.zero_grad()
-                loss.backward()
+                loss_of(output, *targets).backward()
                 torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
                 optimizer.step()
-                logits[rows] = output.logits.detach().cpu().numpy()
-                figures.append(measured)
+                logits[rows], distances[rows] = (part.detach().cpu().numpy() for part in output[:2])
             episodes.move_on(logits, optimal)
 
-            names = ("train/policy_loss", "train/distance_loss", "train/accuracy")
-            metrics = dict(zip(names, np.mean(figures, axis=0), strict=True))
-            run.advance(
-                run.step + len(lengths), metrics | {"train/length": lengths.mean(), "train/rate": rate}
-            )
+            metrics = {
+                "train/policy_loss": -np.log(chance_of_optimal(logits, optimal) + 1e-9).mean(),
+                "train/accuracy": optimal[np.arange(len(logits)), logits.argmax(axis=1)].mean(),
+                "train/distance_error": np.abs(distances - lengths).mean(),
+                "train/length": lengths.mean(),
+                "train/chosen": len(chosen) / len(lengths),
+                "train/rate": rate,
+            }
+            run.advance(run.step + len(lengths), metrics)
     return run
