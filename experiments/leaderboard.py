@@ -25,6 +25,7 @@ from ricochet_env.rules import Batch
 SUITES = ("classic", "silver", "barriers", "full", "hard")
 SCORES = RESULTS / "leaderboard.json"
 BEAM = 64
+HEADER = ("Solved, %", "Optimal, %", "Extra moves", "ms a puzzle")
 
 
 def follow_the_planes(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
@@ -60,7 +61,6 @@ def cells(entry: dict[str, Any]) -> list[str]:
 
 
 def write_tables(scores: dict[str, Any]) -> None:
-    header = ["Solved, %", "Optimal, %", "Extra moves", "ms a puzzle"]
     suites = [suite for suite in SUITES if suite in scores]
     rows = [[suite, agent["agent"], *cells(agent)] for suite in suites for agent in scores[suite]["agents"]]
     leads = [
@@ -71,7 +71,7 @@ def write_tables(scores: dict[str, Any]) -> None:
     ]
     publish(
         "leaderboard.md",
-        table(["Suite", "Agent", *header], rows),
+        table(["Suite", "Agent", *HEADER], rows),
         "The paired lead over `heuristic` at the same beam width, in points:",
         table(["Suite", "Agent", "Solved", "Optimal"], leads),
         f"With 95% intervals. One thread of {cpu_name()}, from `python experiments/leaderboard.py`.",
@@ -80,7 +80,7 @@ def write_tables(scores: dict[str, Any]) -> None:
         greedy = next(agent for agent in scores["classic"]["agents"] if agent["agent"] == "pretrained")
         breakdowns = [
             table(
-                [title, "Puzzles", *header[:3]],
+                [title, "Puzzles", *HEADER[:3]],
                 [
                     [str(group[key]), str(group["puzzles"]), *cells(group)[:3]]
                     for group in greedy[f"by_{key}"]

@@ -1,9 +1,9 @@
 """Ricochet Robots as a reinforcement-learning benchmark."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ricochet_env.envs.registration import register_envs
+from ricochet_env.lazy import lazy_exports
 from ricochet_env.rules import (
     Board,
     Goal,
@@ -60,13 +60,4 @@ __all__ = [
 
 register_envs()
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY})
+__getattr__, __dir__ = lazy_exports(globals(), _LAZY)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "ricochet_env"
-ANYWHERE = {"rules", "files", "extras"}
+ANYWHERE = {"rules", "files", "extras", "lazy"}
 MAY_IMPORT = {
     "rules": set(),
     "solver": ANYWHERE,

@@ -1,7 +1,8 @@
 """Agents for Ricochet Robots: baselines, a learned player, search, training and evaluation."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ricochet_env.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from ricochet_agents.agent import Agent
@@ -23,12 +24,4 @@ _LAZY = {
 
 __all__ = ["Agent", "Evaluation", "ScorerAgent", "evaluate", "load_agent", "load_episodes", "load_summary"]
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY})
+__getattr__, __dir__ = lazy_exports(globals(), _LAZY)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ricochet_agents.search import Scorer
+from ricochet_env.datasets.versions import Format
 from ricochet_env.extras import require_extra
 from ricochet_env.files import write_atomically
 from ricochet_env.rules import Batch, RicochetError, checks
@@ -16,7 +17,7 @@ from ricochet_env.rules import Batch, RicochetError, checks
 if TYPE_CHECKING:
     from ricochet_agents.network import Network
 
-FORMAT_VERSION = 1
+FORMAT = Format("ricochet-checkpoint", 1)
 DESCRIPTION = "checkpoint.json"
 WEIGHTS = "weights.safetensors"
 PRETRAINED = Path(__file__).with_name("pretrained")
@@ -36,7 +37,7 @@ def save_checkpoint(
         folder / WEIGHTS, save({k: v.cpu().contiguous() for k, v in network.state_dict().items()})
     )
     description = {
-        "format_version": FORMAT_VERSION,
+        **FORMAT.header,
         "shape": asdict(network.shape),
         "predicts_distance": predicts_distance,
     }
@@ -63,18 +64,10 @@ def load_scorer(path: str | os.PathLike[str]) -> Scorer:
     return score
 
 
-def read_versioned(path: Path, newest: int) -> dict[str, Any]:
-    """A small JSON object whose `format_version` this release knows."""
-    try:
-        if path.stat().st_size > _MAX_JSON_BYTES:
-            raise ValueError("it is larger than 1 MiB")
-        data = dict(checks.mapping("top level", json.loads(path.read_bytes())))
-        version = checks.integer("format_version", data.get("format_version"), 1)
-    except (ValueError, RecursionError) as error:
-        raise RicochetError(f"{path}: {error}") from None
-    if version > newest:
-        raise RicochetError(f"{path}: format_version {version} needs a newer release of ricochet-env")
-    return data
+def read_small_json(path: Path, expected: Format) -> dict[str, Any]:
+    if path.stat().st_size > _MAX_JSON_BYTES:
+        raise RicochetError(f"{path}: larger than 1 MiB")
+    return expected.parse(path.read_bytes(), path)
 
 
 def _load(path: str | os.PathLike[str]) -> tuple["Network", bool]:
@@ -89,7 +82,7 @@ def _load(path: str | os.PathLike[str]) -> tuple["Network", bool]:
         folder = folder.parent
     if not ((folder / DESCRIPTION).is_file() and (folder / WEIGHTS).is_file()):
         raise RicochetError(f"{path} is not a checkpoint: expected a folder with {DESCRIPTION} and {WEIGHTS}")
-    description = read_versioned(folder / DESCRIPTION, FORMAT_VERSION)
+    description = read_small_json(folder / DESCRIPTION, FORMAT)
     try:
         shape = Shape(**checks.fields("shape", description.get("shape"), list(asdict(Shape()))))
         predicts_distance = checks.boolean("predicts_distance", description.get("predicts_distance"))

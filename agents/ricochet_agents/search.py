@@ -64,10 +64,9 @@ def beam_search(
     width: int,
     max_moves: int = MAX_MOVES,
     distance_weight: float = DISTANCE_WEIGHT,
-    margin: float = np.inf,
 ) -> list[Move] | None:
     """The solution that `beam_search_batch` finds for one puzzle, or None."""
-    plans = beam_search_batch(scorer, pack([puzzle]), width, max_moves, distance_weight, margin)
+    plans = beam_search_batch(scorer, pack([puzzle]), width, max_moves, distance_weight)
     return decode_moves(plans.moves[0]) if plans.solved[0] else None
 
 
@@ -77,13 +76,11 @@ def beam_search_batch(
     width: int,
     max_moves: int = MAX_MOVES,
     distance_weight: float = DISTANCE_WEIGHT,
-    margin: float = np.inf,
 ) -> Plans:
     """Search each puzzle, scoring at most `width` of its states per depth.
 
     A line's rank is its summed log-probability, less `distance_weight` times the moves to go as
-    estimated before its last move. A line that ranks more than `margin` below the best is dropped.
-    Every successor of the beam is checked for being solved.
+    estimated before its last move. Every successor of the beam is checked for being solved.
     An unsolved puzzle gets its best-ranked line.
     """
     checks.integer("beam", width, 1, MAX_WIDTH)
@@ -91,7 +88,7 @@ def beam_search_batch(
     unsolved = np.flatnonzero(~plans.solved)
     together = max(1, 4 * STATES_PER_PASS // width)
     for first in range(0, len(unsolved), together):
-        _search_together(scorer, batch, unsolved[first : first + together], width, distance_weight, margin, plans)
+        _search_together(scorer, batch, unsolved[first : first + together], width, distance_weight, plans)
     return plans
 
 
@@ -111,7 +108,7 @@ def decode_moves(codes: np.ndarray) -> list[Move]:
 
 
 def _search_together(
-    scorer: Scorer, batch: Batch, owners: np.ndarray, width: int, distance_weight: float, margin: float, plans: Plans
+    scorer: Scorer, batch: Batch, owners: np.ndarray, width: int, distance_weight: float, plans: Plans
 ) -> None:
     """Fill in the plans of some puzzles. `owners` says to which puzzle each state of the beam belongs."""
     states = batch.states[owners]
@@ -127,16 +124,14 @@ def _search_together(
         lines = np.column_stack([lines[parents], codes.astype(np.int8)])
         won = solved(states)
 
-        costs = distance_weight * distances[parents] - totals
-        order = np.lexsort((costs, ~won, owners))
+        order = np.lexsort((distance_weight * distances[parents] - totals, ~won, owners))
         order = order[_is_new(owners[order], keys[order], seen_owners, seen_keys)]
-        leaders = np.searchsorted(owners[order], owners[order])
-        places, behind = np.arange(len(order)) - leaders, costs[order] - costs[order[leaders]]
+        places = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
         best = order[places == 0]
         plans.moves[owners[best], :depth] = lines[best]
         plans.solved[owners[best]] = won[best]
 
-        kept = order[(places < width) & (behind <= margin) & ~plans.solved[owners[order]]]
+        kept = order[(places < width) & ~plans.solved[owners[order]]]
         if not len(kept):
             return
         owners, states, totals, lines = owners[kept], states[kept], totals[kept], lines[kept]

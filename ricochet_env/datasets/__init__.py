@@ -1,9 +1,9 @@
 """Labelled data: the test suites, Parquet folders, a loader for training, and Minari export."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ricochet_env.datasets.suites import SUITES, load_suite
+from ricochet_env.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from ricochet_env.datasets.labelling import label
@@ -22,12 +22,4 @@ _LAZY = {
 
 __all__ = ["SUITES", "LabelLoader", "export_minari", "iter_labelled", "label", "load_suite", "read_labels"]
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY})
+__getattr__, __dir__ = lazy_exports(globals(), _LAZY)

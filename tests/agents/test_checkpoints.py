@@ -38,29 +38,26 @@ def test_a_version_1_run_goes_on(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "message"),
+    ("changes", "message"),
     [
-        ("checkpoint.json", b"{", "checkpoint.json"),
-        ("checkpoint.json", b'{"format_version": 2}', "newer release"),
-        (
-            "checkpoint.json",
-            b'{"format_version": 1, "shape": {"rounds": 999, "token_width": 1, "action_width": 1}}',
-            "rounds",
-        ),
-        (
-            "checkpoint.json",
-            b'{"format_version": 1, "predicts_distance": true,'
-            b'"shape": {"rounds": 1, "token_width": 1, "action_width": 1}}',
-            "does not fit",
-        ),
-        ("weights.safetensors", b"junk", "damaged"),
+        ({"format": "other"}, "checkpoint.json: not in the format"),
+        ({"format_version": 2}, "newer release"),
+        ({"shape": {"rounds": 999, "token_width": 1, "action_width": 1}}, "rounds"),
+        ({"shape": {"rounds": 1, "token_width": 1, "action_width": 1}}, "does not fit"),
     ],
 )
-def test_a_bad_checkpoint_is_explained(tmp_path, name, content, message):
-    folder = shutil.copytree(SAMPLE, tmp_path / "run")
-    (folder / name).write_bytes(content)
+def test_a_bad_description_is_explained(tmp_path, changes, message):
+    description = shutil.copytree(SAMPLE, tmp_path / "run") / "checkpoint.json"
+    description.write_text(json.dumps(json.loads(description.read_text()) | changes))
     with pytest.raises(RicochetError, match=message):
-        load_network(folder)
+        load_network(description)
+
+
+def test_damaged_weights_are_explained(tmp_path):
+    weights = shutil.copytree(SAMPLE, tmp_path / "run") / "weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-9])
+    with pytest.raises(RicochetError, match="damaged"):
+        load_network(weights)
 
 
 def test_a_pickle_is_no_checkpoint(tmp_path):

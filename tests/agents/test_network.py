@@ -7,7 +7,8 @@ from naive import random_puzzle
 
 from ricochet_agents.checkpoints import load_network
 from ricochet_agents.network import Network, Shape, model
-from ricochet_agents.network.geometry import ROBOTS_STANDING, make_views
+from ricochet_agents.network.geometry import make_views
+from ricochet_agents.network.maps import ROBOTS_STANDING
 from ricochet_agents.network.spread import WISHES, spread
 from ricochet_agents.search import play_greedily
 from ricochet_env import Puzzle, deal_many

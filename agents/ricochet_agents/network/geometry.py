@@ -2,44 +2,35 @@
 
 A puzzle has one *view* for each robot that may finish, in which that robot has slot 0. A *token* is
 a cell and a heading, `4 * cell + heading`: a place where a robot could stop against a blocker ahead.
-Each slot has two *maps* of its slides: by walls alone, and with the other robots standing still.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_agents.network.maps import (
+    ANY_HELPER,
+    ROBOTS_STANDING,
+    WALLS_ALONE,
+    Maps,
+    link_slides,
+    measure_from,
+    measure_to_goal,
+)
 from ricochet_env.observations.padding import pad_batch
 from ricochet_env.rules.jit import helper, inline, kernel
 from ricochet_env.rules.play import landing
-from ricochet_env.rules.sliding import BLOCKED, advance, axis_of, offset
+from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, BOTH_AXES, MAX_ROBOTS, Batch, State
 
 FAR = 12
 """Stands for this many moves or more, or never."""
-
-ANY_HELPER = MAX_ROBOTS
-"""An extra slot for a helper of no particular colour or place."""
-WALLS_ALONE, ROBOTS_STANDING = range(2)
 
 TOKEN_FEATURES = 24
 _TOKEN_DISTANCES = 18
 ACTION_FEATURES = 10
 
 _SILVER = MAX_ROBOTS - 1
-
-
-class Maps(NamedTuple):
-    """Slides as links. One past the last token or cell stands for none."""
-
-    order: np.ndarray
-    """int16 (views, slots, tokens): each token after the one that it leads to."""
-    onward: np.ndarray
-    """int16 (views, slots, 2, tokens): the next token of a slide."""
-    stop: np.ndarray
-    """int16 (views, slots, 2, tokens): the cell where a move ends."""
-    blocker: np.ndarray
-    """int16 (views, tokens): the cell of a blocker that would stop a robot on the token."""
 
 
 class Views(NamedTuple):
@@ -66,100 +57,6 @@ class _Distances(NamedTuple):
     passing: np.ndarray  # (robots, 2, tokens + 1): moves to be sliding over a token
     to_goal: np.ndarray  # (axes, 2, cells + 1): the finisher's moves from a cell to the goal
     queue: np.ndarray
-
-
-@helper
-def _link(
-    grid: np.ndarray,
-    state: State,
-    color: int,
-    own: int,
-    order: np.ndarray,
-    onward: np.ndarray,
-    stop: np.ndarray,
-) -> None:
-    """Fill one slot's maps. `own` is the cell of the robot that moves, which does not block it.
-
-    Slides that circle or end on a barrier are left out.
-    """
-    size, cols = len(grid), state.cols + 0
-    onward[:] = 4 * size
-    stop[:] = size
-    order[:] = 4 * size
-    count = 0
-    for end in range(size):
-        for arrival in range(4):
-            if (
-                grid[end] & BARRIER
-                or advance(grid, cols, end, arrival, color, state.barriers_stop)[0] != BLOCKED
-            ):
-                continue
-            # Slides are reversible, so walking back from a dead end meets every token that leads to it.
-            order[count] = token = 4 * end + arrival
-            count += 1
-            cell, back, standing_end = end, arrival ^ 2, end
-            while True:
-                taken = False
-                for other in range(MAX_ROBOTS):
-                    taken |= state.cells[other] == cell
-                taken &= cell != own
-                setting_off = back ^ 2
-                cell, back = advance(grid, cols, cell, back, color, state.barriers_stop)
-                if cell == BLOCKED:
-                    break
-                order[count] = before = 4 * cell + setting_off
-                count += 1
-                onward[WALLS_ALONE, before] = token
-                if taken:
-                    standing_end = cell
-                else:
-                    onward[ROBOTS_STANDING, before] = token
-                if end != cell:
-                    stop[WALLS_ALONE, before] = end
-                if standing_end != cell and not grid[standing_end] & BARRIER:
-                    stop[ROBOTS_STANDING, before] = standing_end
-                token = before
-
-
-@helper
-def _measure_from(
-    start: int,
-    onward: np.ndarray,
-    stop: np.ndarray,
-    resting: np.ndarray,
-    passing: np.ndarray,
-    queue: np.ndarray,
-) -> None:
-    resting[start], queue[0] = 0, start
-    head, tail = 0, 1
-    while head < tail:
-        cell = queue[head]
-        head += 1
-        cost = resting[cell] + 1
-        for first in range(4 * cell, 4 * cell + 4):
-            token, end = onward[first], stop[first]
-            while token < len(onward) and passing[token] > cost:
-                passing[token] = cost
-                token = onward[token]
-            if end < len(resting) - 1 and resting[end] > cost:
-                resting[end], queue[tail] = cost, end
-                tail += 1
-
-
-@helper
-def _measure_to_goal(goal: int, owed: int, stop: np.ndarray, to_goal: np.ndarray, which: int) -> None:
-    to_goal[BOTH_AXES, which, goal] = 0
-    for axes in range(BOTH_AXES, owed - 1, -1):
-        changed = True
-        while changed:
-            changed = False
-            for cell in range(len(stop) // 4):
-                best = to_goal[axes, which, cell] + 0
-                for direction in range(4):
-                    end = np.uint16(stop[4 * cell + direction])
-                    best = min(best, to_goal[axes | axis_of(direction), which, end] + 1)
-                changed |= best != to_goal[axes, which, cell]
-                to_goal[axes, which, cell] = best
 
 
 @inline
@@ -256,9 +153,9 @@ def _write_views(grids: np.ndarray, states: np.ndarray, views: Views, found: _Di
             cell = ABSENT if slot == ANY_HELPER else views.cells[view, slot]
             onward, stop = maps.onward[view, slot], maps.stop[view, slot]
             if slot == ANY_HELPER or cell != ABSENT:
-                _link(grid, state, color, cell, maps.order[view, slot], onward, stop)
+                link_slides(grid, state, color, cell, maps.order[view, slot], onward, stop)
             for which in range(2 * (cell != ABSENT)):
-                _measure_from(
+                measure_from(
                     cell,
                     onward[which],
                     stop[which],
@@ -268,7 +165,7 @@ def _write_views(grids: np.ndarray, states: np.ndarray, views: Views, found: _Di
                 )
         axes = state.axes[views.colors[view, 0]] + 0 if state.must_turn else BOTH_AXES
         for which in range(2):
-            _measure_to_goal(state.goal + 0, axes, maps.stop[view, 0, which], found.to_goal, which)
+            measure_to_goal(state.goal + 0, axes, maps.stop[view, 0, which], found.to_goal, which)
         _write_tokens(
             grid, views.cols, axes, found, maps.stop[view, 0], maps.blocker[view], views.tokens[view]
         )
@@ -304,5 +201,5 @@ def make_views(batch: Batch) -> Views:
         np.empty((BOTH_AXES + 1, 2, size + 1), np.uint8),
         np.empty(size, np.int64),
     )
-    _write_views(np.require(grids, np.uint8, "CW"), np.ascontiguousarray(states), views, found)
+    _write_views(np.require(grids, np.uint8, ["C", "W"]), np.ascontiguousarray(states), views, found)
     return views

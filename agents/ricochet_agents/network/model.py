@@ -11,13 +11,13 @@ from torch.nn import functional
 
 from ricochet_agents.network.geometry import (
     ACTION_FEATURES,
-    ANY_HELPER,
     TOKEN_FEATURES,
     Views,
     make_views,
 )
 from ricochet_agents.network.hardware import fast_dtype, keep_freed_memory
 from ricochet_agents.network.lanes import CHANNELS
+from ricochet_agents.network.maps import ANY_HELPER
 from ricochet_agents.network.spread import WISHES, spread
 from ricochet_env.rules import checks
 from ricochet_env.rules.state import MAX_ROBOTS, Batch

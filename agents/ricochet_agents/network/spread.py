@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ricochet_agents.network.geometry import ANY_HELPER, Maps, Views
+from ricochet_agents.network.geometry import Views
 from ricochet_agents.network.lanes import CHANNELS, load, store, zero
+from ricochet_agents.network.maps import ANY_HELPER, Maps
 from ricochet_env.rules.jit import helper, inline, kernel
 from ricochet_env.rules.state import ABSENT
 
@@ -24,7 +25,7 @@ _SWEEPS = 5
 
 
 @inline
-def _add(array: np.ndarray, row: int, lanes: Any) -> None:
+def _add(array: np.ndarray, row: int | np.integer, lanes: Any) -> None:
     store(array, row, load(array, row) + lanes)
 
 

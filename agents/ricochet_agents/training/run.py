@@ -16,15 +16,16 @@ from safetensors.torch import save
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from ricochet_agents.checkpoints import load_network, read_versioned, save_checkpoint
+from ricochet_agents.checkpoints import load_network, read_small_json, save_checkpoint
 from ricochet_agents.network import Network
 from ricochet_agents.training.settings import CommonSettings
 from ricochet_agents.training.validation import Validation
+from ricochet_env.datasets.versions import Format
 from ricochet_env.files import write_atomically
 from ricochet_env.rules import RicochetError
 from ricochet_env.rules.chance import seed_key
 
-FORMAT_VERSION = 1
+FORMAT = Format("ricochet-run", 1)
 CONFIG = "config.json"
 STATE = "training.safetensors"
 
@@ -52,7 +53,7 @@ class Run:
         self._model, self._optimizer, self._validation = model, optimizer, validation
         if (self.folder / STATE).exists():
             self._restore()
-        config = {"format_version": FORMAT_VERSION, "method": self.method, "settings": asdict(self.settings)}
+        config = {**FORMAT.header, "method": self.method, "settings": asdict(self.settings)}
         write_atomically(self.folder / CONFIG, json.dumps(config, indent=2) + "\n")
         logs = SummaryWriter(self.folder / "tensorboard", purge_step=self.step + 1 if self.step else None)
         self._logs = self.cleanup.enter_context(logs)
@@ -148,7 +149,7 @@ def _refuse_other_run(folder: Path, method: str, settings: CommonSettings) -> No
         if any(not path.name.startswith(".") for path in folder.iterdir()):
             raise RicochetError(f"{folder} is not empty and holds no run; choose another folder")
         return
-    config = read_versioned(folder / CONFIG, FORMAT_VERSION)
+    config = read_small_json(folder / CONFIG, FORMAT)
     saved = config.get("settings")
     theirs = {"method": config.get("method"), **(saved if isinstance(saved, dict) else {})}
     ours = {"method": method, **asdict(settings)}
