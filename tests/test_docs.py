@@ -12,7 +12,7 @@ from nbclient import NotebookClient
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {
     str(page.relative_to(ROOT)): "\n".join(blocks)
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+    for page in [ROOT / "README.md", *ROOT.glob("agents/**/*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
     if (
         blocks := re.findall(
             r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
