@@ -33,7 +33,7 @@ def main() -> None:
         "ppo.md",
         table(["Classic suite, no search", *HEADER], [[name, *cells(result[name])] for name in agents]),
         f"The network of `pretrained`, untrained, with the shaped reward and the curriculum. One seed, "
-        f"{run.step:,} steps, {run.seconds / 60:.0f} minutes on one thread of {cpu_name()}. "
+        f"{run.step:,} steps, on one thread of {cpu_name()}. "
         "From `python experiments/ppo_from_scratch.py`.",
     )
 
