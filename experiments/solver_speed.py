@@ -23,6 +23,7 @@ from ricochet_env import Puzzle, deal, deal_many, load, optimal_moves, solve, so
 from ricochet_env.datasets import load_suite
 
 COUNT = 2000
+TURN = 50
 Row = list[str]
 
 
@@ -49,16 +50,37 @@ def dealt(
     return [puzzle for puzzle in puzzles if (puzzle.goal.robot == "any") == vortex][:count]
 
 
-def baseline_times(baseline: Baseline, puzzles: list[Puzzle]) -> list[float]:
-    times = []
-    for solution in solve_many(puzzles):
-        call = baseline.prepare(solution.puzzle)
+def race(baseline: Baseline, puzzles: list[Puzzle]) -> tuple[float, float]:
+    """The baseline's time and ours. They take turns on parts of the work, so that a busy moment slows both."""
+    theirs = ours = 0.0
+    for first in range(0, len(puzzles), TURN):
         start = time.perf_counter()
-        length = call()
-        times.append(time.perf_counter() - start)
-        if length != solution.length:
-            raise SystemExit(f"the baseline says {length}, we say {solution.length}: {solution.puzzle!r}")
-    return times
+        solutions = solve_many(puzzles[first : first + TURN])
+        ours += time.perf_counter() - start
+        for solution in solutions:
+            call = baseline.prepare(solution.puzzle)
+            start = time.perf_counter()
+            length = call()
+            theirs += time.perf_counter() - start
+            if length != solution.length:
+                raise SystemExit(f"the baseline says {length}, we say {solution.length}: {solution.puzzle!r}")
+    return theirs, ours
+
+
+def median_rows(baseline: Baseline, puzzles: list[Puzzle]) -> Iterator[Row]:
+    alone, repeated = [], []
+    for first in range(0, len(puzzles), TURN):
+        part = puzzles[first : first + TURN]
+        calls = list(map(baseline.prepare, part))
+        theirs = list(map(seconds, calls))
+        alone += zip(theirs, [seconds(partial(solve_many, [puzzle])) for puzzle in part], strict=True)
+        for puzzle, call, once in zip(part, calls, theirs, strict=True):
+            # A slow puzzle is far from the median, and is not worth repeating.
+            warm = mean_of_16(call) if once < 1e-3 else once
+            # Nothing carries over between the puzzles of a call: each copy builds its own tables.
+            repeated.append((warm, seconds(partial(solve_many, [puzzle] * 16)) / 16))
+    yield race_row("the median one, 16 times in a row", *np.median(repeated, axis=0))
+    yield race_row("the median one, in a call of its own", *np.median(alone, axis=0))
 
 
 def mean_of_16(call: Callable[[], object]) -> float:
@@ -76,25 +98,9 @@ def races(files: list[Path]) -> Iterator[Row]:
     baseline = Baseline()
     for variant in "classic", "silver":
         puzzles = dealt(variant)
-        theirs = baseline_times(baseline, puzzles)
-        yield race_row(
-            f"{COUNT:,} dealt {variant} puzzles", sum(theirs), seconds(partial(solve_many, puzzles))
-        )
+        yield race_row(f"{COUNT:,} dealt {variant} puzzles", *race(baseline, puzzles))
         if variant == "classic":
-            # Nothing carries over between the puzzles of a call: each copy builds its own tables.
-            inside = [seconds(partial(solve_many, [puzzle] * 16)) / 16 for puzzle in puzzles]
-            alone = [seconds(partial(solve_many, [puzzle])) for puzzle in puzzles]
-            # A slow puzzle is far from the median, and is not worth repeating.
-            warm = [
-                mean_of_16(baseline.prepare(puzzle)) if once < 1e-3 else once
-                for puzzle, once in zip(puzzles, theirs, strict=True)
-            ]
-            yield race_row(
-                "the median one, 16 times in a row", statistics.median(warm), statistics.median(inside)
-            )
-            yield race_row(
-                "the median one, in a call of its own", statistics.median(theirs), statistics.median(alone)
-            )
+            yield from median_rows(baseline, puzzles)
     longest = sorted(
         (p for p in load_suite("hard") if p.goal.robot != "any"), key=lambda p: -p.metadata["length"]
     )[:10]
@@ -105,7 +111,7 @@ def races(files: list[Path]) -> Iterator[Row]:
         groups.setdefault(name, []).append(puzzle)
     for name, puzzles in groups.items():
         counted = name.replace("the other", f"the other {len(puzzles)}")
-        yield race_row(counted, sum(baseline_times(baseline, puzzles)), seconds(partial(solve_many, puzzles)))
+        yield race_row(counted, *race(baseline, puzzles))
 
 
 def by_length(puzzles: list[Puzzle]) -> dict[int, tuple[int, float]]:

@@ -23,6 +23,7 @@ from ricochet_env.solver.searcher import (
 
 STATUSES = ("optimal", "unsolvable", "limit")
 
+_USUAL_LIMITS = Limits()
 _idle_searchers: list[Searcher] = []
 
 
@@ -54,7 +55,8 @@ def solve_batch(
     `effort` limits each puzzle's search steps, of which a core makes a few million a second.
     Unlike a `timeout`, it gives the same answers on every machine.
     """
-    jobs, plans = run_jobs(batch, max_length, timeout, effort, first_moves, threads, memory_mb)
+    batch = Batch(batch.grids, np.ascontiguousarray(batch.states))
+    jobs, plans = run_jobs(batch, max_length, timeout, effort, bool(first_moves), threads, memory_mb)
     solved = jobs["status"] == OPTIMAL
     moves = plans[:, : jobs["length"].max(where=solved, initial=0)].copy()
     moves[~solved] = -1
@@ -72,20 +74,23 @@ def run_jobs(
     memory_mb: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Check a user's limits, and solve. Returns the finished jobs and their plans."""
-    longest = NO_MAX_LENGTH if max_length is None else checks.integer("max_length", max_length, 0)
-    steps = NO_EFFORT_LIMIT if effort is None else checks.integer("effort", effort, 1)
-    memory_mb = checks.integer("memory_mb", memory_mb, MIN_MEMORY_MB)
-    batch = Batch(batch.grids, np.ascontiguousarray(batch.states))
+    longest = NO_MAX_LENGTH
+    if max_length is not None:
+        longest = min(checks.integer("max_length", max_length, 0), longest)
+    limits = _USUAL_LIMITS
+    # An easy puzzle takes no longer than these checks, so the usual call skips them.
+    if not (timeout is None and effort is None and memory_mb is DEFAULT_MEMORY_MB):
+        steps = (
+            NO_EFFORT_LIMIT if effort is None else min(checks.integer("effort", effort, 1), NO_EFFORT_LIMIT)
+        )
+        limits = Limits(_seconds(timeout), steps, checks.integer("memory_mb", memory_mb, MIN_MEMORY_MB))
+    jobs = new_jobs(len(batch.states), longest)
     threads = _cores() if threads is None else checks.integer("threads", threads, 1)
-    threads = max(1, min(threads, len(batch.states), memory_mb // MIN_MEMORY_MB))
-    limits = Limits(_seconds(timeout), min(steps, NO_EFFORT_LIMIT), memory_mb // threads)
-    jobs = new_jobs(len(batch.states), min(longest, NO_MAX_LENGTH))
-    searchers = [_borrow() for _ in range(threads)]
-    if threads == 1:
-        plans = searchers[0].run(batch, jobs, limits, bool(first_moves))
-    else:
-        plans = _run_in_threads(searchers, batch, jobs, limits, bool(first_moves))
-    _idle_searchers.extend(searchers)  # After an error they are dropped instead.
+    if threads > 1 and (threads := min(threads, len(jobs), limits.memory_mb // MIN_MEMORY_MB)) > 1:
+        return jobs, _run_in_threads(threads, batch, jobs, limits, first_moves)
+    searcher = _borrow()
+    plans = searcher.run(batch, jobs, limits, first_moves)
+    _idle_searchers.append(searcher)  # After an error it is dropped instead.
     return jobs, plans
 
 
@@ -120,11 +125,13 @@ def _borrow() -> Searcher:
 
 
 def _run_in_threads(
-    searchers: list[Searcher], batch: Batch, jobs: np.ndarray, limits: Limits, first_moves: bool
+    threads: int, batch: Batch, jobs: np.ndarray, limits: Limits, first_moves: bool
 ) -> np.ndarray:
     from concurrent.futures import ThreadPoolExecutor, wait
 
-    shares = iter(_shares(len(jobs), len(searchers)))
+    searchers = [_borrow() for _ in range(threads)]
+    limits = limits._replace(memory_mb=limits.memory_mb // threads)
+    shares = iter(_shares(len(jobs), threads))
     parts: list[tuple[slice, np.ndarray]] = []
 
     def work(searcher: Searcher) -> None:
@@ -136,7 +143,7 @@ def _run_in_threads(
                 )
             )
 
-    with ThreadPoolExecutor(len(searchers)) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         try:
             futures = [pool.submit(work, searcher) for searcher in searchers]
             while wait(futures, timeout=0.2).not_done:  # On Windows an endless wait ignores Ctrl-C.
@@ -147,6 +154,7 @@ def _run_in_threads(
             for searcher in searchers:
                 searcher.cancelled = True
             raise
+    _idle_searchers.extend(searchers)
     plans = np.full((len(jobs), max(part.shape[1] for _, part in parts)), -1, np.int8)
     for share, part in parts:
         plans[share, : part.shape[1]] = part

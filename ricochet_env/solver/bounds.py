@@ -8,11 +8,11 @@ Slides are reversible, so each table is filled by walking away from the goal.
 """
 
 from ricochet_env.rules.jit import helper, inline
-from ricochet_env.rules.sliding import axis_of
-from ricochet_env.rules.state import BOTH_AXES, HORIZONTAL, MAX_CELLS, VERTICAL
+from ricochet_env.rules.sliding import axis_of, offset
+from ricochet_env.rules.state import BARRIER, BOTH_AXES, HORIZONTAL, MAX_CELLS, VERTICAL
 from ricochet_env.solver.keys import node_in
-from ricochet_env.solver.runs import NO_BEND, can_rest, run_bits, run_from, slide_is_over
-from ricochet_env.solver.vectors import BLOCK, equal_to, fill, lower, lowest_bit, mark, peek, poke
+from ricochet_env.solver.runs import NO_BEND, end_run, goes_straight, lower_cell, lower_run, slide_is_over
+from ricochet_env.solver.vectors import BLOCK, equal_to, fill, having, lowest_bit, peek, poke
 from ricochet_env.solver.workspace import CELL_BITS, CELL_MASK, FAR, NODES, Workspace
 
 
@@ -35,46 +35,64 @@ def _give_up_counting(table: object, start: int, length: int) -> None:
         poke(table, cell, min(peek(table, cell), FAR - 1))
 
 
-@helper
-def flood(ws: Workspace, kind: int, axes: int, depth: int) -> int:
-    """Put in `scratch` the *rook distance* to the goal: the moves of a robot that could stop anywhere.
+@inline
+def _sweep_lane(
+    ws: Workspace, kind: int, source: int, axis: int, axes: int, table: object, plane: int
+) -> int:
+    """Lower the cells one move from the source. Returns the axes along which the lane is open."""
+    distance, axes_seen = peek(table, plane + source) + 1, 0
+    for direction in range(axis >> 1, 4, 2):
+        cell, heading, first_bend = source, direction, NO_BEND
+        while True:
+            start, stride, along = cell, offset(heading, ws.cols), axis_of(heading)
+            while goes_straight(ws, kind, cell, heading):
+                cell += stride
+                lower_cell(table, plane + cell, distance if along & axes else FAR)
+                poke(ws.unswept, (along >> 1) * MAX_CELLS + cell, 0)
+            end, turned = end_run(ws, kind, cell, heading)
+            axes_seen |= along if end != start else 0
+            if slide_is_over(end, heading, turned, first_bend):
+                break
+            cell, heading = end, turned
+            first_bend = 4 * end + turned if first_bend == NO_BEND else first_bend
+    return axes_seen
 
-    It sets off only along `axes`. Cells `depth` or more moves away are left at `depth`.
-    Returns the axes along which it can slide anywhere in the region found.
+
+@helper
+def _flood(ws: Workspace, kind: int, axes: int, table: object, plane: int) -> int:
+    """Fill a plane with the *rook distance* to the goal: the moves of a robot that could stop anywhere.
+
+    It sets off only along `axes`. Returns the axes along which it can slide anywhere in the region found.
     """
     width, axes_seen = ws.width, 0
-    fill_span(ws.scratch, 0, width, depth)
-    poke(ws.scratch, ws.goal, 0)
-    for distance in range(1, depth):
+    fill_span(table, plane, width, FAR)
+    poke(table, plane + ws.goal, 0)
+    for axis in range(VERTICAL, HORIZONTAL + 1):
+        fill_span(ws.unswept, (axis >> 1) * MAX_CELLS, width, 1)
+    for distance in range(FAR - 2):
         found = 0
-        for sources in range(0, width, BLOCK):
-            cells = equal_to(ws.scratch, sources, distance - 1)
-            found |= cells
-            while cells:
-                source = sources + lowest_bit(cells)
-                cells &= cells - 1
-                for direction in range(4 * can_rest(ws, source)):
-                    cell, heading, first_bend = source, direction, NO_BEND
-                    while True:
-                        end, turned = run_from(ws, kind, cell, heading)
-                        axes_seen |= axis_of(heading) if end != cell else 0
-                        for block in range(0, width if axis_of(heading) & axes else 0, BLOCK):
-                            bits = run_bits(ws, cell, end, heading, 1, block)
-                            mark(ws.scratch, block, bits, distance)
-                        if slide_is_over(end, heading, turned, first_bend):
-                            break
-                        cell, heading = end, turned
-                        first_bend = 4 * end + turned if first_bend == NO_BEND else first_bend
+        for block in range(0, width, BLOCK):
+            sources = equal_to(table, plane + block, distance) & ~having(ws.grid, block, BARRIER)
+            found |= sources
+            for axis in range(VERTICAL, HORIZONTAL + 1):
+                unswept = (axis >> 1) * MAX_CELLS + block
+                cells = sources & having(ws.unswept, unswept, 1)
+                while cells:
+                    if peek(ws.unswept, unswept + lowest_bit(cells)):
+                        axes_seen |= _sweep_lane(
+                            ws, kind, block + lowest_bit(cells), axis, axes, table, plane
+                        )
+                    cells &= cells - 1
         if not found:
             return axes_seen
-    _give_up_counting(ws.scratch, 0, width * (depth == FAR))
+    _give_up_counting(table, plane, width)
     return BOTH_AXES
 
 
 @helper
 def _build_implied(ws: Workspace, kind: int) -> None:
     for axis in range(VERTICAL, HORIZONTAL + 1):
-        flood(ws, kind, axis, FAR)
+        _flood(ws, kind, axis, ws.scratch, 0)
         for cell in range(ws.size):
             at = kind * MAX_CELLS + cell
             poke(ws.implied, at, peek(ws.implied, at) & (axis if peek(ws.scratch, cell) < FAR else BOTH_AXES))
@@ -88,13 +106,15 @@ def _mark_ways_to(ws: Workspace, kind: int, target: int, axes_after: int, distan
         cell, heading = target, lowest_bit(arrivals) ^ 2
         arrivals &= arrivals - 1
         while True:  # A slide that has an end cannot circle.
-            end, turned = run_from(ws, kind, cell, heading)
-            for axes in range(0 if ws.must_turn else BOTH_AXES, BOTH_AXES + 1):
-                if axes | axis_of(heading) == axes_after:
-                    plane = kind * NODES + (axes << CELL_BITS)
-                    for block in range(0, ws.width, BLOCK):
-                        bits = run_bits(ws, cell, end, heading, 1, block)
-                        mark(ws.lone, plane + block, bits, distance)
+            axis = axis_of(heading)
+            value = distance if axes_after & axis else FAR
+            last = lower_run(
+                ws, kind, cell, heading, ws.lone, kind * NODES + (axes_after << CELL_BITS), value
+            )
+            if ws.must_turn:
+                plane = kind * NODES + ((axes_after & ~axis) << CELL_BITS)
+                lower_run(ws, kind, cell, heading, ws.lone, plane, value)
+            end, turned = end_run(ws, kind, last, heading)
             if turned == heading:
                 break
             cell, heading = end, turned
@@ -123,15 +143,12 @@ def _build_lone(ws: Workspace, kind: int) -> None:
 
 @helper
 def build_bounds(ws: Workspace, kind: int) -> None:
-    """Fill a finishing kind's tables. The floor is shallow, which is enough for a short search."""
+    """Fill a finishing kind's tables."""
     fill_span(ws.implied, kind * MAX_CELLS, ws.width, BOTH_AXES)
     if ws.must_turn:
         _build_implied(ws, kind)
     _build_lone(ws, kind)
-    flood(ws, kind, BOTH_AXES, 3)
-    for block in range(0, ws.width, BLOCK):
-        fill(ws.floor, kind * MAX_CELLS + block, FAR)
-        lower(ws.floor, kind * MAX_CELLS + block, ws.scratch, block, 0)
+    ws.open_axes[kind] = _flood(ws, kind, BOTH_AXES, ws.floor, kind * MAX_CELLS)
 
 
 @inline
@@ -162,8 +179,7 @@ def is_cut_off(ws: Workspace, key: int) -> bool:
     if ws.robots == 1:
         return True
     for slot in range(ws.finishers):
-        axes = flood(ws, ws.kind[slot], BOTH_AXES, FAR)
-        node = node_in(key, slot)
-        if peek(ws.scratch, node & CELL_MASK) < FAR and axes | node >> CELL_BITS == BOTH_AXES:
+        axes = ws.open_axes[ws.kind[slot]] | node_in(key, slot) >> CELL_BITS
+        if floor_of(ws, key, slot) < FAR and axes == BOTH_AXES:
             return False
     return True

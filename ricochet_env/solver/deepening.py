@@ -144,4 +144,5 @@ def deepen(
                 break
         ws.index += 1
         ws.phase = UNSTARTED
+    ws.index = 0
     return DONE

@@ -12,7 +12,7 @@ from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS
 from ricochet_env.solver.bounds import fill_span, floor_of, lone_distance
 from ricochet_env.solver.keys import node_in
 from ricochet_env.solver.runs import can_rest, step
-from ricochet_env.solver.vectors import BLOCK, fill, lower, peek, poke
+from ricochet_env.solver.vectors import BLOCK, exceeds, fill, lower, peek, poke, smallest
 from ricochet_env.solver.workspace import CELL_BITS, CELL_MASK, FAR, NODES, Workspace
 
 _LANE_END = -1
@@ -64,7 +64,8 @@ def _relax_lanes(ws: Workspace, kind: int, table: object, origin: int) -> int:
             for index in range(start, end):
                 row = origin + ws.lanes[kind, index] * width
                 for block in range(0, width, BLOCK):
-                    fell |= lower(table, row + block, ws.scratch, block, 1)
+                    fell |= exceeds(table, row + block, ws.scratch, block, 1)
+                    lower(table, row + block, ws.scratch, block, 1)
             start = end + 1
     ws.work += ws.size * width >> 11
     return fell
@@ -113,10 +114,7 @@ def _build_pair(ws: Workspace, kind: int) -> None:
         fill(ws.scratch, 0, peek(ws.lone, lone + cell))
         for block in range(0, width, BLOCK):
             lower(ws.scratch, 0, ws.pair, origin + cell * width + block, 0)
-        least = FAR
-        for index in range(BLOCK):
-            least = min(least, peek(ws.scratch, index))
-        poke(ws.floor, kind * MAX_CELLS + cell, least)
+        poke(ws.floor, kind * MAX_CELLS + cell, smallest(ws.scratch, 0))
 
 
 @helper

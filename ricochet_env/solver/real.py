@@ -6,9 +6,10 @@ from ricochet_env.rules.jit import helper, inline
 from ricochet_env.solver.bounds import finishes_alone
 from ricochet_env.solver.keys import NO_KEY, after_move, canonical, is_goal, place_robots, shove_of
 from ricochet_env.solver.pairs import quick_bound
-from ricochet_env.solver.relaxed import NO_HINT, relaxed_search
+from ricochet_env.solver.relaxed import HINT_BITS, NO_HINT, relaxed_search
 from ricochet_env.solver.table import MISSING, claim, expect, find
-from ricochet_env.solver.workspace import FAILED, FOUND, NODE_BITS, NODE_MASK, PAUSED, Workspace
+from ricochet_env.solver.vectors import lowest_bit
+from ricochet_env.solver.workspace import FAILED, FOUND, PAUSED, Workspace
 
 
 @inline
@@ -18,38 +19,31 @@ def start_search(ws: Workspace, key: int) -> None:
 
 
 @inline
-def _promote(ws: Workspace, depth: int, shove: int) -> None:
-    """Move a child to the front."""
-    for index in range(ws.child_count[depth]):
-        if ws.child_shove[depth, index] == shove:
-            key = ws.child_key[depth, index]
-            for later in range(index, 0, -1):
-                ws.child_key[depth, later] = ws.child_key[depth, later - 1]
-                ws.child_shove[depth, later] = ws.child_shove[depth, later - 1]
-            ws.child_key[depth, 0], ws.child_shove[depth, 0] = key, shove
+def _hinted_moves(ws: Workspace) -> int:
+    """A bit for each move that may begin the relaxed plan."""
+    if ws.hint == NO_HINT:
+        return (1 << 4 * ws.finishers) - 1
+    return 1 << (ws.hint & (1 << HINT_BITS) - 1)
 
 
-@inline
-def _list_children(ws: Workspace, table: np.ndarray, key: int, left: int, depth: int) -> None:
+@helper
+def _list_children(ws: Workspace, table: np.ndarray, key: int, left: int, depth: int, hinted: bool) -> None:
+    """List the children that the bounds allow: all, or only those that follow the relaxed plan."""
     place_robots(ws, key)
-    count, hint = 0, ws.hint
-    for slot in range(ws.robots):
-        for direction in range(4):
-            child = after_move(ws, key, slot, direction)
-            if child != NO_KEY and quick_bound(ws, child) <= left:
-                child = canonical(ws, child)
-                expect(table, child)
-                ws.child_key[depth, count], ws.child_shove[depth, count] = (
-                    child,
-                    shove_of(key, slot, direction),
-                )
-                count += 1
-                if hint == NO_HINT and slot < ws.finishers and finishes_alone(ws, child, left):
-                    hint = shove_of(key, slot, direction) * (1 << NODE_BITS | 1)
-    ws.child_at[depth], ws.child_count[depth] = 0, count
-    # The relaxed plan is usually a real one, and following it saves refuting the other moves.
-    _promote(ws, depth, hint >> NODE_BITS)
-    _promote(ws, depth, hint & NODE_MASK)
+    count, moves = 0, _hinted_moves(ws) if hinted else (1 << 4 * ws.robots) - 1
+    while moves:
+        slot, direction = divmod(lowest_bit(moves), 4)
+        moves &= moves - 1
+        child = after_move(ws, key, slot, direction)
+        if child == NO_KEY or quick_bound(ws, child) > left:
+            continue
+        if hinted and ws.hint == NO_HINT and not finishes_alone(ws, child, left):
+            continue
+        child = canonical(ws, child)
+        expect(table, child)
+        ws.child_key[depth, count], ws.child_shove[depth, count] = child, shove_of(key, slot, direction)
+        count += 1
+    ws.child_at[depth], ws.child_count[depth], ws.child_rest[depth] = 0, count, hinted
 
 
 @helper
@@ -61,6 +55,10 @@ def real_search(ws: Workspace, table: np.ndarray, budget: int) -> int:
         if ws.child_at[depth] == ws.child_count[depth]:
             if depth == 0:
                 return FAILED
+            if ws.child_rest[depth]:
+                parent = ws.child_key[depth - 1, ws.child_at[depth - 1]]
+                _list_children(ws, table, parent, left, depth, np.bool_(False))
+                continue
             depth -= 1
             entry = table[claim(ws, table, ws.child_key[depth, ws.child_at[depth]])]
             entry.real_needs = max(entry.real_needs, left + 2)
@@ -85,4 +83,5 @@ def real_search(ws: Workspace, table: np.ndarray, budget: int) -> int:
         else:
             depth += 1
             ws.work += 1
-            _list_children(ws, table, key, left - 1, depth)
+            # The relaxed plan is usually a real one, and following it saves refuting the other moves.
+            _list_children(ws, table, key, left - 1, depth, np.bool_(True))

@@ -12,7 +12,7 @@ from ricochet_env.rules.jit import helper, inline
 from ricochet_env.rules.sliding import offset
 from ricochet_env.rules.state import BOTH_AXES
 from ricochet_env.solver.bounds import finishes_alone, floor_of
-from ricochet_env.solver.keys import canonical, make_node, node_in, shove_of, with_node
+from ricochet_env.solver.keys import canonical, make_node, node_in, with_node
 from ricochet_env.solver.pairs import build_pairs, finisher_bound, pair_row, quick_bound
 from ricochet_env.solver.routes import (
     FIRST_HIT,
@@ -35,7 +35,6 @@ from ricochet_env.solver.workspace import (
     FAR,
     FOUND,
     MAX_BUMPS,
-    NODE_BITS,
     PAUSED,
     Workspace,
 )
@@ -44,6 +43,8 @@ from ricochet_env.solver.workspace import (
 _WORK_BEFORE_PAIRS = 250
 _SUCCEEDS = -1
 NO_HINT = -1
+# A hint is two moves, each `slot << 2 | direction`. The one to try first is in the low bits.
+HINT_BITS = 5
 
 
 @inline
@@ -62,7 +63,7 @@ def _candidates(
     """
     (mover, blocker), width = slots, ws.width
     reach, rest = routes[0] + REACH * width + block, routes[1] + block
-    cells = sums_within(ws.routes, rest, ws.routes, reach, max(budget - aside, 0))
+    cells = sums_within(ws.routes, rest, ws.routes, reach, budget - aside) if aside < budget else 0
     if blocker < ws.finishers:
         cells |= sums_within(ws.routes, rest + REST_FLOOR * width, ws.routes, reach, budget)
     if mover < ws.finishers:
@@ -113,11 +114,9 @@ def _push_bumps(
                 child = with_node(placed, mover, stop)
                 if quick_bound(ws, child) > left:
                     continue
-                second = shove_of(
-                    key, mover, peek(ws.routes, moving + (FIRST_HIT + direction) * width + cell) & 3
-                )
-                first = shove_of(key, blocker, peek(ws.routes, blocking + FIRST_REST * width + cell) & 3)
-                hint = second << NODE_BITS | (first if walk else second)
+                second = mover << 2 | peek(ws.routes, moving + (FIRST_HIT + direction) * width + cell) & 3
+                first = blocker << 2 | peek(ws.routes, blocking + FIRST_REST * width + cell) & 3
+                hint = second << HINT_BITS | (first if walk else second)
                 # Claiming success when the stack is full only forgoes some pruning.
                 if finishes_alone(ws, child, left) or end == MAX_BUMPS:
                     ws.hint = hint
@@ -136,11 +135,9 @@ def _expand(ws: Workspace, table: np.ndarray, key: int, budget: int, end: int) -
         build_pairs(ws)
         forget_routes(ws)  # They hold the old floor.
     make_room(ws)
-    # Unless it can finish itself, a robot has only the moves that the finisher can spare.
     spare = budget - floor_of(ws, key, 0)
     for slot in range(ws.robots):
-        depth = budget if slot < ws.finishers else spare
-        ws.slot_route[slot] = route_from(ws, ws.kind[slot], node_in(key, slot), depth)
+        ws.slot_route[slot] = route_from(ws, slot, node_in(key, slot), budget, spare)
     for mover in range(ws.robots if spare > 0 else ws.finishers):
         for blocker in range(ws.robots):
             if mover == blocker:

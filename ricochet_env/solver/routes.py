@@ -8,6 +8,7 @@ A route is a stack of planes, one byte per cell:
 - FIRST_REST, FIRST_HIT + d: the direction in which each of those ways begins, in the low two bits.
 
 A robot that still owes a turn has one route for each set of axes that it can end with.
+A puzzle's only finisher has *aimed* routes, which leave out where it could no longer finish in time.
 """
 
 from ricochet_env.rules.jit import helper, inline
@@ -15,8 +16,8 @@ from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS, MAX_ROBOTS, WALLS
 from ricochet_env.solver.bounds import fill_span, one_more
 from ricochet_env.solver.keys import make_node
-from ricochet_env.solver.runs import NO_BEND, can_rest, run_bits, run_from, slide_is_over
-from ricochet_env.solver.vectors import BLOCK, keep_below, lower, lower_to_sum, lowest_bit, mark, peek, poke
+from ricochet_env.solver.runs import NO_BEND, can_rest, end_run, goes_straight, lower_cell, slide_is_over
+from ricochet_env.solver.vectors import BLOCK, keep_below, lower, lower_to_sum, lowest_bit, peek, poke
 from ricochet_env.solver.workspace import (
     CELL_BITS,
     CELL_MASK,
@@ -33,6 +34,7 @@ FIRST_HIT = FIRST_REST + 1
 PLANES = FIRST_HIT + 4
 
 _UNBUILT = 0
+_AIMED = MAX_ROBOTS  # the row of `route_of` after the kinds
 _ROOM_FOR_A_POSITION = MAX_ROBOTS * 4 * PLANES * MAX_CELLS
 
 
@@ -57,7 +59,7 @@ def make_room(ws: Workspace) -> None:
 
 
 @inline
-def _walk(ws: Workspace, kind: int, start: int, route: int, depth: int) -> None:
+def _walk(ws: Workspace, kind: int, start: int, route: int, depth: int, aimed: bool) -> None:
     routes, width = ws.routes, ws.width
     ws.queue[0] = start
     poke(routes, route_with(ws, route, start >> CELL_BITS) + (start & CELL_MASK), 0)
@@ -69,20 +71,23 @@ def _walk(ws: Workspace, kind: int, start: int, route: int, depth: int) -> None:
         if cost > depth:
             break
         open_ways = ~peek(ws.halts, kind * MAX_CELLS + source) & WALLS
+        if aimed and cost - 1 + peek(ws.floor, kind * MAX_CELLS + source) > depth:
+            open_ways = 0
         while open_ways:
             direction = lowest_bit(open_ways)
             open_ways &= open_ways - 1
             first, used = inherited if head else direction, axes | axis_of(direction)
             cell, heading, first_bend = source, direction, NO_BEND
             while True:
-                end, turned = run_from(ws, kind, cell, heading)
-                hit = route_with(ws, route, used) + (HIT + heading) * width
+                hit, stride = route_with(ws, route, used) + (HIT + heading) * width, offset(heading, ws.cols)
                 noted = hit + (FIRST_HIT - HIT) * width
-                for block in range(0, width, BLOCK):
-                    # A blocker on the very next cell would stop the robot where the run begins.
-                    blockers = run_bits(ws, cell, end, heading, 2, block)
-                    mark(routes, hit + block, blockers, cost)
-                    mark(routes, noted + block, blockers, min(cost, 30) << 2 | first)
+                # A blocker on the very next cell would stop the robot where the run begins.
+                cell += stride * goes_straight(ws, kind, cell, heading)
+                while goes_straight(ws, kind, cell, heading):
+                    cell += stride
+                    lower_cell(routes, hit + cell, cost)
+                    lower_cell(routes, noted + cell, min(cost, 30) << 2 | first)
+                end, turned = end_run(ws, kind, cell, heading)
                 if slide_is_over(end, heading, turned, first_bend):
                     break
                 cell, heading = end, turned
@@ -114,27 +119,30 @@ def _summarise(ws: Workspace, kind: int, route: int, fully_turned: int) -> None:
 
 
 @helper
-def _build_route(ws: Workspace, kind: int, start: int, depth: int) -> None:
-    route, owed = ws.route_of[kind, start] + 0, start >> CELL_BITS
+def _build_route(ws: Workspace, kind: int, row: int, start: int, depth: int) -> None:
+    route, owed = ws.route_of[row, start] + 0, start >> CELL_BITS
     if route == _UNBUILT:
-        route = ws.route_of[kind, start] = ws.routes_end
+        route = ws.route_of[row, start] = ws.routes_end
         ws.routes_end = route_with(ws, route, owed - 1)
-        ws.routed[ws.routed_count] = kind << NODE_BITS | start
+        ws.routed[ws.routed_count] = row << NODE_BITS | start
         ws.routed_count += 1
-    ws.route_depth[kind, start] = depth
+    ws.route_depth[row, start] = depth
     for axes in range(owed, BOTH_AXES + 1):
         fill_span(ws.routes, route_with(ws, route, axes), PLANES * ws.width, FAR)
-    _walk(ws, kind, start, route, depth)
-    for axes in range(owed, BOTH_AXES + 1):
+    _walk(ws, kind, start, route, depth, row == _AIMED and depth < FAR)
+    for axes in range(owed, BOTH_AXES + 1 if depth else 0):
         _summarise(ws, kind, route_with(ws, route, axes), route)
 
 
 @inline
-def route_from(ws: Workspace, kind: int, node: int, depth: int) -> int:
-    """The route from a node, complete for at least `depth` moves."""
-    built = ws.route_of[kind, node] != _UNBUILT
-    if not built or ws.route_depth[kind, node] < depth:
+def route_from(ws: Workspace, slot: int, node: int, budget: int, spare: int) -> int:
+    """The route from a node, complete for the budget. Helpers have only the moves that are spare."""
+    kind, aimed = ws.kind[slot], slot == 0 and ws.finishers == 1
+    row, depth = _AIMED if aimed else kind, budget if slot < ws.finishers else spare
+    built = ws.route_of[row, node] != _UNBUILT
+    if not built or ws.route_depth[row, node] < depth:
         # A search that has come back for more will do so again, so it builds ahead.
-        depth += 2 if built or ws.paired else 0
-        _build_route(ws, kind, node, depth if depth < 6 else FAR)
-    return ws.route_of[kind, node] + 0
+        ahead = 2 if built or ws.paired else 0
+        is_small = spare + ahead < 4 if aimed else depth + ahead < 6
+        _build_route(ws, kind, row, node, depth + ahead if is_small else FAR)
+    return ws.route_of[row, node] + 0

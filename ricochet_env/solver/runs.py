@@ -1,16 +1,13 @@
-"""Slides as straight *runs*, so that a table can be updated along a whole run at once.
+"""Slides as straight *runs*, which end at a wall or where a barrier bends them.
 
-`runs[kind, 4 * cell + heading]` is `4 * end + heading there`. The two headings differ where a barrier
-deflects the robot, which then starts another run. `halts[kind, cell]` has a bit for each direction in
-which a robot that rests on the cell cannot go on.
+Two tables have a bit per direction for each kind and cell. `breaks` is set where a run cannot go
+straight on, and `halts` where a robot that rests on the cell cannot go on at all.
 """
-
-import numpy as np
 
 from ricochet_env.rules.jit import helper, inline
 from ricochet_env.rules.sliding import BLOCKED, advance, offset
-from ricochet_env.rules.state import BARRIER, EAST, MAX_CELLS, NORTH, SOUTH, WEST
-from ricochet_env.solver.vectors import BLOCK, peek, poke
+from ricochet_env.rules.state import BARRIER, MAX_CELLS, WALLS
+from ricochet_env.solver.vectors import BLOCK, copy_bits, having, lowest_bit, peek, poke
 from ricochet_env.solver.workspace import Workspace
 
 NO_BEND = -1
@@ -26,62 +23,63 @@ def can_rest(ws: Workspace, cell: int) -> bool:
     return not peek(ws.grid, cell) & BARRIER
 
 
-@helper
-def map_columns(ws: Workspace) -> None:
-    """`columns[col, n]` has a bit for that column's cells in the n-th block. The last row is all ones."""
-    for index in range(len(ws.low_bits)):  # A ramp: no bits, then one more at each entry, then all.
-        count = index - len(ws.low_bits) // 2
-        ws.low_bits[index] = -1 if count >= BLOCK else (1 << max(count, 0)) - 1
-    ws.columns[:] = 0
-    ws.columns[-1] = -1
-    for cell in range(MAX_CELLS):
-        ws.column_of[cell] = cell % ws.cols
-        ws.columns[cell % ws.cols, cell // BLOCK] |= 1 << cell % BLOCK
-
-
 @inline
-def _map_run(ws: Workspace, kind: int, cell: int, heading: int) -> int:
-    """Fill in one run from the next cell's. Returns its bit of `halts`."""
+def _map_way_in(ws: Workspace, kind: int, barrier: int, side: int) -> None:
+    cell, heading = barrier + offset(side, ws.cols), side ^ 2
     ahead, turned = step(ws, kind, cell, heading)
-    blocked = ahead == BLOCKED
-    onward = ws.runs[kind, 4 * ahead + heading & 4 * MAX_CELLS - 1]
-    onward = onward if turned == heading else 4 * ahead + turned
-    ws.runs[kind, 4 * cell + heading & 4 * MAX_CELLS - 1] = 4 * cell + heading if blocked else onward
-    return blocked << heading
+    at = kind * MAX_CELLS + cell
+    poke(ws.breaks, at, peek(ws.breaks, at) | (ahead == BLOCKED or turned != heading) << heading)
+    poke(ws.halts, at, peek(ws.halts, at) | (ahead == BLOCKED and can_rest(ws, cell)) << heading)
 
 
 @helper
 def map_runs(ws: Workspace, kind: int) -> None:
-    halts, size = kind * MAX_CELLS, ws.size
-    for cell in range(size):
-        poke(ws.halts, halts + cell, _map_run(ws, kind, cell, NORTH) | _map_run(ws, kind, cell, WEST))
-    for cell in range(size - 1, -1, -1):
-        blocked = (
-            peek(ws.halts, halts + cell) | _map_run(ws, kind, cell, SOUTH) | _map_run(ws, kind, cell, EAST)
-        )
-        poke(ws.halts, halts + cell, blocked if can_rest(ws, cell) else 0)
+    for block in range(0, ws.width, BLOCK):
+        copy_bits(ws.breaks, kind * MAX_CELLS + block, ws.grid, block, WALLS)
+        copy_bits(ws.halts, kind * MAX_CELLS + block, ws.grid, block, WALLS)
+    for block in range(0, ws.width, BLOCK):
+        barriers = having(ws.grid, block, BARRIER)
+        while barriers:
+            barrier = block + lowest_bit(barriers)
+            barriers &= barriers - 1
+            poke(ws.halts, kind * MAX_CELLS + barrier, 0)
+            for side in range(4):
+                if not peek(ws.grid, barrier) >> side & 1:
+                    _map_way_in(ws, kind, barrier, side)
 
 
 @inline
-def run_from(ws: Workspace, kind: int, cell: int, heading: int) -> tuple[int, int]:
-    """A run's last cell, and the heading there."""
-    run = ws.runs[kind, 4 * cell + heading & 4 * MAX_CELLS - 1]
-    return run >> 2, run & 3
+def goes_straight(ws: Workspace, kind: int, cell: int, heading: int) -> bool:
+    return not peek(ws.breaks, kind * MAX_CELLS + cell) & 1 << heading
+
+
+@inline
+def lower_cell(table: object, index: int, value: int) -> None:
+    poke(table, index, min(peek(table, index), value))
+
+
+@inline
+def lower_run(
+    ws: Workspace, kind: int, cell: int, heading: int, table: object, plane: int, value: int
+) -> int:
+    """Lower a plane to the value on the cells straight ahead. Returns the last of them."""
+    stride = offset(heading, ws.cols)
+    while goes_straight(ws, kind, cell, heading):
+        cell += stride
+        lower_cell(table, plane + cell, value)
+    return cell
+
+
+@inline
+def end_run(ws: Workspace, kind: int, last: int, heading: int) -> tuple[int, int]:
+    """Where a run ends, and the heading there: on its last straight cell, or on the barrier after it."""
+    if not ws.bends:
+        return last, heading
+    ahead, turned = step(ws, kind, last, heading)
+    return last if ahead == BLOCKED else ahead, turned
 
 
 @inline
 def slide_is_over(end: int, heading: int, turned: int, first_bend: int) -> bool:
     """Whether a slide has met a wall, or has come round to its first bend again."""
     return turned == heading or 4 * end + turned == first_bend
-
-
-@inline
-def run_bits(ws: Workspace, start: int, end: int, heading: int, skipped: int, block: int) -> int:
-    """A bit for each cell of a block that is on a run, less the run's first `skipped` cells."""
-    stride = offset(heading, ws.cols)
-    first = start + skipped * stride
-    low, high = (first, end) if stride > 0 else (end, first)
-    line = len(ws.columns) - 1 if heading & 1 else peek(ws.column_of, start)
-    ramp = len(ws.low_bits) // 2 - block
-    span = ws.low_bits[np.uint16(ramp + high + 1)] & ~ws.low_bits[np.uint16(ramp + low)]
-    return ws.columns[line, np.uint16(block >> 6)] & span

@@ -21,7 +21,7 @@ NO_EFFORT_LIMIT = 2**60
 _WORK_SLICE = 25_000  # a few milliseconds
 _USUAL_ENTRIES = 1 << 17
 _CHUNK = 1 << 20
-_NO_PLAN = np.full((1, MAX_BUDGET), -1, np.int8)
+_NO_PLAN = bytearray(np.full(MAX_BUDGET, -1, np.int8))
 
 
 class Limits(NamedTuple):
@@ -53,8 +53,7 @@ class Searcher:
     def run(self, batch: Batch, jobs: np.ndarray, limits: Limits, first_moves: bool = False) -> np.ndarray:
         """Fill in the jobs. Returns their plans as move codes, padded with -1."""
         ws = self._ws
-        ws["index"], ws["phase"] = 0, UNSTARTED
-        plans = _NO_PLAN.repeat(len(jobs), axis=0)
+        plans = np.ndarray((len(jobs), MAX_BUDGET), np.int8, _NO_PLAN * len(jobs))
         timed, deadline = -1, math.inf
         try:
             while not self.cancelled:
@@ -90,7 +89,7 @@ class Searcher:
                     ws["index"], ws["phase"] = timed + 1, UNSTARTED
                 self._shrink_table()
         except BaseException:
-            ws["prepared"] = False
+            ws["index"], ws["phase"], ws["prepared"] = 0, UNSTARTED, False
             raise
         finally:
             self._shrink_table()

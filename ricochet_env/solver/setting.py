@@ -7,9 +7,9 @@ from ricochet_env.rules.play import may_finish
 from ricochet_env.rules.state import ABSENT, BARRIER, COLOR_SHIFT, MAX_ROBOTS, State
 from ricochet_env.solver.bounds import build_bounds
 from ricochet_env.solver.routes import forget_routes
-from ricochet_env.solver.runs import map_columns, map_runs
+from ricochet_env.solver.runs import map_runs
 from ricochet_env.solver.table import forget_all
-from ricochet_env.solver.vectors import BLOCK, peek, poke
+from ricochet_env.solver.vectors import BLOCK, fill, having, lowest_bit, peek, poke
 from ricochet_env.solver.workspace import NODE_BITS, Workspace
 
 _SILVER = MAX_ROBOTS - 1
@@ -28,9 +28,12 @@ def setting_number(state: State) -> int:
 @inline
 def _assign_slots(ws: Workspace, state: State) -> None:
     barrier_colors = 0
-    for cell in range(ws.size):
-        content = peek(ws.grid, cell)
-        barrier_colors |= (content & BARRIER != 0) << (content >> COLOR_SHIFT)
+    for block in range(0, ws.width, BLOCK):
+        barriers = having(ws.grid, block, BARRIER)
+        while barriers:
+            barrier_colors |= 1 << (peek(ws.grid, block + lowest_bit(barriers)) >> COLOR_SHIFT)
+            barriers &= barriers - 1
+    ws.bends = barrier_colors != 0 and not ws.barriers_stop
     ws.robots = 0
     for role in range(2):
         for kind in range(MAX_ROBOTS):
@@ -62,10 +65,8 @@ def prepare(ws: Workspace, table: np.ndarray, grid: np.ndarray, state: State) ->
     for cell in range(size):
         poke(ws.grid, cell, peek(grid, cell))
     ws.setting, ws.goal = setting_number(state), state.goal
-    if ws.cols != state.cols:
-        ws.cols = state.cols
-        map_columns(ws)
-    ws.size, ws.width = size, (size + BLOCK - 1) // BLOCK * BLOCK
+    ws.cols, ws.size, ws.width = state.cols, size, (size + BLOCK - 1) // BLOCK * BLOCK
+    fill(ws.grid, size, 0)
     ws.barriers_stop, ws.must_turn = state.barriers_stop, state.must_turn
     _assign_slots(ws, state)
     mapped = 0

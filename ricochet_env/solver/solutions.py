@@ -48,13 +48,14 @@ def solve_many(
         raise RicochetError("puzzles: expected a list of puzzles; solve() takes a single one")
     puzzles = list(puzzles)
     jobs, plans = run_jobs(pack(puzzles), max_length, timeout, None, False, threads, memory_mb)
-    codes, starts = plans.tobytes(), range(0, plans.size, plans.shape[1])
-    return [
-        Solution(puzzle, "optimal", length, [MOVES[code] for code in codes[start : start + length]], length)
-        if status == OPTIMAL
-        else Solution(puzzle, STATUSES[status], None, [], length)
-        for puzzle, (length, _, _, status), start in zip(puzzles, jobs.tolist(), starts, strict=True)
-    ]
+    codes, width, solutions = plans.tobytes(), plans.shape[1], []
+    for index, (length, _, _, status) in enumerate(jobs.tolist()):
+        if status == OPTIMAL:
+            moves = [MOVES[code] for code in codes[index * width : index * width + length]]
+            solutions.append(Solution(puzzles[index], "optimal", length, moves, length))
+        else:
+            solutions.append(Solution(puzzles[index], STATUSES[status], None, [], length))
+    return solutions
 
 
 def solve(

@@ -13,16 +13,17 @@ from ricochet_env.solver.workspace import FAR, Workspace
 ENTRY = np.dtype(
     [
         ("key", np.int64),
-        ("hint", np.int32),  # two shoves that begin the relaxed plan
-        ("epoch", np.int8),
+        ("hint", np.int16),  # two moves that may begin the relaxed plan
+        ("epoch", np.int16),
         ("real_needs", np.int8),  # a lower bound on the real length
         ("relaxed_needs", np.int8),  # a lower bound on the relaxed length
         ("relaxed_fits", np.int8),  # a budget within which the relaxed search has succeeded
-    ]
+    ],
+    align=True,
 )
 BUCKET = 4  # entries in a cache line
 MISSING = -1
-_EPOCHS = 127
+_EPOCHS = 2**15 - 1
 
 
 @inline

@@ -34,14 +34,15 @@ class _Emitter:
         first = self.builder.insert_element(_VECTOR(None), self.builder.trunc(number, _BYTE), _INT(0))
         return self.builder.shuffle_vector(first, first, ir.VectorType(_INT, BLOCK)(None))
 
-    def at_most(self, left: Any, right: Any) -> Any:
-        return self.builder.bitcast(self.builder.icmp_unsigned("<=", left, right), _WORD)
+    def bits(self, test: str, left: Any, right: Any) -> Any:
+        """A bit for each byte that passes the comparison."""
+        word = self.builder.bitcast(self.builder.icmp_unsigned(test, left, right), _WORD)
+        # An empty instruction hides where the word came from. Otherwise LLVM turns the caller's bit
+        # operations into ones on 64 booleans, which without AVX-512 it then does one at a time.
+        return self.builder.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [word], side_effect=False)
 
-    def lower(self, pointer: Any, vector: Any) -> Any:
-        old = self.load(pointer)
-        less = self.builder.icmp_unsigned("<", vector, old)
-        self.store(pointer, self.builder.select(less, vector, old))
-        return self.builder.bitcast(less, _WORD)
+    def least(self, left: Any, right: Any) -> Any:
+        return self.builder.select(self.builder.icmp_unsigned("<", left, right), left, right)
 
 
 def _operation(emit: Callable[..., Any]) -> Callable[..., int]:
@@ -86,33 +87,41 @@ def fill(code: _Emitter, target: Any, number: Any) -> None:
 
 
 @_operation
-def lower(code: _Emitter, target: Any, source: Any, number: Any) -> Any:
-    """target = min(target, source + number). Returns a bit for each byte that fell."""
-    return code.lower(target, code.builder.add(code.load(source), code.repeat(number)))
+def copy_bits(code: _Emitter, target: Any, source: Any, mask: Any) -> None:
+    """target = source & mask."""
+    code.store(target, code.builder.and_(code.load(source), code.repeat(mask)))
 
 
 @_operation
-def lower_to_sum(code: _Emitter, target: Any, first: Any, second: Any) -> Any:
+def lower(code: _Emitter, target: Any, source: Any, number: Any) -> None:
+    """target = min(target, source + number)."""
+    code.store(
+        target, code.least(code.load(target), code.builder.add(code.load(source), code.repeat(number)))
+    )
+
+
+@_operation
+def lower_to_sum(code: _Emitter, target: Any, first: Any, second: Any) -> None:
     """target = min(target, first + second)."""
-    return code.lower(target, code.builder.add(code.load(first), code.load(second)))
+    code.store(target, code.least(code.load(target), code.builder.add(code.load(first), code.load(second))))
 
 
 @_operation
-def mark(code: _Emitter, target: Any, bits: Any, number: Any) -> None:
-    """target = min(target, number), where `bits` has a 1."""
-    # Written as a minimum, since a masked store would stall the next load of these bytes.
-    chosen = code.builder.bitcast(bits, ir.VectorType(ir.IntType(1), BLOCK))
-    old = code.load(target)
-    masked = code.builder.or_(code.repeat(number), code.builder.sext(code.builder.not_(chosen), _VECTOR))
-    code.store(target, code.builder.select(code.builder.icmp_unsigned("<", masked, old), masked, old))
+def exceeds(code: _Emitter, first: Any, second: Any, number: Any) -> Any:
+    """A bit for each byte where first > second + number."""
+    return code.bits(">", code.load(first), code.builder.add(code.load(second), code.repeat(number)))
 
 
 @_operation
 def equal_to(code: _Emitter, source: Any, number: Any) -> Any:
     """A bit for each byte that equals the number."""
-    return code.builder.bitcast(
-        code.builder.icmp_unsigned("==", code.load(source), code.repeat(number)), _WORD
-    )
+    return code.bits("==", code.load(source), code.repeat(number))
+
+
+@_operation
+def having(code: _Emitter, source: Any, mask: Any) -> Any:
+    """A bit for each byte that has any bit of the mask."""
+    return code.bits("!=", code.builder.and_(code.load(source), code.repeat(mask)), _VECTOR(None))
 
 
 @_operation
@@ -126,15 +135,23 @@ def keep_below(code: _Emitter, target: Any, rival: Any, number: Any) -> None:
 @_operation
 def sums_within(code: _Emitter, first: Any, second: Any, number: Any) -> Any:
     """A bit for each byte where first + second <= number."""
-    return code.at_most(code.builder.add(code.load(first), code.load(second)), code.repeat(number))
+    return code.bits("<=", code.builder.add(code.load(first), code.load(second)), code.repeat(number))
 
 
 @_operation
 def triples_within(code: _Emitter, first: Any, second: Any, third: Any, number: Any) -> Any:
     """A bit for each byte where first + second + third <= number. All four must be below 128."""
-    pair, limit = code.builder.add(code.load(first), code.load(second)), code.repeat(number)
-    total = code.builder.add(pair, code.load(third))
-    return code.builder.and_(code.at_most(pair, limit), code.at_most(total, limit))
+    pair = code.least(code.builder.add(code.load(first), code.load(second)), code.repeat(_WORD(128)))
+    return code.bits("<=", code.builder.add(pair, code.load(third)), code.repeat(number))
+
+
+@_operation
+def smallest(code: _Emitter, source: Any) -> Any:
+    kind = ir.FunctionType(_BYTE, [_VECTOR])
+    function = cgutils.get_or_insert_function(
+        code.builder.module, kind, f"llvm.vector.reduce.umin.v{BLOCK}i8"
+    )
+    return code.builder.zext(code.builder.call(function, [code.load(source)]), _WORD)
 
 
 @_operation

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, MAX_SIDE, STATE
+from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, STATE
 
 CELL_BITS = 10
 CELL_MASK = MAX_CELLS - 1
@@ -35,31 +35,31 @@ FAILED, FOUND, PAUSED = range(3)
 WORKSPACE = np.dtype(
     [
         # The byte tables come first, so that they are aligned for vector loads.
-        ("grid", np.uint8, MAX_CELLS),
-        ("column_of", np.uint8, MAX_CELLS),  # see runs.py for these
+        ("grid", np.uint8, MAX_CELLS + 64),  # zero from `size` to `width`
+        ("breaks", np.uint8, MAX_ROBOTS * MAX_CELLS),  # see runs.py for these
         ("halts", np.uint8, MAX_ROBOTS * MAX_CELLS),
-        ("runs", np.int16, (MAX_ROBOTS, 4 * MAX_CELLS)),
-        ("columns", np.int64, (MAX_SIDE + 1, MAX_CELLS // 64)),
-        ("low_bits", np.int64, 3 * MAX_CELLS),
         ("implied", np.uint8, MAX_ROBOTS * MAX_CELLS),  # see bounds.py for these
         ("floor", np.uint8, MAX_ROBOTS * MAX_CELLS),
         ("lone", np.uint8, MAX_ROBOTS * NODES),
         ("scratch", np.uint8, MAX_CELLS),
+        ("unswept", np.uint8, 2 * MAX_CELLS),
         ("rook", np.uint8, MAX_CELLS * MAX_CELLS),  # see pairs.py for these
         ("pair", np.uint8, MAX_ROBOTS * MAX_CELLS * MAX_CELLS),
         ("routes", np.uint8, ROUTE_BYTES),  # see routes.py
-        ("route_of", np.int32, (MAX_ROBOTS, NODES)),
-        ("route_depth", np.int8, (MAX_ROBOTS, NODES)),
-        ("routed", np.int32, MAX_ROBOTS * NODES),
+        ("route_of", np.int32, (MAX_ROBOTS + 1, NODES)),
+        ("route_depth", np.int8, (MAX_ROBOTS + 1, NODES)),
+        ("routed", np.int32, (MAX_ROBOTS + 1) * NODES),
         ("routed_count", np.int64),
         ("routes_end", np.int64),
         ("queue", np.int16, NODES),
         ("lanes", np.int16, (MAX_ROBOTS, 4 * MAX_CELLS)),
         ("lanes_end", np.int64, MAX_ROBOTS),
+        ("open_axes", np.int64, MAX_ROBOTS),
         # The board, goal and robots that the tables are for.
         ("prepared", np.bool_),
         ("paired", np.bool_),
         ("barriers_stop", np.bool_),
+        ("bends", np.bool_),  # whether any barrier deflects
         ("must_turn", np.bool_),
         ("setting", np.int64),
         ("cols", np.int64),
@@ -78,7 +78,7 @@ WORKSPACE = np.dtype(
         ("slot_route", np.int64, MAX_ROBOTS),
         ("bump_key", np.int64, MAX_BUMPS),
         ("bump_budget", np.int8, MAX_BUMPS),
-        ("bump_hint", np.int32, MAX_BUMPS),
+        ("bump_hint", np.int16, MAX_BUMPS),
         ("relaxed_depth", np.int64),
         ("relaxed_at", np.int64, _FRAMES),
         ("relaxed_end", np.int64, _FRAMES),
@@ -89,6 +89,7 @@ WORKSPACE = np.dtype(
         ("child_shove", np.int16, (_FRAMES, 4 * MAX_ROBOTS)),
         ("child_at", np.int64, _FRAMES),
         ("child_count", np.int64, _FRAMES),
+        ("child_rest", np.uint8, _FRAMES),  # whether only the hinted children are listed so far
         ("plan", np.int16, _FRAMES),
         ("plan_length", np.int64),
         # Progress through a batch.
