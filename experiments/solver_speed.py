@@ -51,7 +51,7 @@ def dealt(
 
 
 def race(baseline: Baseline, puzzles: list[Puzzle]) -> tuple[float, float]:
-    """The baseline's time and ours. They take turns on parts of the work, so that a busy moment slows both."""
+    """The baseline's time and ours. They take turns, so that a busy moment slows both."""
     theirs = ours = 0.0
     for first in range(0, len(puzzles), TURN):
         start = time.perf_counter()

@@ -8,7 +8,7 @@ rook distance to s, arriving towards b, plus the helper's rook distance to b, pl
 
 from ricochet_env.rules.jit import helper, inline
 from ricochet_env.rules.sliding import BLOCKED
-from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS
+from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS, MAX_ROBOTS
 from ricochet_env.solver.bounds import fill_span, floor_of, lone_distance
 from ricochet_env.solver.keys import node_in
 from ricochet_env.solver.runs import can_rest, step
@@ -138,9 +138,10 @@ def finisher_bound(ws: Workspace, key: int, slot: int, ignored: int) -> int:
     if not ws.paired:
         return floor_of(ws, key, slot)
     least, row = lone_distance(ws, key, slot), pair_row(ws, ws.kind[slot], node_in(key, slot) & CELL_MASK)
-    for other in range(ws.robots):
+    ignored |= 1 << slot | -1 << ws.robots
+    for other in range(MAX_ROBOTS):  # A fixed count unrolls, which is far quicker here.
         cost = peek(ws.pair, row + (node_in(key, other) & CELL_MASK))
-        least = min(least, FAR if (ignored | 1 << slot) >> other & 1 else cost)
+        least = min(least, cost | FAR * (ignored >> other & 1))
     return least
 
 
