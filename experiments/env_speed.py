@@ -33,6 +33,7 @@ CLASSIC = "RicochetRobots-v0"
 MINI = "RicochetRobots-Mini-v0"
 BATCH = 1024
 OPTION_BATCH = 64
+TURN = 400
 
 _CLASSIC_OPTIONS: list[dict[str, Any]] = [
     {"observation": "state"},
@@ -176,21 +177,23 @@ def against_minigrid(budget: float) -> Iterator[list[str]]:
 
 
 def against_baseline(steps: int) -> list[str]:
-    """Times shaped steps; then the baseline solves the state after each of them, and must agree."""
+    """Takes turns at shaped steps and at the baseline's solves of the same states, which must agree."""
     single(gym.make(CLASSIC, reward="shaped"))(2)
-    ours = seconds(single(gym.make(CLASSIC, reward="shaped")), steps)
-
+    shaped = single(gym.make(CLASSIC, reward="shaped"))
     env: Any = gym.make(CLASSIC, labels="step")  # The same seed and actions, so the same states.
     visited = []
     single(env, lambda info: visited.append((env.unwrapped.puzzle, info["distance"])))(steps)
-    baseline, theirs = Baseline(), 0.0
-    for puzzle, distance in tqdm(visited, "baseline"):
-        solve = baseline.prepare(puzzle, distance)
-        start = time.process_time()
-        length = solve()
-        theirs += time.process_time() - start
-        if length != distance:
-            raise SystemExit(f"the baseline found {length}, not {distance}, for {puzzle!r}")
+    baseline, ours, theirs = Baseline(), 0.0, 0.0
+    for first in tqdm(range(0, steps, TURN), "baseline"):
+        turn = visited[first : first + TURN]
+        ours += seconds(shaped, len(turn))
+        for puzzle, distance in turn:
+            solve = baseline.prepare(puzzle, distance)
+            start = time.process_time()
+            length = solve()
+            theirs += time.process_time() - start
+            if length != distance:
+                raise SystemExit(f"the baseline found {length}, not {distance}, for {puzzle!r}")
     ratio = f"{theirs / ours:,.1f}× the baseline solver ({steps / theirs:,.0f} a second) on the same states"
     return [f'One env, `reward="shaped"`, no cap, {steps:,} steps', f"{steps / ours:,.0f}", ratio]
 

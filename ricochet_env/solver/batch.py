@@ -16,6 +16,7 @@ from ricochet_env.solver.searcher import (
     MIN_MEMORY_MB,
     NO_EFFORT_LIMIT,
     NO_MAX_LENGTH,
+    USUAL_LIMITS,
     Limits,
     Searcher,
     new_jobs,
@@ -23,7 +24,6 @@ from ricochet_env.solver.searcher import (
 
 STATUSES = ("optimal", "unsolvable", "limit")
 
-_USUAL_LIMITS = Limits()
 _idle_searchers: list[Searcher] = []
 
 
@@ -77,7 +77,7 @@ def run_jobs(
     longest = NO_MAX_LENGTH
     if max_length is not None:
         longest = min(checks.integer("max_length", max_length, 0), longest)
-    limits = _USUAL_LIMITS
+    limits = USUAL_LIMITS
     # An easy puzzle takes no longer than these checks, so the usual call skips them.
     if not (timeout is None and effort is None and memory_mb is DEFAULT_MEMORY_MB):
         steps = (

@@ -6,10 +6,13 @@ from ricochet_env.rules.jit import helper, inline
 from ricochet_env.solver.bounds import finishes_alone
 from ricochet_env.solver.keys import NO_KEY, after_move, canonical, is_goal, place_robots, shove_of
 from ricochet_env.solver.pairs import quick_bound
-from ricochet_env.solver.relaxed import HINT_BITS, NO_HINT, relaxed_search
+from ricochet_env.solver.relaxed import NO_HINT, relaxed_search
 from ricochet_env.solver.table import MISSING, claim, expect, find
 from ricochet_env.solver.vectors import lowest_bit
 from ricochet_env.solver.workspace import FAILED, FOUND, PAUSED, Workspace
+
+# NumPy's, since Numba would compile a function once for each Python literal.
+_ALL, _HINTED = np.False_, np.True_
 
 
 @inline
@@ -21,9 +24,7 @@ def start_search(ws: Workspace, key: int) -> None:
 @inline
 def _hinted_moves(ws: Workspace) -> int:
     """A bit for each move that may begin the relaxed plan."""
-    if ws.hint == NO_HINT:
-        return (1 << 4 * ws.finishers) - 1
-    return 1 << (ws.hint & (1 << HINT_BITS) - 1)
+    return (1 << 4 * ws.finishers) - 1 if ws.hint == NO_HINT else 1 << ws.hint
 
 
 @helper
@@ -43,7 +44,7 @@ def _list_children(ws: Workspace, table: np.ndarray, key: int, left: int, depth:
         expect(table, child)
         ws.child_key[depth, count], ws.child_shove[depth, count] = child, shove_of(key, slot, direction)
         count += 1
-    ws.child_at[depth], ws.child_count[depth], ws.child_rest[depth] = 0, count, hinted
+    ws.child_at[depth], ws.child_count[depth], ws.only_hinted[depth] = 0, count, hinted
 
 
 @helper
@@ -55,9 +56,9 @@ def real_search(ws: Workspace, table: np.ndarray, budget: int) -> int:
         if ws.child_at[depth] == ws.child_count[depth]:
             if depth == 0:
                 return FAILED
-            if ws.child_rest[depth]:
+            if ws.only_hinted[depth]:
                 parent = ws.child_key[depth - 1, ws.child_at[depth - 1]]
-                _list_children(ws, table, parent, left, depth, np.bool_(False))
+                _list_children(ws, table, parent, left, depth, _ALL)
                 continue
             depth -= 1
             entry = table[claim(ws, table, ws.child_key[depth, ws.child_at[depth]])]
@@ -84,4 +85,4 @@ def real_search(ws: Workspace, table: np.ndarray, budget: int) -> int:
             depth += 1
             ws.work += 1
             # The relaxed plan is usually a real one, and following it saves refuting the other moves.
-            _list_children(ws, table, key, left - 1, depth, np.bool_(True))
+            _list_children(ws, table, key, left - 1, depth, _HINTED)

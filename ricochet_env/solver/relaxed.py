@@ -43,8 +43,6 @@ from ricochet_env.solver.workspace import (
 _WORK_BEFORE_PAIRS = 250
 _SUCCEEDS = -1
 NO_HINT = -1
-# A hint is two moves, each `slot << 2 | direction`. The one to try first is in the low bits.
-HINT_BITS = 5
 
 
 @inline
@@ -114,9 +112,10 @@ def _push_bumps(
                 child = with_node(placed, mover, stop)
                 if quick_bound(ws, child) > left:
                     continue
-                second = mover << 2 | peek(ws.routes, moving + (FIRST_HIT + direction) * width + cell) & 3
-                first = blocker << 2 | peek(ws.routes, blocking + FIRST_REST * width + cell) & 3
-                hint = second << HINT_BITS | (first if walk else second)
+                if walk:
+                    hint = blocker << 2 | peek(ws.routes, blocking + FIRST_REST * width + cell) & 3
+                else:
+                    hint = mover << 2 | peek(ws.routes, moving + (FIRST_HIT + direction) * width + cell) & 3
                 # Claiming success when the stack is full only forgoes some pruning.
                 if finishes_alone(ws, child, left) or end == MAX_BUMPS:
                     ws.hint = hint

@@ -30,6 +30,9 @@ class Limits(NamedTuple):
     memory_mb: int = DEFAULT_MEMORY_MB
 
 
+USUAL_LIMITS = Limits()
+
+
 def new_jobs(count: int, max_length: int) -> np.ndarray:
     return _new_job(max_length).repeat(count)
 

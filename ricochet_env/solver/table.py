@@ -13,17 +13,16 @@ from ricochet_env.solver.workspace import FAR, Workspace
 ENTRY = np.dtype(
     [
         ("key", np.int64),
-        ("hint", np.int16),  # two moves that may begin the relaxed plan
-        ("epoch", np.int16),
+        ("epoch", np.int32),
+        ("hint", np.int8),  # the move that begins the relaxed plan
         ("real_needs", np.int8),  # a lower bound on the real length
         ("relaxed_needs", np.int8),  # a lower bound on the relaxed length
         ("relaxed_fits", np.int8),  # a budget within which the relaxed search has succeeded
-    ],
-    align=True,
+    ]
 )
 BUCKET = 4  # entries in a cache line
 MISSING = -1
-_EPOCHS = 2**15 - 1
+_EPOCHS = 2**31 - 1
 
 
 @inline

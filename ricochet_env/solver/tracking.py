@@ -7,7 +7,7 @@ from ricochet_env.rules.jit import helper, inline, kernel
 from ricochet_env.rules.play import MAX_MOVES, is_solved, play_move
 from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, STATE, Batch, State
 from ricochet_env.solver.deepening import LIMIT, OPTIMAL, UNSOLVABLE
-from ricochet_env.solver.searcher import NO_MAX_LENGTH, Limits, Searcher, new_jobs
+from ricochet_env.solver.searcher import NO_MAX_LENGTH, USUAL_LIMITS, Searcher, new_jobs
 from ricochet_env.solver.setting import setting_number
 from ricochet_env.solver.solutions import SolverLimitError
 from ricochet_env.solver.workspace import MAX_BUDGET
@@ -144,7 +144,7 @@ class DistanceTracker:
         jobs, lengths = new_jobs(count, cap), np.empty(count, np.int32)
         _recall(self._memories, slots, *batch, cap, jobs)
         self._searcher = self._searcher or Searcher(reuse=True)
-        plans = self._searcher.run(batch, jobs, Limits())
+        plans = self._searcher.run(batch, jobs, USUAL_LIMITS)
         if not _conclude(self._memories, slots, jobs, plans, cap, lengths):
             raise SolverLimitError(
                 "the solver ran out of memory on a state; set a cap (shaping_cap) on the length"

@@ -78,18 +78,18 @@ WORKSPACE = np.dtype(
         ("slot_route", np.int64, MAX_ROBOTS),
         ("bump_key", np.int64, MAX_BUMPS),
         ("bump_budget", np.int8, MAX_BUMPS),
-        ("bump_hint", np.int16, MAX_BUMPS),
+        ("bump_hint", np.int8, MAX_BUMPS),
         ("relaxed_depth", np.int64),
         ("relaxed_at", np.int64, _FRAMES),
         ("relaxed_end", np.int64, _FRAMES),
-        ("hint", np.int64),
+        ("hint", np.int64),  # the move that begins a relaxed plan: `slot << 2 | direction`
         # The real search's stack.
         ("depth", np.int64),
         ("child_key", np.int64, (_FRAMES, 4 * MAX_ROBOTS)),
         ("child_shove", np.int16, (_FRAMES, 4 * MAX_ROBOTS)),
         ("child_at", np.int64, _FRAMES),
         ("child_count", np.int64, _FRAMES),
-        ("child_rest", np.uint8, _FRAMES),  # whether only the hinted children are listed so far
+        ("only_hinted", np.uint8, _FRAMES),  # whether the other children are still to be listed
         ("plan", np.int16, _FRAMES),
         ("plan_length", np.int64),
         # Progress through a batch.
