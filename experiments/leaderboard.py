@@ -69,12 +69,16 @@ def write_tables(scores: dict[str, Any]) -> None:
         for pair in scores[suite]["differences"]
         if pair["second"] == pair["first"].replace("pretrained", "heuristic")
     ]
+    machines: dict[str, list[str]] = {}
+    for suite in suites:
+        machines.setdefault(scores[suite]["machine"], []).append(suite)
+    where = "; ".join(f"{machine} for {', '.join(names)}" for machine, names in machines.items())
     publish(
         "leaderboard.md",
         table(["Suite", "Agent", *HEADER], rows),
         "The paired lead over `heuristic` at the same beam width, in points:",
         table(["Suite", "Agent", "Solved", "Optimal"], leads),
-        f"With 95% intervals. One thread of {cpu_name()}, from `python experiments/leaderboard.py`.",
+        f"With 95% intervals. Times are on one thread: {where}. From `python experiments/leaderboard.py`.",
     )
     if "classic" in scores:
         greedy = next(agent for agent in scores["classic"]["agents"] if agent["agent"] == "pretrained")
@@ -96,7 +100,7 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", default=SUITES, metavar="SUITE")
     torch.set_num_threads(1)
     for suite in parser.parse_args().suites:
-        summary = evaluate(agents(suite), suite, progress=True).summary
+        summary = evaluate(agents(suite), suite, progress=True).summary | {"machine": cpu_name()}
         for agent in summary["agents"]:
             if agent["agent"] != "pretrained":
                 del agent["by_length"], agent["by_robots"]

@@ -52,7 +52,7 @@ def solve_batch(
 ) -> Labels:
     """`solve_many` for packed puzzles.
 
-    `effort` limits each puzzle's search steps, of which a core makes a few million a second.
+    `effort` limits each puzzle's search steps, of which a core makes one to four million a second.
     Unlike a `timeout`, it gives the same answers on every machine.
     """
     batch = Batch(batch.grids, np.ascontiguousarray(batch.states))
