@@ -3,6 +3,8 @@ PYTHON ?= python3
 RUN ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 RUN := $(RUN)
 DEV := .venv-dev/bin
+# Packages are installed without bytecode, which is quicker, so Python must keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint docs test-wheel test-oldest
 

@@ -68,7 +68,8 @@ def race(baseline: Baseline, puzzles: list[Puzzle]) -> tuple[float, float]:
 
 
 def median_rows(baseline: Baseline, puzzles: list[Puzzle]) -> Iterator[Row]:
-    alone, repeated = [], []
+    alone: list[tuple[float, float]] = []
+    repeated = []
     for first in range(0, len(puzzles), TURN):
         part = puzzles[first : first + TURN]
         calls = list(map(baseline.prepare, part))

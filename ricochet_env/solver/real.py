@@ -28,7 +28,9 @@ def _hinted_moves(ws: Workspace) -> int:
 
 
 @helper
-def _list_children(ws: Workspace, table: np.ndarray, key: int, left: int, depth: int, hinted: bool) -> None:
+def _list_children(
+    ws: Workspace, table: np.ndarray, key: int, left: int, depth: int, hinted: np.bool_
+) -> None:
     """List the children that the bounds allow: all, or only those that follow the relaxed plan."""
     place_robots(ws, key)
     count, moves = 0, _hinted_moves(ws) if hinted else (1 << 4 * ws.robots) - 1
