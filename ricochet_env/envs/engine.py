@@ -28,11 +28,11 @@ from ricochet_env.envs.stepping import (
     begin_games,
     step_games,
 )
-from ricochet_env.observations.binding import entry_point
 from ricochet_env.observations.encoder import Encoder, bounds
 from ricochet_env.observations.padding import pad_batch, with_size
 from ricochet_env.rules import Batch, Dealer, Puzzle, RicochetError, pack, unpack
 from ricochet_env.rules.errors import brief
+from ricochet_env.rules.jit import entry_point
 from ricochet_env.rules.play import solved
 from ricochet_env.rules.state import ABSENT, MAX_ROBOTS, STATE
 

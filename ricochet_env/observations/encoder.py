@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ricochet_env.observations.binding import entry_point
 from ricochet_env.observations.features import FAR, FEATURES, FIRST_DISTANCE, write_features
 from ricochet_env.observations.integers import (
     STATE_FIELDS,
@@ -20,6 +19,7 @@ from ricochet_env.observations.padding import pad_batch
 from ricochet_env.observations.planes import PLANES, write_planes
 from ricochet_env.rules import checks
 from ricochet_env.rules.errors import RicochetError
+from ricochet_env.rules.jit import entry_point
 from ricochet_env.rules.state import MAX_SIDE, STATE, Batch
 
 NAMES = {"planes": PLANES, "features": FEATURES, "state": STATE_FIELDS}

@@ -19,6 +19,7 @@ from numba.extending import register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OUR_IMPORTS = re.compile(rb"^from (ricochet_\w+\.[\w.]+) import", re.MULTILINE)
+_ENTRY_POINTS: dict[Any, Callable[..., Any]] = {}
 
 
 @functools.cache
@@ -71,6 +72,16 @@ def inline(function: F) -> F:
     """A `helper` that is always inlined into its caller."""
     options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
     return cast(F, register_jitable(**options)(function))
+
+
+def entry_point(dispatcher: Any, *example: Any) -> Callable[..., Any]:
+    """A kernel's compiled code, without Numba's dispatch, which costs more than a small call's work.
+
+    It checks nothing: every call must have the example's types and layouts.
+    """
+    if dispatcher not in _ENTRY_POINTS:
+        _ENTRY_POINTS[dispatcher] = dispatcher.compile(tuple(map(numba.typeof, example)))
+    return _ENTRY_POINTS[dispatcher]
 
 
 class _CompileNotice(event.Listener):

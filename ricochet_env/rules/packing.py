@@ -16,25 +16,30 @@ _GOAL_ROBOT_NUMBERS = {name: number for number, name in enumerate(GOAL_ROBOTS)}
 _RECORD = struct.Struct("=i5hhB5BBB??2x")
 
 
+def record_of(puzzle: Puzzle, rows: dict[bytes, int]) -> bytes:
+    """The bytes of a puzzle's STATE. `rows` numbers the grids so far, and gains this one if it is new."""
+    if not isinstance(puzzle, Puzzle):
+        raise PuzzleError(f"puzzle: expected a Puzzle (see Puzzle.from_dict), got {brief(puzzle)}")
+    board, (robot, (row, col)), (barriers, must_turn) = puzzle.board, puzzle.goal, puzzle.rules
+    return _RECORD.pack(
+        rows.setdefault(board.grid, len(rows)),
+        *puzzle.cells,
+        row * board.cols + col,
+        _GOAL_ROBOT_NUMBERS[robot],
+        *puzzle.axes,
+        board.rows,
+        board.cols,
+        barriers == "stop",
+        must_turn,
+    )
+
+
 def pack(puzzles: Iterable[Puzzle]) -> Batch:
     """Puzzles as arrays. Those with the same walls and barriers share a grid."""
     rows: dict[bytes, int] = {}
     records = bytearray()
     for puzzle in puzzles:
-        if not isinstance(puzzle, Puzzle):
-            raise PuzzleError(f"puzzle: expected a Puzzle (see Puzzle.from_dict), got {brief(puzzle)}")
-        board, (robot, (row, col)), (barriers, must_turn) = puzzle.board, puzzle.goal, puzzle.rules
-        records += _RECORD.pack(
-            rows.setdefault(board.grid, len(rows)),
-            *puzzle.cells,
-            row * board.cols + col,
-            _GOAL_ROBOT_NUMBERS[robot],
-            *puzzle.axes,
-            board.rows,
-            board.cols,
-            barriers == "stop",
-            must_turn,
-        )
+        records += record_of(puzzle, rows)
     grids, width = bytearray(), max(map(len, rows)) if rows else 1
     for grid in rows:
         grids += grid.ljust(width, b"\0")

@@ -9,6 +9,7 @@ import numpy as np
 
 from ricochet_env.rules import checks
 from ricochet_env.rules.errors import RicochetError, brief
+from ricochet_env.rules.puzzle import Puzzle
 from ricochet_env.rules.state import Batch
 from ricochet_env.solver.deepening import OPTIMAL
 from ricochet_env.solver.searcher import (
@@ -21,10 +22,11 @@ from ricochet_env.solver.searcher import (
     Searcher,
     new_jobs,
 )
+from ricochet_env.solver.single import SingleSearcher
 
 STATUSES = ("optimal", "unsolvable", "limit")
 
-_idle_searchers: list[Searcher] = []
+_idle_searchers: list[SingleSearcher] = []
 
 
 class Labels(NamedTuple):
@@ -56,7 +58,8 @@ def solve_batch(
     Unlike a `timeout`, it gives the same answers on every machine.
     """
     batch = Batch(batch.grids, np.ascontiguousarray(batch.states))
-    jobs, plans = run_jobs(batch, max_length, timeout, effort, bool(first_moves), threads, memory_mb)
+    checked = check_limits(max_length, timeout, effort, threads, memory_mb)
+    jobs, plans = run_jobs(batch, *checked, bool(first_moves))
     solved = jobs["status"] == OPTIMAL
     moves = plans[:, : jobs["length"].max(where=solved, initial=0)].copy()
     moves[~solved] = -1
@@ -64,34 +67,39 @@ def solve_batch(
     return Labels(jobs["status"].copy(), jobs["length"].copy(), moves, optimal_firsts)
 
 
-def run_jobs(
-    batch: Batch,
-    max_length: int | None,
-    timeout: float | None,
-    effort: int | None,
-    first_moves: bool,
-    threads: int | None,
-    memory_mb: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Check a user's limits, and solve. Returns the finished jobs and their plans."""
-    longest = NO_MAX_LENGTH
+def check_limits(
+    max_length: int | None, timeout: float | None, effort: int | None, threads: int | None, memory_mb: int
+) -> tuple[int, Limits, int]:
+    """A user's arguments as the longest plan to look for, the other limits, and the most threads."""
+    longest, limits = NO_MAX_LENGTH, USUAL_LIMITS
     if max_length is not None:
         longest = min(checks.integer("max_length", max_length, 0), longest)
-    limits = USUAL_LIMITS
-    # An easy puzzle takes no longer than these checks, so the usual call skips them.
     if not (timeout is None and effort is None and memory_mb is DEFAULT_MEMORY_MB):
-        steps = (
-            NO_EFFORT_LIMIT if effort is None else min(checks.integer("effort", effort, 1), NO_EFFORT_LIMIT)
-        )
-        limits = Limits(_seconds(timeout), steps, checks.integer("memory_mb", memory_mb, MIN_MEMORY_MB))
-    jobs = new_jobs(len(batch.states), longest)
-    threads = _cores() if threads is None else checks.integer("threads", threads, 1)
-    if threads > 1 and (threads := min(threads, len(jobs), limits.memory_mb // MIN_MEMORY_MB)) > 1:
+        steps = NO_EFFORT_LIMIT if effort is None else checks.integer("effort", effort, 1)
+        memory_mb = checks.integer("memory_mb", memory_mb, MIN_MEMORY_MB)
+        limits = Limits(_seconds(timeout), min(steps, NO_EFFORT_LIMIT), memory_mb)
+    return longest, limits, _cores() if threads is None else checks.integer("threads", threads, 1)
+
+
+def run_jobs(
+    batch: Batch, max_length: int, limits: Limits, threads: int, first_moves: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The finished jobs and their plans."""
+    jobs = new_jobs(len(batch.states), max_length)
+    threads = min(threads, len(jobs), limits.memory_mb // MIN_MEMORY_MB)
+    if threads > 1:
         return jobs, _run_in_threads(threads, batch, jobs, limits, first_moves)
     searcher = _borrow()
     plans = searcher.run(batch, jobs, limits, first_moves)
     _idle_searchers.append(searcher)  # After an error it is dropped instead.
     return jobs, plans
+
+
+def run_single(puzzle: Puzzle, max_length: int, limits: Limits) -> tuple[int, int, bytes]:
+    searcher = _borrow()
+    answer = searcher.solve(puzzle, max_length, limits)
+    _idle_searchers.append(searcher)
+    return answer
 
 
 def _cores() -> int:
@@ -116,12 +124,12 @@ def _shares(count: int, threads: int) -> list[slice]:
     return shares
 
 
-def _borrow() -> Searcher:
+def _borrow() -> SingleSearcher:
     """A searcher that nobody else holds. No lock is involved, so a fork can happen at any time."""
     try:
         return _idle_searchers.pop()
     except IndexError:
-        return Searcher()
+        return SingleSearcher()
 
 
 def _run_in_threads(

@@ -3,10 +3,12 @@
 import functools
 import math
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_env.rules.jit import entry_point
 from ricochet_env.rules.state import Batch
 from ricochet_env.solver import breadth
 from ricochet_env.solver.deepening import DONE, JOB, LIMIT, OPTIMAL, STALLED, UNSOLVABLE, UNSTARTED, deepen
@@ -97,6 +99,11 @@ class Searcher:
         finally:
             self._shrink_table()
         return plans
+
+    def bind(self, batch: Batch, jobs: np.ndarray, plans: np.ndarray) -> Callable[[], int]:
+        """A quick call that does the first slice of whatever these arrays hold. `run` goes on from there."""
+        arguments = self._spaces, self._table, *batch, jobs, plans, False, False, NO_EFFORT_LIMIT, _WORK_SLICE
+        return functools.partial(entry_point(deepen, *arguments), *arguments)
 
     def _spare_bytes(self, limits: Limits) -> int:
         held = WORKSPACE.itemsize + self._usual_table.nbytes

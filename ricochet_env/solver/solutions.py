@@ -8,7 +8,7 @@ from ricochet_env.rules.moves import MOVES, Move
 from ricochet_env.rules.notebook import DrawsItself
 from ricochet_env.rules.packing import pack
 from ricochet_env.rules.puzzle import Puzzle
-from ricochet_env.solver.batch import STATUSES, run_jobs, solve_batch
+from ricochet_env.solver.batch import STATUSES, check_limits, run_jobs, run_single, solve_batch
 from ricochet_env.solver.deepening import LIMIT, OPTIMAL
 from ricochet_env.solver.searcher import DEFAULT_MEMORY_MB
 
@@ -47,15 +47,22 @@ def solve_many(
     if isinstance(puzzles, Puzzle):
         raise RicochetError("puzzles: expected a list of puzzles; solve() takes a single one")
     puzzles = list(puzzles)
-    jobs, plans = run_jobs(pack(puzzles), max_length, timeout, None, False, threads, memory_mb)
-    codes, width, solutions = plans.tobytes(), plans.shape[1], []
-    for index, (length, _, _, status) in enumerate(jobs.tolist()):
-        if status == OPTIMAL:
-            moves = [MOVES[code] for code in codes[index * width : index * width + length]]
-            solutions.append(Solution(puzzles[index], "optimal", length, moves, length))
-        else:
-            solutions.append(Solution(puzzles[index], STATUSES[status], None, [], length))
-    return solutions
+    longest, limits, threads = check_limits(max_length, timeout, None, threads, memory_mb)
+    if len(puzzles) == 1:
+        return [_solution(puzzles[0], *run_single(puzzles[0], longest, limits))]
+    jobs, plans = run_jobs(pack(puzzles), longest, limits, threads)
+    codes, starts = plans.tobytes(), range(0, plans.size, plans.shape[1])
+    return [
+        _solution(puzzle, status, length, codes, start)
+        for puzzle, (length, _, _, status), start in zip(puzzles, jobs.tolist(), starts, strict=True)
+    ]
+
+
+def _solution(puzzle: Puzzle, status: int, length: int, codes: bytes, start: int = 0) -> Solution:
+    if status != OPTIMAL:
+        return Solution(puzzle, STATUSES[status], None, [], length)
+    moves = [MOVES[code] for code in codes[start : start + length]]
+    return Solution(puzzle, "optimal", length, moves, length)
 
 
 def solve(

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ricochet_env import Puzzle, RicochetError, deal, deal_many, optimal_moves, solve, solve_many
+from ricochet_env.datasets import load_suite
 from ricochet_env.rules import Batch, pack
 from ricochet_env.solver import LIMIT, OPTIMAL, SolverLimitError, searcher, solve_batch
 
@@ -103,6 +104,14 @@ def test_ctrl_c_ends_a_search(threads):
         assert "KeyboardInterrupt" in child.communicate(timeout=60)[1]
     finally:
         child.kill()
+
+
+def test_a_puzzle_alone_gets_the_answer_that_it_gets_in_a_batch():
+    puzzles = [*load_suite("hard")[:20], *deal_many(20, 0, "mini"), *deal_many(20, 0, "full")]
+    for max_length in None, 5:
+        assert [solve(p, max_length) for p in puzzles] == solve_many(puzzles, max_length=max_length)
+    assert solve(ENDLESS, timeout=0.05).status == "limit"
+    assert solve(puzzles[0]).length == puzzles[0].metadata["length"]
 
 
 def test_threads_agree():
