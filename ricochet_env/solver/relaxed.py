@@ -40,7 +40,7 @@ from ricochet_env.solver.workspace import (
 )
 
 # The pair table costs about as much as this many steps, so shorter searches do without.
-_WORK_BEFORE_PAIRS = 250
+_WORK_BEFORE_PAIRS = 350
 _SUCCEEDS = -1
 NO_HINT = -1
 

@@ -142,7 +142,7 @@ def route_from(ws: Workspace, slot: int, node: int, budget: int, spare: int) -> 
     built = ws.route_of[row, node] != _UNBUILT
     if not built or ws.route_depth[row, node] < depth:
         # A search that has come back for more will do so again, so it builds ahead.
-        ahead = 2 if built or ws.paired else 0
-        is_small = spare + ahead < 4 if aimed else depth + ahead < 6
-        _build_route(ws, kind, row, node, depth + ahead if is_small else FAR)
+        ahead = int(built or ws.paired)
+        is_short = (spare if aimed else depth) + ahead < 6
+        _build_route(ws, kind, row, node, depth + ahead if is_short else FAR)
     return ws.route_of[row, node] + 0
