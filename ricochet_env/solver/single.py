@@ -1,5 +1,6 @@
 """Solving one puzzle, where making arrays for it would take about as long as a typical search."""
 
+import math
 import struct
 
 import numpy as np
@@ -30,7 +31,7 @@ class SingleSearcher(Searcher):
         self._state[:] = record_of(puzzle, {})
         self._grid[: len(puzzle.board.grid)] = puzzle.board.grid
         self._job[:] = _JOB_FIELDS.pack(0, max_length, 0, LIMIT)
-        if self._first_slice() == DONE:
+        if limits.timeout == math.inf and self._first_slice() == DONE:  # That slice is off the clock.
             codes = bytes(self._plan)
         else:
             codes = self.run(self._batch, self._jobs, limits).tobytes()
