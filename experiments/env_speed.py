@@ -7,6 +7,7 @@ all resets are inside the timings. It writes results/env_speed.md and results/en
 """
 
 import argparse
+import gc
 import itertools
 import json
 import math
@@ -210,6 +211,7 @@ def memory_growth() -> Iterator[list[str]]:
         sizes = []
         for share in (0.1, 0.9):
             run(math.ceil(share * steps / count))
+            gc.collect()  # Or freeing the earlier benchmarks' garbage could hide growth.
             sizes.append(psutil.Process().memory_info().rss / 2**20)
         yield [name, f"{steps:,}", f"{sizes[1] - sizes[0]:+.1f} MiB"]
 
