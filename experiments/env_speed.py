@@ -26,7 +26,7 @@ from machine import cpu_name
 from reporting import RESULTS, table
 from tqdm import tqdm
 
-from ricochet_env import make_sb3_env
+from ricochet_env import Puzzle, make_sb3_env
 from ricochet_env.envs.registration import ENV_IDS
 from ricochet_env.files import write_atomically
 
@@ -182,19 +182,13 @@ def against_baseline(steps: int) -> list[str]:
     single(gym.make(CLASSIC, reward="shaped"))(2)
     shaped = single(gym.make(CLASSIC, reward="shaped"))
     env: Any = gym.make(CLASSIC, labels="step")  # The same seed and actions, so the same states.
-    visited = []
+    visited: list[tuple[Puzzle, int]] = []
     single(env, lambda info: visited.append((env.unwrapped.puzzle, info["distance"])))(steps)
     baseline, ours, theirs = Baseline(), 0.0, 0.0
     for first in tqdm(range(0, steps, TURN), "baseline"):
         turn = visited[first : first + TURN]
         ours += seconds(shaped, len(turn))
-        for puzzle, distance in turn:
-            solve = baseline.prepare(puzzle, distance)
-            start = time.process_time()
-            length = solve()
-            theirs += time.process_time() - start
-            if length != distance:
-                raise SystemExit(f"the baseline found {length}, not {distance}, for {puzzle!r}")
+        theirs += sum(baseline.time_to_confirm(*state, time.process_time) for state in turn)
     ratio = f"{theirs / ours:,.1f}× the baseline solver ({steps / theirs:,.0f} a second) on the same states"
     return [f'One env, `reward="shaped"`, no cap, {steps:,} steps', f"{steps / ours:,.0f}", ratio]
 

@@ -58,12 +58,9 @@ def race(baseline: Baseline, puzzles: list[Puzzle]) -> tuple[float, float]:
         solutions = solve_many(puzzles[first : first + TURN])
         ours += time.perf_counter() - start
         for solution in solutions:
-            call = baseline.prepare(solution.puzzle)
-            start = time.perf_counter()
-            length = call()
-            theirs += time.perf_counter() - start
-            if length != solution.length:
-                raise SystemExit(f"the baseline says {length}, we say {solution.length}: {solution.puzzle!r}")
+            if solution.length is None:
+                raise SystemExit(f"we say {solution.status}: {solution.puzzle!r}")
+            theirs += baseline.time_to_confirm(solution.puzzle, solution.length, time.perf_counter)
     return theirs, ours
 
 

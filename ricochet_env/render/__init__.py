@@ -1,8 +1,8 @@
 """Boards, puzzles and solutions as text, SVG, pixels and GIF."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ricochet_env.lazy import lazy_exports
 from ricochet_env.render.svg import to_svg
 from ricochet_env.render.text import to_text
 
@@ -11,9 +11,5 @@ if TYPE_CHECKING:
 
 __all__ = ["to_gif", "to_image", "to_pixels", "to_svg", "to_text"]
 
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that text and SVG do not wait for Pillow.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.raster"), name)
+# Loaded on first use, so that text and SVG do not wait for Pillow.
+__getattr__, __dir__ = lazy_exports(globals(), dict.fromkeys(("to_gif", "to_image", "to_pixels"), "raster"))

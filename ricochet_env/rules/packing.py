@@ -40,10 +40,9 @@ def pack(puzzles: Iterable[Puzzle]) -> Batch:
     records = bytearray()
     for puzzle in puzzles:
         records += record_of(puzzle, rows)
-    grids, width = bytearray(), max(map(len, rows)) if rows else 1
-    for grid in rows:
-        grids += grid.ljust(width, b"\0")
-    return Batch(np.ndarray((len(rows), width), np.uint8, grids), np.frombuffer(records, STATE))
+    width = max(map(len, rows), default=1)
+    grids = bytearray().join(grid.ljust(width, b"\0") for grid in rows)
+    return Batch(np.frombuffer(grids, np.uint8).reshape(-1, width), np.frombuffer(records, STATE))
 
 
 def unpack(state: State, board: Board) -> Puzzle:

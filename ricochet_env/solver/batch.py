@@ -74,6 +74,7 @@ def check_limits(
     longest, limits = NO_MAX_LENGTH, USUAL_LIMITS
     if max_length is not None:
         longest = min(checks.integer("max_length", max_length, 0), longest)
+    # These checks would be a good part of an easy solve, so the defaults skip them.
     if not (timeout is None and effort is None and memory_mb is DEFAULT_MEMORY_MB):
         steps = NO_EFFORT_LIMIT if effort is None else checks.integer("effort", effort, 1)
         memory_mb = checks.integer("memory_mb", memory_mb, MIN_MEMORY_MB)

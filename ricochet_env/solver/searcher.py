@@ -23,7 +23,6 @@ NO_EFFORT_LIMIT = 2**60
 _WORK_SLICE = 25_000  # a few milliseconds
 _USUAL_ENTRIES = 1 << 17
 _CHUNK = 1 << 20
-_NO_PLAN = bytearray(np.full(MAX_BUDGET, -1, np.int8))
 
 
 class Limits(NamedTuple):
@@ -58,7 +57,7 @@ class Searcher:
     def run(self, batch: Batch, jobs: np.ndarray, limits: Limits, first_moves: bool = False) -> np.ndarray:
         """Fill in the jobs. Returns their plans as move codes, padded with -1."""
         ws = self._ws
-        plans = np.ndarray((len(jobs), MAX_BUDGET), np.int8, _NO_PLAN * len(jobs))
+        plans = np.full((len(jobs), MAX_BUDGET), -1, np.int8)
         timed, deadline = -1, math.inf
         try:
             while not self.cancelled:

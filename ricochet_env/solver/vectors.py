@@ -44,6 +44,9 @@ class _Emitter:
     def least(self, left: Any, right: Any) -> Any:
         return self.builder.select(self.builder.icmp_unsigned("<", left, right), left, right)
 
+    def lower(self, pointer: Any, vector: Any) -> None:
+        self.store(pointer, self.least(self.load(pointer), vector))
+
 
 def _operation(emit: Callable[..., Any]) -> Callable[..., int]:
     """An intrinsic that returns an int64. `emit` gets one pointer for each (array, offset) pair."""
@@ -95,15 +98,13 @@ def copy_bits(code: _Emitter, target: Any, source: Any, mask: Any) -> None:
 @_operation
 def lower(code: _Emitter, target: Any, source: Any, number: Any) -> None:
     """target = min(target, source + number)."""
-    code.store(
-        target, code.least(code.load(target), code.builder.add(code.load(source), code.repeat(number)))
-    )
+    code.lower(target, code.builder.add(code.load(source), code.repeat(number)))
 
 
 @_operation
 def lower_to_sum(code: _Emitter, target: Any, first: Any, second: Any) -> None:
     """target = min(target, first + second)."""
-    code.store(target, code.least(code.load(target), code.builder.add(code.load(first), code.load(second))))
+    code.lower(target, code.builder.add(code.load(first), code.load(second)))
 
 
 @_operation

@@ -53,6 +53,13 @@ def test_a_bad_description_is_explained(tmp_path, changes, message):
         load_network(description)
 
 
+def test_a_description_that_is_not_json_is_named(tmp_path):
+    description = shutil.copytree(SAMPLE, tmp_path / "run") / "checkpoint.json"
+    description.write_bytes(b"{")
+    with pytest.raises(RicochetError, match=r"checkpoint\.json: not valid JSON"):
+        load_network(description)
+
+
 def test_damaged_weights_are_explained(tmp_path):
     weights = shutil.copytree(SAMPLE, tmp_path / "run") / "weights.safetensors"
     weights.write_bytes(weights.read_bytes()[:-9])
