@@ -17,8 +17,8 @@ from machine import cpu_name
 from reporting import RESULTS, publish, table
 
 from ricochet_agents import ScorerAgent, evaluate, load_agent
+from ricochet_agents.evaluation.tables import format_estimate
 from ricochet_agents.network.geometry import make_views
-from ricochet_agents.tables import format_estimate
 from ricochet_env.files import write_atomically
 from ricochet_env.rules import Batch
 

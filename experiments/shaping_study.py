@@ -19,7 +19,7 @@ from machine import cpu_name
 from matplotlib.figure import Figure
 from reporting import RESULTS, publish, table
 
-from ricochet_agents.intervals import mean
+from ricochet_agents.evaluation.intervals import mean
 from ricochet_agents.training import ppo
 from ricochet_env.files import write_atomically
 

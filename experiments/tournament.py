@@ -13,8 +13,8 @@ import numpy as np
 from tqdm import tqdm
 
 from ricochet_agents.checkpoints import PRETRAINED, load_scorer
-from ricochet_agents.intervals import share
-from ricochet_agents.table_player import BeamPlayer
+from ricochet_agents.evaluation.intervals import share
+from ricochet_agents.players.bidding import BeamPlayer
 from ricochet_env import deal_many
 from ricochet_env.files import write_atomically
 from ricochet_env.table import STRENGTHS, Player, play_match

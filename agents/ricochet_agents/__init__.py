@@ -1,27 +1,30 @@
 """Agents for Ricochet Robots: baselines, a learned player, search, training and evaluation."""
 
+import sys
 from typing import TYPE_CHECKING
 
+from ricochet_agents.moved import MovedModules
 from ricochet_env.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from ricochet_agents.agent import Agent
-    from ricochet_agents.evaluation import evaluate
-    from ricochet_agents.loading import load_agent
-    from ricochet_agents.results import Evaluation, load_episodes, load_summary
-    from ricochet_agents.scorer_agent import ScorerAgent
+    from ricochet_agents.evaluation import Evaluation, evaluate, load_episodes, load_summary
+    from ricochet_agents.players.agent import Agent
+    from ricochet_agents.players.loading import load_agent
+    from ricochet_agents.players.scorer_agent import ScorerAgent
 
 # Loaded on first use. Only the network and training need torch.
 _LAZY = {
-    "Agent": "agent",
-    "Evaluation": "results",
-    "ScorerAgent": "scorer_agent",
+    "Agent": "players.agent",
+    "Evaluation": "evaluation",
+    "ScorerAgent": "players.scorer_agent",
     "evaluate": "evaluation",
-    "load_agent": "loading",
-    "load_episodes": "results",
-    "load_summary": "results",
+    "load_agent": "players.loading",
+    "load_episodes": "evaluation",
+    "load_summary": "evaluation",
 }
 
 __all__ = ["Agent", "Evaluation", "ScorerAgent", "evaluate", "load_agent", "load_episodes", "load_summary"]
 
 __getattr__, __dir__ = lazy_exports(globals(), _LAZY)
+
+sys.meta_path.insert(0, MovedModules())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ricochet_agents.search import Scorer
+from ricochet_agents.players.search import Scorer
 from ricochet_env.datasets.versions import Format
 from ricochet_env.extras import require_extra
 from ricochet_env.files import write_atomically
@@ -50,7 +50,7 @@ def load_network(path: str | os.PathLike[str]) -> "Network":
 
 
 def load_scorer(path: str | os.PathLike[str]) -> Scorer:
-    """A checkpoint's network as a scorer for `ricochet_agents.search`, on the GPU if there is one."""
+    """A checkpoint's network as a scorer for `ricochet_agents.players.search`, on the GPU if there is one."""
     network, predicts_distance = _load(path)
     from ricochet_agents.network.hardware import pick_device
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from ricochet_agents import Agent, ScorerAgent, evaluate, evaluation, load_agent, load_episodes, load_summary
-from ricochet_agents.heuristic import heuristic_scorer
+from ricochet_agents import Agent, ScorerAgent, evaluate, load_agent, load_episodes, load_summary
+from ricochet_agents.evaluation import running
+from ricochet_agents.players.heuristic import heuristic_scorer
 from ricochet_env import Board, Puzzle, RicochetError, deal_many, save, solve
 from ricochet_env.cli import main
 from ricochet_env.datasets import label, load_suite
@@ -53,7 +54,7 @@ def test_a_solved_start_the_move_limit_and_an_unknown_optimum(monkeypatch):
         [True, False]
     ] * 2
     assert result.summary["beyond_max_moves"] == 1
-    monkeypatch.setattr(evaluation, "solve", lambda puzzle, timeout: solve(puzzle, max_length=1))
+    monkeypatch.setattr(running, "solve", lambda puzzle, timeout: solve(puzzle, max_length=1))
     unknown = evaluate("optimal", [TWO_MOVES, WITH_HELPER])
     assert unknown.summary["optimum_unknown"] == 2 and values(unknown["optimal"]) == [1, None, None]
     assert "unknown optimum" in unknown.to_text()

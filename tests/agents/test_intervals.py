@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ricochet_agents import intervals
+from ricochet_agents.evaluation import intervals
 
 
 def bounds(estimate):

@@ -10,7 +10,7 @@ from ricochet_agents.network import Network, Shape, model
 from ricochet_agents.network.geometry import make_views
 from ricochet_agents.network.maps import ROBOTS_STANDING
 from ricochet_agents.network.spread import WISHES, spread
-from ricochet_agents.search import play_greedily
+from ricochet_agents.players.search import play_greedily
 from ricochet_env import Puzzle, deal_many
 from ricochet_env.rules import MOVES, SYMMETRIES, pack
 from ricochet_env.rules.play import landings

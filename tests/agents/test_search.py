@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from ricochet_agents import ScorerAgent, load_agent
-from ricochet_agents.heuristic import NO_ROUTE, estimate_moves, heuristic_scorer
-from ricochet_agents.search import beam_search, beam_search_batch, decode_moves, play_greedily
+from ricochet_agents.players.heuristic import NO_ROUTE, estimate_moves, heuristic_scorer
+from ricochet_agents.players.search import beam_search, beam_search_batch, decode_moves, play_greedily
 from ricochet_env import Board, Puzzle, RicochetError, Rules, deal_many, solve, solve_many
 from ricochet_env.rules import VARIANTS, Wall, pack
 from ricochet_env.rules.play import landings

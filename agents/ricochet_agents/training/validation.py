@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ricochet_agents.network import Network
-from ricochet_agents.search import play_greedily
+from ricochet_agents.players.search import play_greedily
 from ricochet_env.rules import Batch, Dealer
 from ricochet_env.solver import OPTIMAL, solve_batch
 

@@ -3,10 +3,10 @@
 from html import escape
 from importlib import resources
 
-from ricochet_agents import tables
-from ricochet_agents.report.plots import legend, plot_by_length
-from ricochet_agents.report.replays import Replays
-from ricochet_agents.results import Evaluation
+from ricochet_agents.evaluation import tables
+from ricochet_agents.evaluation.games import Games
+from ricochet_agents.evaluation.report.plots import legend, plot_by_length
+from ricochet_agents.evaluation.report.replays import Replays
 from ricochet_env.render.scene import count_moves
 
 FAILURES_PER_AGENT = 3
@@ -14,10 +14,10 @@ FAILURES_PER_AGENT = 3
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
 
-def report_html(evaluation: Evaluation) -> str:
+def report_html(evaluation: Games) -> str:
     summary, replays = evaluation.summary, Replays()
     agents = summary["agents"]
-    assets = resources.files("ricochet_agents.report")
+    assets = resources.files("ricochet_agents.evaluation.report")
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
@@ -65,7 +65,7 @@ def _cell(text: str) -> str:
     return f"<td>{value}<small>{bracket}{interval}</small></td>"
 
 
-def _failure(evaluation: Evaluation, agent: str, index: int, replays: Replays) -> str:
+def _failure(evaluation: Games, agent: str, index: int, replays: Replays) -> str:
     puzzle, optimum = evaluation.puzzles[index], evaluation.optima[index]
     episode = evaluation.episodes[agent][index]
     title = f"Puzzle {index}" + (f": {puzzle.metadata['id']}" if "id" in puzzle.metadata else "")

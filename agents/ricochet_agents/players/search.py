@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ricochet_agents.agent import MAX_MOVES, MOST_MOVES
+from ricochet_agents.players.agent import MAX_MOVES, MOST_MOVES
 from ricochet_env.rules import MOVES, Batch, Move, Puzzle, checks, pack
 from ricochet_env.rules.play import MAX_MOVES as MOVE_CODES
 from ricochet_env.rules.play import landings, play_moves, solved

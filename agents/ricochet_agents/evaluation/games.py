@@ -1,28 +1,21 @@
-"""The result of an evaluation, and its files."""
+"""The games of an evaluation, and the statistics that follow from them."""
 
-import codecs
 import functools
 import itertools
-import json
-import os
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from ricochet_agents import scores, tables
-from ricochet_agents.episodes import Episode
+from ricochet_agents.evaluation import scores
+from ricochet_agents.evaluation.episodes import Episode
 from ricochet_env.datasets.versions import Format
-from ricochet_env.files import atomic_file, write_atomically
 from ricochet_env.rules import Puzzle
 
 SUMMARY_FORMAT = Format("ricochet-evaluation", 1)
-EPISODES_FORMAT = Format("ricochet-episode", 1)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
-    """What `evaluate` returns. It prints as a table, and `evaluation[name]` gives one agent's scores."""
+class Games:
+    """Several agents' episodes on the same puzzles."""
 
     source: str
     max_moves: int
@@ -77,49 +70,3 @@ class Evaluation:
             elif optimum.length is not None and len(episode.moves) > optimum.length:
                 ranked.append((1, optimum.length - len(episode.moves), index))
         return [index for *_, index in sorted(ranked)[:count]]
-
-    def records(self) -> Iterator[dict[str, Any]]:
-        """The lines of the episodes file: agent by agent, and for each the puzzles in order."""
-        for name, episodes in self.episodes.items():
-            for index, (puzzle, optimum) in enumerate(zip(self.puzzles, self.optima, strict=True)):
-                puzzle_id = puzzle.metadata.get("id")
-                yield {
-                    "agent": name,
-                    "solved": episodes[index].solved,
-                    "moves": list(map(str, episodes[index].moves)),
-                    "error": episodes[index].error,
-                    "index": index,
-                    "id": puzzle_id if isinstance(puzzle_id, int | None) else str(puzzle_id),
-                    "optimal_length": optimum.length,
-                    **EPISODES_FORMAT.header,
-                }
-
-    def save_summary(self, path: str | os.PathLike[str]) -> None:
-        write_atomically(path, json.dumps(self.summary) + "\n")
-
-    def save_episodes(self, path: str | os.PathLike[str]) -> None:
-        with atomic_file(path) as file:
-            file.writelines(json.dumps(record).encode() + b"\n" for record in self.records())
-
-    def save_report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page."""
-        from ricochet_agents.report import report_html
-
-        write_atomically(path, report_html(self).encode(errors="backslashreplace"))
-
-    def to_text(self, breakdowns: bool = True) -> str:
-        return tables.to_text(self.summary, breakdowns)
-
-    def __repr__(self) -> str:
-        return self.to_text(breakdowns=False)
-
-
-def load_summary(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Read what `ricochet evaluate --json` printed."""
-    return SUMMARY_FORMAT.parse(Path(path).read_bytes(), path)
-
-
-def load_episodes(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
-    """Read an `--episodes` file, as one dict per line."""
-    lines = enumerate(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8).splitlines(), 1)
-    return [EPISODES_FORMAT.parse(line, f"{path}:{number}") for number, line in lines if line.strip()]

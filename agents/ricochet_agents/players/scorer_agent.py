@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ricochet_agents import search
-from ricochet_agents.agent import Agent, NoMoveError
+from ricochet_agents.players import search
+from ricochet_agents.players.agent import Agent, NoMoveError
 from ricochet_env.rules import MOVES, Move, Puzzle, checks, pack
 
 
 class ScorerAgent(Agent):
-    """Plays greedily, or with a beam search of width `beam`. See `ricochet_agents.search`."""
+    """Plays greedily, or with a beam search of width `beam`. See `ricochet_agents.players.search`."""
 
     def __init__(
         self,

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ricochet_agents import intervals
-from ricochet_agents.episodes import Episode
+from ricochet_agents.evaluation import intervals
+from ricochet_agents.evaluation.episodes import Episode
 from ricochet_env.rules import Move
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ricochet_agents.intervals import Estimate
+from ricochet_agents.evaluation.intervals import Estimate
 
 _HEADINGS = ("solved %", "optimal %", "extra moves", "ms per puzzle")
 

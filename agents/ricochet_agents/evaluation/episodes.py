@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ricochet_agents.agent import Agent, referee
+from ricochet_agents.players.agent import Agent, referee
 from ricochet_env.rules import Move, Puzzle
 
 _LONGEST_MESSAGE = 500

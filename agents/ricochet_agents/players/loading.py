@@ -10,11 +10,11 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from ricochet_agents.adapters import FunctionAgent, Sb3Agent
-from ricochet_agents.agent import Agent
-from ricochet_agents.heuristic import heuristic_scorer
-from ricochet_agents.scorer_agent import ScorerAgent
-from ricochet_agents.search import MAX_WIDTH
+from ricochet_agents.players.adapters import FunctionAgent, Sb3Agent
+from ricochet_agents.players.agent import Agent
+from ricochet_agents.players.heuristic import heuristic_scorer
+from ricochet_agents.players.scorer_agent import ScorerAgent
+from ricochet_agents.players.search import MAX_WIDTH
 from ricochet_env.extras import require_extra
 from ricochet_env.rules import RicochetError, checks
 from ricochet_env.rules.errors import brief
@@ -43,7 +43,10 @@ def load_agent(agent: Any, beam: int | None = None, *, avoid_repeats: bool = Tru
     name = os.fspath(agent)
     built_in = name.lower() if isinstance(agent, str) and name.lower() in BUILT_IN else None
     if built_in in ("random", "optimal"):
-        from ricochet_agents.baselines import OptimalAgent, RandomAgent  # Keeps the solver from the rest.
+        from ricochet_agents.players.baselines import (  # Keeps the solver from the rest.
+            OptimalAgent,
+            RandomAgent,
+        )
 
         return RandomAgent(seed) if built_in == "random" else OptimalAgent()
     if built_in == "heuristic":

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ricochet_agents.agent import Agent, to_move
+from ricochet_agents.players.agent import Agent, to_move
 from ricochet_env.envs.goals import GoalSplitter, goal_size
 from ricochet_env.observations import encode
 from ricochet_env.observations.encoder import NAMES

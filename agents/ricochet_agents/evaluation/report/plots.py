@@ -4,7 +4,7 @@ import math
 from html import escape
 from typing import Any
 
-from ricochet_agents.tables import agent_label, format_estimate
+from ricochet_agents.evaluation.tables import agent_label, format_estimate
 
 _TITLES = {"solved": "Solved, %", "optimal": "Solved optimally, %", "extra_moves": "Extra moves when solved"}
 # Okabe and Ito's colours. Each agent also has a marker of its own, for readers without colour vision.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ricochet_agents.search import MAX_MOVES, MAX_WIDTH, Scorer, beam_search
+from ricochet_agents.players.search import MAX_MOVES, MAX_WIDTH, Scorer, beam_search
 from ricochet_env.rules import Batch, Puzzle, checks
 from ricochet_env.table import Idea, round_puzzles
 from ricochet_env.table.settings import positive

@@ -9,12 +9,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ricochet_agents.agent import MAX_MOVES, MOST_MOVES, Agent
-from ricochet_agents.baselines import SOLVER_TIMEOUT, OptimalAgent
-from ricochet_agents.episodes import Episode, play_episodes
-from ricochet_agents.loading import load_agent
-from ricochet_agents.results import Evaluation
-from ricochet_agents.scores import Optimum
+from ricochet_agents.evaluation.episodes import Episode, play_episodes
+from ricochet_agents.evaluation.results import Evaluation
+from ricochet_agents.evaluation.scores import Optimum
+from ricochet_agents.players.agent import MAX_MOVES, MOST_MOVES, Agent
+from ricochet_agents.players.baselines import SOLVER_TIMEOUT, OptimalAgent
+from ricochet_agents.players.loading import load_agent
 from ricochet_env.datasets.sources import PuzzleSource, is_label_folder, is_suite, iter_source
 from ricochet_env.datasets.suites import suite_version
 from ricochet_env.rules import Dealer, Move, Puzzle, RicochetError, checks

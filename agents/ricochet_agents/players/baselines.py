@@ -2,7 +2,7 @@
 
 import random
 
-from ricochet_agents.agent import MAX_MOVES, Agent, NoMoveError
+from ricochet_agents.players.agent import MAX_MOVES, Agent, NoMoveError
 from ricochet_env.rules import Move, Puzzle, checks
 from ricochet_env.solver import solve
 

@@ -1,0 +1,6 @@
+"""Scoring agents against the optimum: episodes, scores, intervals, tables and the report."""
+
+from ricochet_agents.evaluation.results import Evaluation, load_episodes, load_summary
+from ricochet_agents.evaluation.running import DEALT_COUNT, MAX_PUZZLES, evaluate
+
+__all__ = ["DEALT_COUNT", "MAX_PUZZLES", "Evaluation", "evaluate", "load_episodes", "load_summary"]

@@ -1,0 +1,64 @@
+"""The result of an evaluation, and its files."""
+
+import codecs
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ricochet_agents.evaluation import tables
+from ricochet_agents.evaluation.games import SUMMARY_FORMAT, Games
+from ricochet_agents.evaluation.report import report_html
+from ricochet_env.datasets.versions import Format
+from ricochet_env.files import atomic_file, write_atomically
+
+EPISODES_FORMAT = Format("ricochet-episode", 1)
+
+
+class Evaluation(Games):
+    """What `evaluate` returns. It prints as a table, and `evaluation[name]` gives one agent's scores."""
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """The lines of the episodes file: agent by agent, and for each the puzzles in order."""
+        for name, episodes in self.episodes.items():
+            for index, (puzzle, optimum) in enumerate(zip(self.puzzles, self.optima, strict=True)):
+                puzzle_id = puzzle.metadata.get("id")
+                yield {
+                    "agent": name,
+                    "solved": episodes[index].solved,
+                    "moves": list(map(str, episodes[index].moves)),
+                    "error": episodes[index].error,
+                    "index": index,
+                    "id": puzzle_id if isinstance(puzzle_id, int | None) else str(puzzle_id),
+                    "optimal_length": optimum.length,
+                    **EPISODES_FORMAT.header,
+                }
+
+    def save_summary(self, path: str | os.PathLike[str]) -> None:
+        write_atomically(path, json.dumps(self.summary) + "\n")
+
+    def save_episodes(self, path: str | os.PathLike[str]) -> None:
+        with atomic_file(path) as file:
+            file.writelines(json.dumps(record).encode() + b"\n" for record in self.records())
+
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page."""
+        write_atomically(path, report_html(self).encode(errors="backslashreplace"))
+
+    def to_text(self, breakdowns: bool = True) -> str:
+        return tables.to_text(self.summary, breakdowns)
+
+    def __repr__(self) -> str:
+        return self.to_text(breakdowns=False)
+
+
+def load_summary(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Read what `ricochet evaluate --json` printed."""
+    return SUMMARY_FORMAT.parse(Path(path).read_bytes(), path)
+
+
+def load_episodes(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
+    """Read an `--episodes` file, as one dict per line."""
+    lines = enumerate(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8).splitlines(), 1)
+    return [EPISODES_FORMAT.parse(line, f"{path}:{number}") for number, line in lines if line.strip()]
