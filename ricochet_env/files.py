@@ -1,38 +1,103 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
 import contextlib
+import errno
 import os
+import re
 import secrets
+import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
+
+_DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
+_DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
+_MOST_LINKS = 40
+
+
+class Drafts:
+    """Files that replace their paths together, once the `with` block has ended without an error."""
+
+    def __init__(self) -> None:
+        self._targets: dict[Path, Path | None] = {}  # None until the draft is complete.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            for draft, target in self._targets.items():
+                if kind is None and target is not None:
+                    os.replace(draft, target)
+        finally:
+            for draft in self._targets:
+                with contextlib.suppress(OSError):
+                    draft.unlink()
+
+    @contextlib.contextmanager
+    def open(self, path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+        """A binary file for `path`. A stream has no draft: it is written as the bytes come."""
+        if is_stream(path):
+            with _open_stream(path) as stream:
+                yield stream
+            return
+        target = Path(os.path.realpath(path))
+        if target.exists() and not os.access(target, os.W_OK):  # Renaming would ignore the protection.
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+        draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.tmp")
+        self._targets[draft] = None
+        try:
+            with open(draft, "xb") as file:
+                with contextlib.suppress(FileNotFoundError):
+                    draft.chmod(target.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            self._targets[draft] = target
+        except OSError as error:
+            if error.filename == str(draft):
+                error.filename = os.fspath(path)
+            raise
 
 
 @contextlib.contextmanager
 def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that replaces `path` only once the block has ended without an error."""
-    if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device must not be replaced.
-        with open(path, "wb") as stream:
-            yield stream
-        return
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            draft.chmod(target.stat().st_mode)
-        os.replace(draft, target)
-    except OSError as error:
-        if error.filename == str(draft):
-            error.filename = os.fspath(path)
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
+    with Drafts() as drafts, drafts.open(path) as file:
+        yield file
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes | str) -> None:
     with atomic_file(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def remove_drafts(folder: str | os.PathLike[str], targets: str) -> None:
+    """Delete the drafts that `kill -9` left in a folder, of the files whose names match a glob pattern."""
+    for path in Path(folder).glob(f".{targets}.*.tmp"):
+        if _DRAFT.fullmatch(path.name):
+            path.unlink()
+
+
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether a path is a pipe, a device, or a name such as /dev/stdout for a file that is open already."""
+    return (os.path.exists(path) and not os.path.isfile(path)) or _descriptor(path) is not None
+
+
+def _descriptor(path: str | os.PathLike[str]) -> re.Match[str] | None:
+    for _ in range(_MOST_LINKS):
+        folder, name = os.path.split(path)
+        path = os.path.join(os.path.realpath(folder), name)
+        if (found := _DESCRIPTOR.fullmatch(path)) or not os.path.islink(path):
+            return found
+        path = os.path.join(os.path.dirname(path), os.readlink(path))
+    return None
+
+
+def _open_stream(path: str | os.PathLike[str]) -> BinaryIO:
+    found = _descriptor(path)
+    if found is None or found["process"] not in (None, str(os.getpid())) or not os.path.isfile(path):
+        return open(path, "ab")
+    # Only the descriptor itself knows whether the shell meant > or >>, and how far it has been written.
+    sys.stdout.flush()
+    return open(int(found["number"]), "wb", closefd=False)

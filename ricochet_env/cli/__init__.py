@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ricochet_env import __version__
+from ricochet_env.cli.signals import Terminated, raising_on_termination
 from ricochet_env.cli.terminal import printable
 from ricochet_env.extras import MissingExtraError
 from ricochet_env.rules import RicochetError
@@ -49,12 +50,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.print_help()
             return 0
         args = parser.parse_args(words)
-        code = import_module(f"{__name__}.{chosen}").run(args)
+        with raising_on_termination():
+            code = import_module(f"{__name__}.{chosen}").run(args)
         sys.stdout.flush()
         return int(code or 0)
     except BrokenPipeError:
         _drop_output()
         return PIPE_CLOSED
+    except Terminated as signal:
+        return signal.exit_code
     except KeyboardInterrupt:
         print(file=sys.stderr)
         return INTERRUPTED

@@ -3,6 +3,7 @@
 import argparse
 import os
 
+from ricochet_env.cli.guard import Guard
 from ricochet_env.cli.inputs import read_puzzles
 from ricochet_env.cli.terminal import printable
 from ricochet_env.datasets.settings import DEFAULT_EFFORT, DEFAULT_SHARD_SIZE, STATES
@@ -59,6 +60,7 @@ def run(args: argparse.Namespace) -> None:
     if args.minari is not None:
         check_new_dataset(args.minari)
     own = args.puzzles
+    Guard([] if own is None else [own])
     counts = label(
         args.out,
         args.count,

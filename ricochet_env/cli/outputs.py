@@ -3,14 +3,19 @@
 import argparse
 import itertools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TypeVar
 
-from ricochet_env.formats import FORMATS, save
+from ricochet_env.cli.guard import Guard
+from ricochet_env.files import Drafts
+from ricochet_env.formats import FORMATS
 from ricochet_env.formats.writing import ONE_PER_FILE, encode, format_of
 from ricochet_env.rules import Puzzle, RicochetError
 
 T = TypeVar("T")
+Content = Callable[[], Iterable[str | bytes]]
+"""Makes a file piece by piece. It is called only once the file's path has been approved."""
 
 NUMBER = "{n}"
 
@@ -28,20 +33,34 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def write_puzzles(puzzles: Iterable[Puzzle], out: str, format: str | None) -> None:
-    format = format or ("jsonl" if out == "-" else format_of(out))
+def output_format(out: str, format: str | None) -> str:
+    return format or ("jsonl" if out == "-" else format_of(out))
+
+
+def write_puzzles(
+    puzzles: Iterable[Puzzle], out: str, format: str | None, guard: Guard | None = None
+) -> None:
+    format = output_format(out, format)
+    files: Iterable[tuple[str, Iterable[Puzzle]]] = [(out, puzzles)]
     if NUMBER in out or format in ONE_PER_FILE:
-        for path, puzzle in one_to_a_file(puzzles, out, format):
-            _write([puzzle], path, format)
-    else:
-        _write(puzzles, out, format)
+        files = ((path, [puzzle]) for path, puzzle in one_to_a_file(puzzles, out, format))
+    write_files(((path, partial(encode, part, format)) for path, part in files), guard or Guard())
 
 
-def _write(puzzles: Iterable[Puzzle], out: str, format: str) -> None:
-    if out == "-":
-        sys.stdout.writelines(encode(puzzles, format))
-    else:
-        save(puzzles, out, format)
+def write_files(files: Iterable[tuple[str, Content]], guard: Guard) -> None:
+    """Write each path, or standard output for `-`. No file changes unless all of them can be written."""
+    with Drafts() as drafts:
+        for path, content in files:
+            if path == "-":
+                for piece in content():
+                    if isinstance(piece, str):
+                        sys.stdout.write(piece)
+                    else:
+                        sys.stdout.buffer.write(piece)
+                continue
+            guard.claim(path)
+            with drafts.open(path) as file:
+                file.writelines(piece.encode() if isinstance(piece, str) else piece for piece in content())
 
 
 def one_to_a_file(items: Iterable[T], out: str, format: str) -> Iterator[tuple[str, T]]:

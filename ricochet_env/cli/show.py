@@ -4,13 +4,14 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from ricochet_env import render
+from ricochet_env.cli.guard import Guard
 from ricochet_env.cli.inputs import add_number_argument, add_puzzles_argument, read_chosen
-from ricochet_env.cli.outputs import NUMBER, one_to_a_file
-from ricochet_env.files import atomic_file, write_atomically
+from ricochet_env.cli.outputs import NUMBER, one_to_a_file, write_files
 from ricochet_env.render.scene import Subject
 from ricochet_env.rules import Puzzle, RicochetError
 
@@ -49,17 +50,20 @@ def run(args: argparse.Namespace) -> None:
     def subject(name: str, puzzle: Puzzle) -> Subject:
         return _solve(name, puzzle, args.timeout) if solving else puzzle
 
-    named = read_chosen(args)
-    if format == "text" and NUMBER not in args.out:
+    def picture(name: str, puzzle: Puzzle) -> Iterator[bytes]:
+        yield _draw(subject(name, puzzle), moves, format)
+
+    def texts() -> Iterator[str]:
         color = args.out == "-" and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        _write_text(((name, render.to_text(subject(name, p), moves, color)) for name, p in named), args.out)
-        return
-    for path, (name, puzzle) in one_to_a_file(named, args.out, format):
-        picture = _draw(subject(name, puzzle), moves, format)
-        if path == "-":
-            sys.stdout.buffer.write(picture)
-        else:
-            write_atomically(path, picture)
+        for index, (name, puzzle) in enumerate(named):
+            yield "\n" * bool(index) + f"{name}\n{render.to_text(subject(name, puzzle), moves, color)}\n"
+
+    guard, named = Guard(args.puzzles), read_chosen(args)
+    if format == "text" and NUMBER not in args.out:
+        write_files([(args.out, texts)], guard)
+    else:
+        files = one_to_a_file(named, args.out, format)
+        write_files(((path, partial(picture, *each)) for path, each in files), guard)
 
 
 def _format_of(out: str) -> str:
@@ -89,14 +93,3 @@ def _draw(subject: Subject, moves: list[str] | None, format: str) -> bytes:
     return (
         render.to_svg(subject, moves) if format == "svg" else render.to_text(subject, moves) + "\n"
     ).encode()
-
-
-def _write_text(drawings: Iterable[tuple[str, str]], out: str) -> None:
-    pieces: Iterator[str] = (
-        "\n" * bool(index) + f"{name}\n{text}\n" for index, (name, text) in enumerate(drawings)
-    )
-    if out == "-":
-        sys.stdout.writelines(pieces)
-    else:
-        with atomic_file(out) as file:
-            file.writelines(piece.encode() for piece in pieces)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from ricochet_env.cli.guard import Guard
 from ricochet_env.cli.inputs import add_puzzles_argument, read_named
 from ricochet_env.rules import Puzzle, RicochetError, checks
 from ricochet_env.solver import Solution, solve_many
@@ -35,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    Guard(args.puzzles)
     threads = checks.integer("--threads", args.threads, 1)
     limits = {"max_length": args.max_length, "timeout": args.timeout, "memory_mb": args.memory_mb}
     started, done = time.monotonic(), 0

@@ -40,6 +40,15 @@ def iter_puzzles(source: Source) -> Iterator[Puzzle]:
         raise FormatError(f"source: expected a path or an open file, got {brief(source)}")
 
 
+def holds_json(path: str | os.PathLike[str]) -> bool:
+    """Whether a file exists and begins as our own format does."""
+    try:
+        with open(path, "rb") as file:
+            return _choose_reader(Cursor(file)) is json_text.read
+    except (OSError, LineError):
+        return False
+
+
 def _read(stream: IO[Any], name: str) -> Iterator[Puzzle]:
     cursor, empty = Cursor(stream), True
     try:
