@@ -120,7 +120,7 @@ def _players(args: argparse.Namespace) -> list[tuple[str, Player | None]]:
 
 def _learned_player() -> Player:
     from ricochet_agents.checkpoints import PRETRAINED, load_scorer
-    from ricochet_agents.table_player import BeamPlayer
+    from ricochet_agents.players.bidding import BeamPlayer
 
     scorer = load_scorer(PRETRAINED)
     scorer(pack([_WARM_UP]))

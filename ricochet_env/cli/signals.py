@@ -19,12 +19,12 @@ class Terminated(KeyboardInterrupt):
 @contextlib.contextmanager
 def raising_on_termination() -> Iterator[None]:
     """A signal that is ignored, as under `nohup`, or that has a handler already, is left as it is."""
-    raised_at = -math.inf
+    raised_at, received = -math.inf, 0
 
     def terminate(number: int, _frame: object) -> None:
-        nonlocal raised_at
+        nonlocal raised_at, received
         if time.monotonic() - raised_at > _ECHO_SECONDS:
-            raised_at = time.monotonic()
+            raised_at, received = time.monotonic(), number
             raise Terminated(number)
 
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -33,4 +33,10 @@ def raising_on_termination() -> Iterator[None]:
         for number in numbers:
             if on_main_thread and signal.getsignal(number) == signal.SIG_DFL:
                 stack.callback(signal.signal, number, signal.signal(number, terminate))
-        yield
+        try:
+            yield
+        except KeyboardInterrupt:
+            if not received:
+                raise
+    if received:  # Libraries may swallow the exception, or, like Ray, replace it with a plain Ctrl-C.
+        raise Terminated(received)

@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import json
 import sys
 import time
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import Any
 
 from ricochet_env.cli.guard import Guard
 from ricochet_env.cli.inputs import add_puzzles_argument, read_named
+from ricochet_env.formats.json_text import strict_json
 from ricochet_env.rules import Puzzle, RicochetError, checks
 from ricochet_env.solver import Solution, solve_many
 from ricochet_env.solver.searcher import DEFAULT_MEMORY_MB
@@ -92,7 +92,7 @@ def _as_json(solution: Solution) -> str:
         line["lower_bound"] = solution.lower_bound
     if "id" in solution.puzzle.metadata:
         line["id"] = solution.puzzle.metadata["id"]
-    return json.dumps(line)
+    return strict_json(line)
 
 
 def _in_words(solution: Solution) -> str:

@@ -4,7 +4,9 @@ import contextlib
 import itertools
 import logging
 import os
+import signal
 import socket
+import threading
 from collections.abc import Generator, Iterator
 from typing import Any
 from unittest import mock
@@ -13,7 +15,7 @@ from urllib.parse import urlsplit
 from ricochet_env.datasets.shards import Job, make_shard
 from ricochet_env.rules import RicochetError
 
-# How often a shard starts again after its worker has died.
+# How often a shard starts again after its worker has died. Kills by Ray's memory monitor do not count.
 RETRIES = 5
 
 _LOCAL_ENVIRONMENT = {
@@ -65,11 +67,14 @@ def _connect(address: str, workers: int | None) -> Iterator[Any]:
                 _keep_to_this_machine(stack)
                 options = {"num_cpus": workers, "include_dashboard": False}
             stack.callback(ray.shutdown)
+            on_sigterm = signal.getsignal(signal.SIGTERM)
             try:
                 _check_reachable(address)
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
             except Exception as error:  # Ray raises a bare Exception when a start times out.
                 raise RicochetError(f"ray: cannot connect to {address!r}: {error}") from error
+            if callable(on_sigterm) and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own handler aborts, without our cleanup.
             yield ray
 
 

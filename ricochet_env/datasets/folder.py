@@ -5,8 +5,11 @@ The other names start with `_` or `.`, which Parquet readers skip.
 """
 
 import contextlib
+import itertools
 import json
+import logging
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -17,53 +20,146 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ricochet_env import __version__
+from ricochet_env.datasets import provenance
+from ricochet_env.datasets.columns import SCHEMA
 from ricochet_env.datasets.settings import Settings
 from ricochet_env.datasets.versions import Format
-from ricochet_env.files import write_atomically
-from ricochet_env.rules import RicochetError
+from ricochet_env.files import remove_drafts, write_atomically
+from ricochet_env.rules import Puzzle, RicochetError
 
 FORMAT = Format("ricochet-labels", 1)
 MANIFEST = "_manifest.json"
 _LOCK = ".lock"
-_DRAFTS = (".shard-*.tmp", f".{MANIFEST}.*.tmp")
+_SHARD_NAME = re.compile(r"shard-([0-9]+)\.parquet")
+_PUZZLE_COLUMNS = ("index", "kind", "id", "puzzle")
+
+
+class ShardError(RicochetError):
+    """A file of a label folder is damaged, or does not belong where it is."""
+
+    def __init__(self, path: Path, fault: str) -> None:
+        super().__init__(path, fault)
+        self.path, self.fault = path, fault
+
+    def __str__(self) -> str:
+        return (
+            f"{self.path} {self.fault}: the same `ricochet label` again will set it aside and mend the folder"
+        )
 
 
 class Folder(NamedTuple):
     path: Path
     settings: Settings
+    stamped: bool = True
+    """Whether every shard must carry a stamp. Those of a folder begun by release 0.1.0 need not."""
 
     def shard_path(self, shard: int) -> Path:
         digits = max(6, len(str(self.settings.shards)))  # Readers take the files in the order of their names.
         return self.path / f"shard-{shard:0{digits}}.parquet"
 
+    def survey(self) -> tuple[list[int], list[ShardError]]:
+        """The numbers of the shards present, and the other files that a Parquet reader would take too."""
+        present, strays = [], []
+        for path in sorted(self.path.iterdir()):
+            shard = int(found[1]) if (found := _SHARD_NAME.fullmatch(path.name)) else self.settings.shards
+            if shard < self.settings.shards and path == self.shard_path(shard):
+                present.append(shard)
+            elif not path.name.startswith((".", "_")) and _is_parquet(path):
+                strays.append(ShardError(path, "is none of this folder's shards"))
+        return present, strays
+
     def read_shard(self, shard: int, columns: Sequence[str] | None = None) -> pa.Table:
-        path = self.shard_path(shard)
+        with self._open(shard) as file:
+            return file.read(columns, use_threads=False).replace_schema_metadata()
+
+    def check_shard(self, shard: int) -> bool:
+        """Raises `ShardError` unless the file is that shard. Returns whether a stamp proves it."""
+        with self._open(shard) as file:
+            if _stamp_of(file):
+                return True
+            table = file.read(provenance.EVIDENCE, use_threads=False)
+            self._raise(shard, provenance.rows_fault(table, self.settings, shard))
+        return False
+
+    def check_puzzles(self, shard: int, puzzles: Sequence[Puzzle]) -> None:
+        """Raises `ShardError` unless the shard's rows stem from these puzzles."""
+        table, first = self.read_shard(shard, _PUZZLE_COLUMNS), self.settings.numbers(shard)[0]
+        self._raise(shard, provenance.puzzles_fault(table, puzzles, first))
+
+    @contextlib.contextmanager
+    def _open(self, shard: int) -> Iterator[pq.ParquetFile]:
         try:
-            with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                return file.read(columns, use_threads=False)
-        except (FileNotFoundError, PermissionError):
+            with pq.ParquetFile(self.shard_path(shard), page_checksum_verification=True) as file:
+                if not file.schema_arrow.equals(SCHEMA):
+                    self._raise(shard, "has other columns than a shard")
+                if text := _stamp_of(file):
+                    self._raise(shard, provenance.stamp_fault(text, self.settings, shard))
+                elif self.stamped:
+                    self._raise(shard, "lacks this run's stamp, so it comes from elsewhere or was rewritten")
+                yield file
+        except PermissionError:
             raise
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise RicochetError(f"{path} is damaged; label the folder again to redo it ({error})") from None
+            raise ShardError(self.shard_path(shard), f"is damaged ({error})") from None
 
-    def has_sound_shard(self, shard: int) -> bool:
-        try:
-            self.read_shard(shard)
-        except (FileNotFoundError, RicochetError):
-            return False
+    def _raise(self, shard: int, fault: str | None) -> None:
+        if fault:
+            raise ShardError(self.shard_path(shard), fault)
+
+
+def _stamp_of(file: pq.ParquetFile) -> bytes | None:
+    return (file.metadata.metadata or {}).get(provenance.STAMP)
+
+
+def _is_parquet(path: Path) -> bool:
+    if path.suffix.lower() == ".parquet":
         return True
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) == b"PAR1"
 
 
 def open_folder(path: str | os.PathLike[str]) -> Folder:
-    """A finished folder, for reading."""
-    folder = Folder(Path(path), _read_settings(Path(path)))
-    shards = folder.settings.shards
-    found = sum(1 for _ in folder.path.glob("shard-*.parquet"))
-    if found < shards:
+    """A finished folder that holds its own shards and no others, for reading."""
+    folder = _read_manifest(Path(path))
+    settings = folder.settings
+    present, strays = folder.survey()
+    if strays:
+        raise strays[0]
+    proved = [folder.check_shard(shard) for shard in present]
+    if len(present) < settings.shards:
+        missing = next(shard for shard, found in enumerate([*present, None]) if shard != found)
         raise RicochetError(
-            f"{path} is unfinished, with {found} of {shards} shards: run the same `ricochet label` again"
+            f"{path} is unfinished, with {len(present)} of {settings.shards} shards and without "
+            f"{folder.shard_path(missing).name}: run the same `ricochet label` again"
         )
+    if not all(proved) and settings.variant is None and not settings.has_range:
+        _check_fingerprint(folder, [shard for shard in present if not proved[shard]])
     return folder
+
+
+def _check_fingerprint(folder: Folder, suspects: list[int]) -> None:
+    """The manifest knows the user's own puzzles only as a whole, so it cannot tell which shard is wrong."""
+    tables = (folder.read_shard(shard, _PUZZLE_COLUMNS) for shard in range(folder.settings.shards))
+    entries = (entry for table in tables for entry in provenance.stored_entries(table).values())
+    if provenance.fingerprint(entries)[1] != folder.settings.puzzles_sha256:
+        names = [folder.shard_path(shard).name for shard in suspects]
+        listed = ", ".join(names) if len(names) < 10 else f"{names[0]} to {names[-1]}"
+        raise RicochetError(
+            f"{folder.path} holds other puzzles than it was made from, somewhere in {listed}: "
+            "the same `ricochet label` again will find the shard and mend the folder"
+        )
+
+
+def set_aside(error: ShardError) -> None:
+    """Give a file a name that Parquet readers skip. It may be the user's only copy of something."""
+    for attempt in itertools.count(1):
+        aside = error.path.with_name(f"_{error.path.name[:50]}.rejected{attempt if attempt > 1 else ''}")
+        if not os.path.lexists(aside):
+            break
+    error.path.rename(aside)
+    logging.getLogger(__name__).warning("%r %s: renamed to %r", str(error.path), error.fault, aside.name)
 
 
 @contextlib.contextmanager
@@ -81,14 +177,13 @@ def claim_folder(path: str | os.PathLike[str], settings: Settings) -> Iterator[F
         raise RicochetError(f"another `ricochet label` is writing to {path}") from None
     try:
         _refuse_other_content(folder)
-        for pattern in _DRAFTS:
-            for draft in folder.path.glob(pattern):
-                draft.unlink()
+        remove_drafts(folder.path, "shard-*.parquet")
+        remove_drafts(folder.path, MANIFEST)
         if not (folder.path / MANIFEST).exists():
-            manifest = FORMAT.header | {"made_by": __version__, "settings": asdict(settings)}
+            manifest = FORMAT.header | {"made_by": __version__, "stamped": True, "settings": asdict(settings)}
             write_atomically(folder.path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
         try:
-            yield folder
+            yield _read_manifest(folder.path)
         except RicochetError:
             # Settings that gave no row must not bar the way for better ones.
             if not any(folder.path.glob("shard-*.parquet")):
@@ -99,25 +194,25 @@ def claim_folder(path: str | os.PathLike[str], settings: Settings) -> Iterator[F
 
 
 def _refuse_other_content(folder: Folder) -> None:
-    visible = any(not entry.name.startswith(".") for entry in folder.path.iterdir())
+    # Our lock is empty. Locking would empty a user's file of that name.
+    visible = any(
+        not entry.name.startswith(".") or (entry.name == _LOCK and entry.lstat().st_size)
+        for entry in folder.path.iterdir()
+    )
     if not (folder.path / MANIFEST).exists():
         if visible:
             raise RicochetError(f"{folder.path} holds other files: choose a new or empty folder")
         return
-    stored, wanted = asdict(_read_settings(folder.path)), asdict(folder.settings)
-    changes = [f"{key} was {was}, not {wanted[key]}" for key, was in stored.items() if was != wanted[key]]
-    if changes:
-        raise RicochetError(
-            f"{folder.path} was made with other settings ({'; '.join(changes)}): choose another folder"
-        )
+    if changes := _read_manifest(folder.path).settings.differences(folder.settings):
+        raise RicochetError(f"{folder.path} was made with other settings ({changes}): choose another folder")
 
 
-def _read_settings(path: Path) -> Settings:
+def _read_manifest(path: Path) -> Folder:
     manifest = path / MANIFEST
     if not manifest.is_file():
         raise RicochetError(f"{path} is not a folder made by `ricochet label`: it has no {MANIFEST}")
     data = FORMAT.parse(manifest.read_bytes(), manifest)
     try:
-        return Settings(**data.get("settings", {}))
+        return Folder(path, Settings(**data.get("settings", {})), data.get("stamped") is True)
     except (TypeError, RicochetError) as error:
         raise RicochetError(f"{manifest}: damaged settings ({error})") from None

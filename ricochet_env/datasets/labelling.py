@@ -1,19 +1,18 @@
 """Filling a label folder."""
 
 import contextlib
-import hashlib
 import itertools
-import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from tqdm import tqdm
 
 from ricochet_env.datasets.cluster import run_on_ray
-from ricochet_env.datasets.folder import Folder, claim_folder
+from ricochet_env.datasets.folder import Folder, ShardError, claim_folder, set_aside
+from ricochet_env.datasets.provenance import entry_of, fingerprint
 from ricochet_env.datasets.settings import DEFAULT_EFFORT, DEFAULT_SHARD_SIZE, Settings
 from ricochet_env.datasets.shards import Job
 from ricochet_env.datasets.sources import PuzzleSource, iter_source
@@ -88,7 +87,9 @@ def label(
             raise RicochetError(f"{given[0]}: this is for dealing, so it cannot go with puzzles")
         read = _rereadable(puzzles)
         most = None if count is None else checks.integer("count", count, 1, 2**62)
-        count, digest = _fingerprint(itertools.islice(read(), most))
+        count, digest = fingerprint(map(entry_of, itertools.islice(read(), most)))
+        if not count:
+            raise RicochetError("puzzles: there are none")
     settings = Settings(
         count=count,
         seed=seed,
@@ -111,17 +112,6 @@ def _rereadable(puzzles: PuzzleSource) -> Callable[[], Iterator[Puzzle]]:
     return partial(iter_source, puzzles if on_disk else list(iter_source(puzzles)))
 
 
-def _fingerprint(puzzles: Iterable[Puzzle]) -> tuple[int, str]:
-    """How many puzzles there are, and a digest that ignores how their file was laid out."""
-    digest, count = hashlib.sha256(), 0
-    for puzzle in puzzles:
-        count += 1
-        digest.update(json.dumps([puzzle.to_dict(), str(puzzle.metadata.get("id"))]).encode())
-    if not count:
-        raise RicochetError("puzzles: there are none")
-    return count, digest.hexdigest()
-
-
 def _fill(
     folder: Folder,
     read: Callable[[], Iterator[Puzzle]] | None,
@@ -130,8 +120,7 @@ def _fill(
     progress: bool,
 ) -> None:
     settings = folder.settings
-    present = sorted(int(path.stem[6:]) for path in folder.path.glob("shard-*") if path.stem[6:].isdecimal())
-    done = {shard for shard in present if shard < settings.shards and folder.has_sound_shard(shard)}
+    done = _sort_out(folder, read)
     if len(done) == settings.shards:
         return
     jobs = (job for job in _all_jobs(settings, read() if read else None) if job.shard not in done)
@@ -146,6 +135,29 @@ def _fill(
                 reason = f"{error.strerror}; the finished shards are kept, and the same command will go on"
                 raise OSError(error.errno, reason, str(folder.shard_path(shard))) from None
             bar.update(len(settings.numbers(shard)))
+
+
+def _sort_out(folder: Folder, read: Callable[[], Iterator[Puzzle]] | None) -> set[int]:
+    """The shards that are done. Files that are damaged or do not belong are set aside."""
+    present, rejected = folder.survey()
+    proved = {}
+    for shard in present:
+        try:
+            folder.read_shard(shard)
+            proved[shard] = folder.check_shard(shard)
+        except ShardError as error:
+            rejected.append(error)
+    if read and not all(proved.values()):
+        for _, shard, puzzles in _all_jobs(folder.settings, read()):
+            try:
+                if puzzles and not proved.get(shard, True):
+                    folder.check_puzzles(shard, puzzles)
+            except ShardError as error:
+                rejected.append(error)
+                del proved[shard]
+    for each in rejected:
+        set_aside(each)
+    return set(proved)
 
 
 def _all_jobs(settings: Settings, puzzles: Iterator[Puzzle] | None) -> Iterator[Job]:

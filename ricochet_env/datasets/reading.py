@@ -5,17 +5,17 @@ import os
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ricochet_env.datasets.columns import SCHEMA
 from ricochet_env.datasets.folder import open_folder
+from ricochet_env.datasets.provenance import only_starts
 from ricochet_env.rules import Puzzle, checks
 
 _LABELS = ("status", "length", "lower_bound", "solution")
 
 
 def read_labels(folder: str | os.PathLike[str], columns: Sequence[str] | None = None) -> pa.Table:
-    """All rows as one Arrow table. Unlike a plain Parquet reader, it refuses an unfinished folder."""
+    """All rows as one Arrow table. Unlike a plain Parquet reader, it refuses missing and foreign shards."""
     if columns is not None:
         columns = [checks.choice("columns", name, SCHEMA.names) for name in checks.items("columns", columns)]
     opened = open_folder(folder)
@@ -27,5 +27,5 @@ def iter_labelled(folder: str | os.PathLike[str]) -> Iterator[Puzzle]:
     opened = open_folder(folder)
     for shard in range(opened.settings.shards):
         table = opened.read_shard(shard, ["kind", "puzzle", *_LABELS])
-        for row in table.filter(pc.equal(table["kind"], "start")).to_pylist():
+        for row in only_starts(table).to_pylist():
             yield Puzzle.from_dict(json.loads(row["puzzle"]) | {key: row[key] for key in _LABELS})

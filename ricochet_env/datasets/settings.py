@@ -1,6 +1,6 @@
 """What decides the rows of a label folder."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from ricochet_env.rules import Dealer, RicochetError, checks
 
@@ -11,6 +11,8 @@ MAX_SHARD_SIZE = 100_000
 MAX_COUNT = 2**40
 # Dealt puzzles any longer are too rare to find by dealing.
 MAX_DEALT_MIN_LENGTH = 20
+# A length range is given up when fewer than one deal in this many falls into it.
+RAREST = 50_000
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,17 @@ class Settings:
     @property
     def shards(self) -> int:
         return -(-self.count // self.shard_size)
+
+    @property
+    def has_range(self) -> bool:
+        return bool(self.min_length) or self.max_length is not None
+
+    def differences(self, wanted: "Settings") -> str:
+        """In words; empty if there are none."""
+        now = asdict(wanted)
+        return "; ".join(
+            f"{key} was {was}, not {now[key]}" for key, was in asdict(self).items() if was != now[key]
+        )
 
     def numbers(self, shard: int) -> range:
         """The numbers of a shard's puzzles."""

@@ -1,6 +1,5 @@
 """Making one shard: a pure function of the settings and the shard's number, so any worker may run it."""
 
-import json
 import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
@@ -9,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ricochet_env.datasets.columns import Rows, to_parquet
-from ricochet_env.datasets.settings import MAX_COUNT, STATES, Settings
+from ricochet_env.datasets.provenance import stamp
+from ricochet_env.datasets.settings import MAX_COUNT, RAREST, STATES, Settings
+from ricochet_env.formats.json_text import strict_json
 from ricochet_env.rules import Batch, Puzzle, RicochetError, pack, unpack
 from ricochet_env.rules.chance import scramble, seed_key
 from ricochet_env.rules.play import MAX_MOVES, landings, play_moves
 from ricochet_env.solver import LIMIT, OPTIMAL, Labels, solve_batch
 
-# A length range is given up when fewer than one deal in this many falls into it.
-RAREST = 50_000
 # A running shard notices that it was cancelled between solver calls of this size.
 _STATES_PER_CALL = 128
 
@@ -30,7 +29,8 @@ class Job(NamedTuple):
 
 def make_shard(job: Job, cancelled: threading.Event | None = None) -> tuple[int, bytes]:
     """The shard's number, and the content of its Parquet file."""
-    return job.shard, to_parquet(_ShardMaker(job.settings, cancelled).rows(job))
+    rows = _ShardMaker(job.settings, cancelled).rows(job)
+    return job.shard, stamp(to_parquet(rows), job.settings, job.shard)
 
 
 class _ShardMaker(NamedTuple):
@@ -70,7 +70,7 @@ class _ShardMaker(NamedTuple):
         """Each number's puzzle, redealt until it is in range from a stream that is that number's alone."""
         settings, dealer = self.settings, self.settings.dealer()
         batch = dealer.batch(settings.seed, len(numbers), numbers[0])
-        if not settings.min_length and settings.max_length is None:
+        if not settings.has_range:
             return batch
         wanted, deals, attempt = np.arange(len(numbers)), 0, 0
         while True:
@@ -102,7 +102,7 @@ class _ShardMaker(NamedTuple):
     def in_range(self, labels: Labels) -> np.ndarray:
         """Which puzzles to keep. One that hit the limit stays unless it is proved to be too long."""
         low, high = self.settings.min_length, self.settings.max_length
-        if not low and high is None:
+        if not self.settings.has_range:
             return np.ones(len(labels.status), bool)
         long_enough = (labels.status == OPTIMAL) & (labels.length >= (low or 0)) | (labels.status == LIMIT)
         return long_enough if high is None else long_enough & (labels.length <= high)
@@ -156,4 +156,4 @@ def _id_of(puzzle: Puzzle) -> str | None:
 
 
 def _to_json(puzzle: Puzzle) -> str:
-    return json.dumps(puzzle.to_dict(metadata=True), separators=(",", ":"), default=str, skipkeys=True)
+    return strict_json(puzzle.to_dict(metadata=True), separators=(",", ":"), default=str, skipkeys=True)

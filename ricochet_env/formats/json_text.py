@@ -1,9 +1,10 @@
 """Our own format: JSON objects, alone, one after another, or in arrays."""
 
 import json
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ricochet_env.formats.errors import FormatError, LineError, blame
@@ -149,15 +150,27 @@ def _check_depth(data: Any) -> None:
 def write_line(puzzle: Puzzle) -> str:
     data = {"format_version": FORMAT_VERSION} | puzzle.to_dict(metadata=True)
     try:
-        return json.dumps(data, default=_plain) + "\n"
-    except (TypeError, ValueError) as error:
+        return strict_json(data) + "\n"
+    except (TypeError, ValueError, RecursionError) as error:
         raise FormatError(f"its metadata is not JSON: {error}") from None
+
+
+def strict_json(data: Any, default: Callable[[Any], Any] | None = None, **options: Any) -> str:
+    """`json.dumps`, but NumPy's values become plain ones, and NaN and infinity, which JSON lacks, null."""
+    try:
+        return json.dumps(data, allow_nan=False, **options)
+    except (TypeError, ValueError):
+        return json.dumps(_plain(data), default=default, allow_nan=False, **options)
 
 
 def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):  # NumPy's numbers and arrays.
-        return value.tolist()
-    raise TypeError(f"{brief(value)} is a {type(value).__name__}")
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def join_lines(lines: Iterable[str]) -> Iterator[str]:
