@@ -15,6 +15,7 @@ MOVED = {
     **{name: f"players.{name}" for name in _PLAYERS},
     **{name: f"evaluation.{name}" for name in _EVALUATION + _REPORT},
     "table_player": "players.bidding",
+    "network.lanes": "network.channels",
 }
 
 

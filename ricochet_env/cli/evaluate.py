@@ -42,7 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ricochet_agents import evaluate
+    from ricochet_agents.allocator import keep_freed_memory
 
+    keep_freed_memory()
     _check_outputs(args)
     source = args.puzzles
     if source is not None and not is_suite(source) and not os.path.exists(source):

@@ -31,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ricochet_agents.allocator import keep_freed_memory
+
+    keep_freed_memory()
     module = import_module(f"ricochet_agents.training.{args.method}")
     settings = module.Settings(
         **{item.name: getattr(args, item.name) for item in dataclasses.fields(module.Settings)}

@@ -1,10 +1,15 @@
 """The network's input: what each robot can do by itself. No part of it moves two robots.
 
-A puzzle has one *view* for each robot that may finish, in which that robot has slot 0. A *token* is
-a cell and a heading, `4 * cell + heading`: a place where a robot could stop against a blocker ahead.
+A puzzle has one *view* for each robot that may finish. There that robot, the *finisher*, has slot 0,
+and the others are *helpers*. A *token* is a cell and a heading, `4 * cell + heading`: a place where a
+robot could stop against a blocker on the cell ahead. Each distance is counted in moves, on two maps:
+`_walls` means by walls alone, and `_robots` with the other robots standing still.
+
+To add an input, add its name to `TOKEN` or `ACTION`, and one line that sets it to `_write_tokens` or
+`_write_actions`. The layers take their widths from here. Then train anew, as old weights will not fit.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +21,8 @@ from ricochet_agents.network.maps import (
     link_slides,
     measure_from,
     measure_to_goal,
+    opposite,
+    widen,
 )
 from ricochet_env.observations.padding import pad_batch
 from ricochet_env.rules.jit import helper, inline, kernel
@@ -26,11 +33,66 @@ from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, BOTH_AXES, MAX_
 FAR = 12
 """Stands for this many moves or more, or never."""
 
-TOKEN_FEATURES = 24
-_TOKEN_DISTANCES = 18
-ACTION_FEATURES = 10
+FINISHER = 0
+"""The slot of the robot that is to reach the goal."""
 
-_SILVER = MAX_ROBOTS - 1
+
+def _record(kind: type, *names: str) -> np.dtype:
+    return np.dtype([(name, kind) for name in names])
+
+
+TOKEN = _record(
+    np.int8,
+    # Distances, each written through `_distance`.
+    "finisher_passes_walls",  # until the finisher slides over the token
+    "finisher_passes_robots",
+    "finisher_blocks_walls",  # until the finisher rests on the cell ahead
+    "finisher_blocks_robots",
+    "to_goal_walls",  # for the finisher, from a stop on the token to the goal
+    "to_goal_robots",
+    "helper_passes_walls",  # until the nearest helper slides over the token
+    "helper_passes_robots",
+    "second_helper_passes",  # the same for the next nearest, on its better map
+    "helper_blocks_walls",  # until the nearest helper rests on the cell ahead
+    "helper_blocks_robots",
+    "second_helper_blocks",
+    "finisher_rests",  # until the finisher rests on the token's own cell, on the better map
+    "helper_rests",
+    "ahead_to_goal",  # for the finisher, from the cell ahead to the goal
+    "slide_end_to_goal",  # and from where a slide from the token ends
+    "finisher_passes_back",  # until the finisher slides over the cell the opposite way
+    "finisher_passes_across",  # or at a right angle
+    # Flags, each written through `_flag`.
+    "same_helper",  # the helper that passes soonest is also the one that blocks soonest
+    "cannot_be_blocked",  # the token faces a wall, or a barrier is on its cell or ahead
+    "finisher_ahead",
+    "helper_ahead",
+    "finisher_here",
+    "helper_here",
+)
+"""The inputs of one token."""
+
+ACTION = _record(
+    np.float32,
+    "by_finisher",
+    "bumps",  # a robot ends the slide early
+    "owes_turn",  # the finisher's way to the goal is longer because it must still turn
+    "new_axis",  # the finisher moves along an axis that it still owes
+    "to_goal_walls",  # the finisher's distance to the goal now
+    "to_goal_robots",
+    "after_walls",  # and after the move, if it is the finisher's
+    "after_robots",
+    "nearer_walls",  # whether that is less
+    "nearer_robots",
+)
+"""The inputs of one move. All are 0 for an illegal one."""
+
+TOKEN_FEATURES, ACTION_FEATURES = len(TOKEN.fields or ()), len(ACTION.fields or ())
+TOKEN_SCALE = 0.25
+"""The network multiplies a token's inputs by this."""
+
+_SILVER = MAX_ROBOTS - 1  # No barrier has its colour, so it stands for a helper of any colour.
+_SLOT_BITS = 3
 
 
 class Views(NamedTuple):
@@ -43,163 +105,228 @@ class Views(NamedTuple):
     landings: np.ndarray
     """int64 (views, 5, 4): where each move ends, or -1."""
     tokens: np.ndarray
-    """int8 (views, tokens, TOKEN_FEATURES): distances less FAR / 2, then flags of 0 or 8."""
+    """int8 (views, tokens, TOKEN_FEATURES). `tokens.view(TOKEN)[..., 0]` has them by name."""
     actions: np.ndarray
-    """float32 (views, 5, 4, ACTION_FEATURES)."""
+    """float32 (views, 5, 4, ACTION_FEATURES). `actions.view(ACTION)[..., 0]` has them by name."""
     maps: Maps
     cols: int
 
 
 class _Distances(NamedTuple):
-    """One view's scratch tables."""
+    """One view's distances, all uint8. One past the last cell or token stands for none, and is FAR."""
 
-    resting: np.ndarray  # (robots, 2, cells + 1): moves to rest on a cell
-    passing: np.ndarray  # (robots, 2, tokens + 1): moves to be sliding over a token
-    to_goal: np.ndarray  # (axes, 2, cells + 1): the finisher's moves from a cell to the goal
+    resting: np.ndarray
+    """(slots, 2 maps, cells + 1): a robot's moves until it rests on a cell."""
+    passing: np.ndarray
+    """(slots, 2 maps, tokens + 1): a robot's moves until it is sliding over a token."""
+    to_goal: np.ndarray
+    """(axes used so far, 2 maps, cells + 1): the finisher's moves from a cell to the goal."""
     queue: np.ndarray
+    """int64 (cells,): room for the searches."""
+
+
+class _NearestHelper(NamedTuple):
+    walls: int
+    """The least distance of any helper by walls alone."""
+    robots: int
+    """And with the robots standing."""
+    second: int
+    """The distance of the second nearest helper, on its better map."""
+    slot: int
 
 
 @inline
-def _pool_helpers(table: np.ndarray, at: int) -> tuple[int, int, int, int]:
-    """The least entry on each map, the second-best helper's entry, and the best helper's slot."""
-    alone = standing = FAR
-    best = second = FAR << 3
-    for slot in range(1, MAX_ROBOTS):
-        one, other = (
-            table[slot, WALLS_ALONE, np.uint16(at)] + 0,
-            table[slot, ROBOTS_STANDING, np.uint16(at)] + 0,
+def _distance(moves: int) -> int:
+    """A token's distance, centred on 0."""
+    return widen(moves) - FAR // 2
+
+
+@inline
+def _flag(is_set: bool) -> int:
+    """A token's flag, about as large as its distances."""
+    return 8 * is_set
+
+
+@inline
+def _action_distance(moves: int) -> float:
+    return _distance(moves) * TOKEN_SCALE
+
+
+@inline
+def _nearest_helper(distances: np.ndarray, place: int) -> _NearestHelper:
+    """The helpers' least entries for one cell or token of `resting` or `passing`."""
+    at = np.uint16(place)  # An unsigned index spares Numba's test for a negative one.
+    walls = robots = FAR
+    # A rank holds a distance above a slot, so the least rank tells both.
+    best = second = FAR << _SLOT_BITS
+    for slot in range(FINISHER + 1, MAX_ROBOTS):
+        by_walls, by_robots = (
+            widen(distances[slot, WALLS_ALONE, at]),
+            widen(distances[slot, ROBOTS_STANDING, at]),
         )
-        alone, standing, ranked = min(alone, one), min(standing, other), min(one, other) << 3 | slot
-        best, second = min(best, ranked), min(second, max(best, ranked))
-    return alone, standing, second >> 3, best & 7
+        walls, robots = min(walls, by_walls), min(robots, by_robots)
+        rank = min(by_walls, by_robots) << _SLOT_BITS | slot
+        best, second = min(best, rank), min(second, max(best, rank))
+    return _NearestHelper(walls, robots, second >> _SLOT_BITS, best % (1 << _SLOT_BITS))
 
 
 @helper
 def _write_tokens(
-    grid: np.ndarray,
-    cols: int,
-    axes: int,
-    found: _Distances,
-    stop: np.ndarray,
-    blocker: np.ndarray,
-    out: np.ndarray,
+    grid: np.ndarray, axes: int, found: _Distances, views: Views, view: int, out: np.ndarray
 ) -> None:
-    resting, passing, to_goal = found.resting, found.passing, found.to_goal
-    size = len(grid)
-    for cell in range(size):
-        here_alone, here_standing, _, _ = _pool_helpers(resting, cell)
-        finisher_here = min(resting[0, 0, cell], resting[0, 1, cell])
+    """Fill `out`, which is TOKEN (tokens,). `axes` are those that the finisher has used."""
+    rests, passes, to_goal = found.resting[FINISHER], found.passing[FINISHER], found.to_goal
+    slide_ends, blockers = views.maps.stop[view, FINISHER, WALLS_ALONE], views.maps.blocker[view]
+    no_cell = len(grid)
+    for cell in range(len(grid)):
+        resting_helper = _nearest_helper(found.resting, cell)
+        finisher_rests = min(rests[WALLS_ALONE, cell], rests[ROBOTS_STANDING, cell])
         for heading in range(4):
-            token, ahead = 4 * cell + heading, cell + offset(heading, cols)
-            if grid[cell] >> heading & 1 or (grid[cell] | grid[ahead]) & BARRIER:
-                ahead = size
-            blocker[token] = ahead
-            row, beyond = out[token], np.uint16(ahead)
+            token, ahead = 4 * cell + heading, cell + offset(heading, views.cols)
+            faces_wall = grid[cell] >> heading & 1
+            if faces_wall or (grid[cell] | grid[ahead]) & BARRIER:
+                ahead = no_cell
+            blockers[token] = ahead
+            beyond, slide_end = np.uint16(ahead), np.uint16(slide_ends[token])
+            mover, blocker = _nearest_helper(found.passing, token), _nearest_helper(found.resting, ahead)
             # Only a robot that comes straight here can still owe a turn for certain.
-            used = axes | axis_of(heading) if passing[0, WALLS_ALONE, token] == 1 else BOTH_AXES
-            for which in range(2):
-                row[which], row[2 + which] = passing[0, which, token], resting[0, which, beyond]
-                row[4 + which] = to_goal[used, which, cell]
-            row[6], row[7], row[8], mover = _pool_helpers(passing, token)
-            row[9], row[10], row[11], rester = _pool_helpers(resting, ahead)
-            row[12], row[13] = finisher_here, min(here_alone, here_standing)
-            row[14] = to_goal[BOTH_AXES, WALLS_ALONE, beyond]
-            row[15] = to_goal[BOTH_AXES, WALLS_ALONE, np.uint16(stop[WALLS_ALONE, token])]
-            row[16] = passing[0, WALLS_ALONE, token ^ 2]
-            row[17] = min(passing[0, WALLS_ALONE, token ^ 1], passing[0, WALLS_ALONE, token ^ 3])
-            row[18], row[19] = mover == rester, ahead == size
-            row[20], row[21], row[22], row[23] = row[2] == 0, row[9] == 0, finisher_here == 0, here_alone == 0
-            for index in range(TOKEN_FEATURES):
-                row[index] = row[index] - FAR // 2 if index < _TOKEN_DISTANCES else 8 * row[index]
+            used = axes | axis_of(heading) if passes[WALLS_ALONE, token] == 1 else BOTH_AXES
+            back, left, right = (
+                passes[WALLS_ALONE, 4 * cell + opposite(heading)],
+                passes[WALLS_ALONE, 4 * cell + (heading + 3) % 4],
+                passes[WALLS_ALONE, 4 * cell + (heading + 1) % 4],
+            )
+
+            inputs = out[token]
+            inputs.finisher_passes_walls = _distance(passes[WALLS_ALONE, token])
+            inputs.finisher_passes_robots = _distance(passes[ROBOTS_STANDING, token])
+            inputs.finisher_blocks_walls = _distance(rests[WALLS_ALONE, beyond])
+            inputs.finisher_blocks_robots = _distance(rests[ROBOTS_STANDING, beyond])
+            inputs.to_goal_walls = _distance(to_goal[used, WALLS_ALONE, cell])
+            inputs.to_goal_robots = _distance(to_goal[used, ROBOTS_STANDING, cell])
+            inputs.helper_passes_walls = _distance(mover.walls)
+            inputs.helper_passes_robots = _distance(mover.robots)
+            inputs.second_helper_passes = _distance(mover.second)
+            inputs.helper_blocks_walls = _distance(blocker.walls)
+            inputs.helper_blocks_robots = _distance(blocker.robots)
+            inputs.second_helper_blocks = _distance(blocker.second)
+            inputs.finisher_rests = _distance(finisher_rests)
+            inputs.helper_rests = _distance(min(resting_helper.walls, resting_helper.robots))
+            inputs.ahead_to_goal = _distance(to_goal[BOTH_AXES, WALLS_ALONE, beyond])
+            inputs.slide_end_to_goal = _distance(to_goal[BOTH_AXES, WALLS_ALONE, slide_end])
+            inputs.finisher_passes_back = _distance(back)
+            inputs.finisher_passes_across = _distance(min(left, right))
+            inputs.same_helper = _flag(mover.slot == blocker.slot)
+            inputs.cannot_be_blocked = _flag(ahead == no_cell)
+            inputs.finisher_ahead = _flag(rests[WALLS_ALONE, beyond] == 0)
+            inputs.helper_ahead = _flag(blocker.walls == 0)
+            inputs.finisher_here = _flag(finisher_rests == 0)
+            inputs.helper_here = _flag(resting_helper.walls == 0)
 
 
 @helper
 def _write_actions(
-    grid: np.ndarray, state: State, axes: int, views: Views, view: int, to_goal: np.ndarray
+    grid: np.ndarray, state: State, axes: int, to_goal: np.ndarray, views: Views, view: int, out: np.ndarray
 ) -> None:
-    start = views.cells[view, 0]
+    """Fill the view's landings, and `out`, which is ACTION (slots, 4) and starts as zeros."""
+    start = views.cells[view, FINISHER]
+    now_walls, now_robots = to_goal[axes, WALLS_ALONE, start], to_goal[axes, ROBOTS_STANDING, start]
     for slot in range(MAX_ROBOTS):
         cell = views.cells[view, slot]
         for direction in range(4):
             end = max(landing(grid, state, 4 * views.colors[view, slot] + direction), -1)
             views.landings[view, slot, direction] = end
-            row = views.actions[view, slot, direction]
-            row[:] = 0
             if end < 0:
                 continue
-            row[0] = slot == 0
-            row[1] = end != views.maps.stop[view, slot, WALLS_ALONE, 4 * cell + direction]
-            row[2] = to_goal[axes, WALLS_ALONE, start] != to_goal[BOTH_AXES, WALLS_ALONE, start]
-            row[3] = slot == 0 and not axes & axis_of(direction)
-            for which in range(2):
-                now = to_goal[axes, which, start] + 0
-                row[4 + which] = now / 4 - 1.5
-                if slot == 0:
-                    after = to_goal[axes | axis_of(direction), which, end] + 0
-                    row[6 + which], row[8 + which] = after / 4 - 1.5, after < now
+            inputs = out[slot, direction]
+            inputs.by_finisher = slot == FINISHER
+            inputs.bumps = end != views.maps.stop[view, slot, WALLS_ALONE, 4 * cell + direction]
+            inputs.owes_turn = now_walls != to_goal[BOTH_AXES, WALLS_ALONE, start]
+            inputs.to_goal_walls = _action_distance(now_walls)
+            inputs.to_goal_robots = _action_distance(now_robots)
+            if slot == FINISHER:
+                used = axes | axis_of(direction)
+                after_walls, after_robots = (
+                    to_goal[used, WALLS_ALONE, end],
+                    to_goal[used, ROBOTS_STANDING, end],
+                )
+                inputs.new_axis = used != axes
+                inputs.after_walls = _action_distance(after_walls)
+                inputs.after_robots = _action_distance(after_robots)
+                inputs.nearer_walls = after_walls < now_walls
+                inputs.nearer_robots = after_robots < now_robots
+
+
+@helper
+def _measure(grid: np.ndarray, state: State, axes: int, views: Views, view: int, found: _Distances) -> None:
+    """Fill the view's maps, and every distance on them."""
+    maps = views.maps
+    found.resting[:] = FAR
+    found.passing[:] = FAR
+    found.to_goal[:] = FAR
+    for slot in range(MAX_ROBOTS + 1):
+        color = _SILVER if slot == ANY_HELPER else views.colors[view, slot]
+        cell = ABSENT if slot == ANY_HELPER else views.cells[view, slot]
+        onward, stop = maps.onward[view, slot], maps.stop[view, slot]
+        if slot == ANY_HELPER or cell != ABSENT:
+            link_slides(grid, state, color, cell, maps.order[view, slot], onward, stop)
+        for which in range(0 if cell == ABSENT else 2):
+            resting, passing = found.resting[slot, which], found.passing[slot, which]
+            measure_from(cell, onward[which], stop[which], resting, passing, found.queue)
+    for which in range(2):
+        measure_to_goal(widen(state.goal), axes, maps.stop[view, FINISHER, which], found.to_goal, which)
 
 
 @kernel
-def _write_views(grids: np.ndarray, states: np.ndarray, views: Views, found: _Distances) -> None:
-    maps = views.maps
+def _write_views(
+    grids: np.ndarray, states: np.ndarray, views: Views, found: _Distances, tokens: Any, actions: Any
+) -> None:
     for view in range(len(views.puzzle)):
         state = states[views.puzzle[view]]
         grid = grids[state.board]
-        found.resting[:] = FAR
-        found.passing[:] = FAR
-        found.to_goal[:] = FAR
-        for slot in range(MAX_ROBOTS + 1):
-            color = _SILVER if slot == ANY_HELPER else views.colors[view, slot]
-            cell = ABSENT if slot == ANY_HELPER else views.cells[view, slot]
-            onward, stop = maps.onward[view, slot], maps.stop[view, slot]
-            if slot == ANY_HELPER or cell != ABSENT:
-                link_slides(grid, state, color, cell, maps.order[view, slot], onward, stop)
-            for which in range(2 * (cell != ABSENT)):
-                measure_from(
-                    cell,
-                    onward[which],
-                    stop[which],
-                    found.resting[slot, which],
-                    found.passing[slot, which],
-                    found.queue,
-                )
-        axes = state.axes[views.colors[view, 0]] + 0 if state.must_turn else BOTH_AXES
-        for which in range(2):
-            measure_to_goal(state.goal + 0, axes, maps.stop[view, 0, which], found.to_goal, which)
-        _write_tokens(
-            grid, views.cols, axes, found, maps.stop[view, 0], maps.blocker[view], views.tokens[view]
-        )
-        _write_actions(grid, state, axes, views, view, found.to_goal)
+        axes = widen(state.axes[views.colors[view, FINISHER]]) if state.must_turn else BOTH_AXES
+        _measure(grid, state, axes, views, view, found)
+        _write_tokens(grid, axes, found, views, view, tokens[view])
+        _write_actions(grid, state, axes, found.to_goal, views, view, actions[view])
 
 
 def make_views(batch: Batch) -> Views:
+    """The input for a batch. Smaller boards are padded to the largest."""
     rows, cols = (int(batch.states[side].max()) for side in ("rows", "cols"))
     grids, states = pad_batch(batch, rows, cols)
+    views, size = _blank_views(states, rows, cols), rows * cols
+    found = _Distances(
+        resting=np.empty((MAX_ROBOTS, 2, size + 1), np.uint8),
+        passing=np.empty((MAX_ROBOTS, 2, 4 * size + 1), np.uint8),
+        to_goal=np.empty((BOTH_AXES + 1, 2, size + 1), np.uint8),
+        queue=np.empty(size, np.int64),
+    )
+    by_name = views.tokens.view(TOKEN)[..., 0], views.actions.view(ACTION)[..., 0]
+    _write_views(
+        np.require(grids, np.uint8, ["C", "W"]), np.ascontiguousarray(states), views, found, *by_name
+    )
+    return views
+
+
+def _blank_views(states: np.ndarray, rows: int, cols: int) -> Views:
+    """A view for each robot that may finish, with its robots in their slots and room for the rest."""
     goal_robot, everyone = states["goal_robot"][:, None], np.arange(MAX_ROBOTS)
     may_finish = ((goal_robot == everyone) | (goal_robot == ANY_ROBOT)) & (states["cells"] != ABSENT)
     puzzle, finisher = map(np.ascontiguousarray, np.nonzero(may_finish))
     colors = np.argsort(everyone != finisher[:, None], axis=1, kind="stable")
-    count, size, slots = len(puzzle), rows * cols, MAX_ROBOTS + 1
-    views = Views(
-        puzzle,
-        colors,
-        states["cells"][puzzle[:, None], colors].astype(np.int64),
-        np.empty((count, MAX_ROBOTS, 4), np.int64),
-        np.empty((count, 4 * size, TOKEN_FEATURES), np.int8),
-        np.empty((count, MAX_ROBOTS, 4, ACTION_FEATURES), np.float32),
-        Maps(
-            np.empty((count, slots, 4 * size), np.int16),
-            np.empty((count, slots, 2, 4 * size), np.int16),
-            np.empty((count, slots, 2, 4 * size), np.int16),
-            np.empty((count, 4 * size), np.int16),
+    count, tokens, slots = len(puzzle), 4 * rows * cols, MAX_ROBOTS + 1
+    return Views(
+        puzzle=puzzle,
+        colors=colors,
+        cells=states["cells"][puzzle[:, None], colors].astype(np.int64),
+        landings=np.empty((count, MAX_ROBOTS, 4), np.int64),
+        tokens=np.zeros((count, tokens, TOKEN_FEATURES), np.int8),
+        actions=np.zeros((count, MAX_ROBOTS, 4, ACTION_FEATURES), np.float32),
+        maps=Maps(
+            order=np.empty((count, slots, tokens), np.int16),
+            onward=np.empty((count, slots, 2, tokens), np.int16),
+            stop=np.empty((count, slots, 2, tokens), np.int16),
+            blocker=np.empty((count, tokens), np.int16),
         ),
-        cols,
+        cols=cols,
     )
-    found = _Distances(
-        np.empty((MAX_ROBOTS, 2, size + 1), np.uint8),
-        np.empty((MAX_ROBOTS, 2, 4 * size + 1), np.uint8),
-        np.empty((BOTH_AXES + 1, 2, size + 1), np.uint8),
-        np.empty(size, np.int64),
-    )
-    _write_views(np.require(grids, np.uint8, ["C", "W"]), np.ascontiguousarray(states), views, found)
-    return views

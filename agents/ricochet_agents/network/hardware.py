@@ -1,12 +1,13 @@
 """Getting the most from the machine that the network runs on."""
 
-import ctypes
 import functools
-import platform
 
 import torch
 
+from ricochet_agents.allocator import keep_freed_memory
 from ricochet_env.rules import RicochetError, checks
+
+__all__ = ["fast_dtype", "keep_freed_memory", "pick_device"]
 
 
 def pick_device(name: str) -> torch.device:
@@ -25,13 +26,3 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     else:
         native = device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
     return torch.bfloat16 if native else torch.float32
-
-
-@functools.cache
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each large tensor back to the system, only to fault its pages in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 512 << 20)
-        mallopt(mmap_threshold, 32 << 20)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ricochet_env.rules.jit import helper
+from ricochet_env.rules.jit import helper, inline
 from ricochet_env.rules.sliding import BLOCKED, advance, axis_of
 from ricochet_env.rules.state import BARRIER, BOTH_AXES, MAX_ROBOTS, State
 
@@ -29,6 +29,16 @@ class Maps(NamedTuple):
     """int16 (views, tokens): the cell of a blocker that would stop a robot on the token."""
 
 
+@inline
+def widen(number: int) -> int:
+    return number + 0
+
+
+@inline
+def opposite(heading: int) -> int:
+    return heading ^ 2
+
+
 @helper
 def link_slides(
     grid: np.ndarray,
@@ -43,7 +53,7 @@ def link_slides(
 
     Slides that circle or end on a barrier are left out.
     """
-    size, cols = len(grid), state.cols + 0
+    size, cols = len(grid), widen(state.cols)
     onward[:] = 4 * size
     stop[:] = size
     order[:] = 4 * size
@@ -58,13 +68,13 @@ def link_slides(
             # Slides are reversible, so walking back from a dead end meets every token that leads to it.
             order[count] = token = 4 * end + arrival
             count += 1
-            cell, back, standing_end = end, arrival ^ 2, end
+            cell, back, standing_end = end, opposite(arrival), end
             while True:
                 taken = False
                 for other in range(MAX_ROBOTS):
                     taken |= state.cells[other] == cell
                 taken &= cell != own
-                setting_off = back ^ 2
+                setting_off = opposite(back)
                 cell, back = advance(grid, cols, cell, back, color, state.barriers_stop)
                 if cell == BLOCKED:
                     break
@@ -91,6 +101,7 @@ def measure_from(
     passing: np.ndarray,
     queue: np.ndarray,
 ) -> None:
+    """Breadth-first search on one map: lower `resting` (cells + 1,) and `passing` (tokens + 1,) from FAR."""
     resting[start], queue[0] = 0, start
     head, tail = 0, 1
     while head < tail:
@@ -108,14 +119,15 @@ def measure_from(
 
 
 @helper
-def measure_to_goal(goal: int, owed: int, stop: np.ndarray, to_goal: np.ndarray, which: int) -> None:
+def measure_to_goal(goal: int, used: int, stop: np.ndarray, to_goal: np.ndarray, which: int) -> None:
+    """Lower `to_goal[:, which]` from FAR until nothing changes, for each set of axes from `used` up."""
     to_goal[BOTH_AXES, which, goal] = 0
-    for axes in range(BOTH_AXES, owed - 1, -1):
+    for axes in range(BOTH_AXES, used - 1, -1):
         changed = True
         while changed:
             changed = False
             for cell in range(len(stop) // 4):
-                best = to_goal[axes, which, cell] + 0
+                best = widen(to_goal[axes, which, cell])
                 for direction in range(4):
                     end = np.uint16(stop[4 * cell + direction])
                     best = min(best, to_goal[axes | axis_of(direction), which, end] + 1)

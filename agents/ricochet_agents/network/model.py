@@ -1,35 +1,41 @@
-"""The network. It treats all colours, and all eight symmetries of a board, alike."""
+"""Our network. It treats all colours, and all eight symmetries of a board, alike.
+
+geometry.py explains views, slots and tokens, and spread.py wishes and values. In the shapes below there
+are 5 slots, 4 headings, and 4 tokens for each cell.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ricochet_agents.network.channels import CHANNELS
 from ricochet_agents.network.geometry import (
     ACTION_FEATURES,
+    FINISHER,
     TOKEN_FEATURES,
+    TOKEN_SCALE,
     Views,
     make_views,
 )
-from ricochet_agents.network.hardware import fast_dtype, keep_freed_memory
-from ricochet_agents.network.lanes import CHANNELS
+from ricochet_agents.network.hardware import fast_dtype
 from ricochet_agents.network.maps import ANY_HELPER
+from ricochet_agents.network.protocol import ILLEGAL, BatchNetwork, Output
 from ricochet_agents.network.spread import WISHES, spread
 from ricochet_env.rules import checks
+from ricochet_env.rules.sliding import offset
 from ricochet_env.rules.state import MAX_ROBOTS, Batch
 
-ILLEGAL = -1e4
-"""The logit of an illegal move."""
-
-_VALUES = 2 * CHANNELS
-_WISH_GAIN = 4 / math.log(2)
-_WISH_LIMIT = 43.25
+_VALUES = 2 * CHANNELS  # A cell's values to one robot: on each map, one for each discount.
+_LOG_SCALE = 4  # A wish is exp(_LOG_SCALE × score), and values come back to the scale of the scores.
+_WISH_GAIN = _LOG_SCALE / math.log(2)  # exp2 is quicker than exp.
+_WISH_LIMIT = 43.25  # Keeps the sums of wishes well inside float32.
 _UNREACHABLE = 1e-20
-_FLOOR = -8.0
+_VALUE_LIMIT = 8.0
+_BELOW_NORMED = -3  # Hides an illegal move from a maximum over normalised features.
+_USUAL_LENGTH, _LENGTH_SPREAD = 6, 3  # The distance head's output is in these units.
 
 
 @dataclass(frozen=True)
@@ -47,30 +53,30 @@ class Shape:
         checks.integer("action_width", self.action_width, 1, 2048)
 
 
-class Output(NamedTuple):
-    logits: Tensor
-    """(puzzles, 20), by move code."""
-    distance: Tensor
-    """(puzzles,): the estimated optimal length."""
-    summary: Tensor
-    """(puzzles, action_width): features of the whole position."""
+def _wishes(layer: nn.Linear, tokens: Tensor) -> Tensor:
+    """(views, tokens, WISHES), all positive."""
+    scores = functional.linear(tokens, layer.weight * _WISH_GAIN)
+    return functional.hardtanh(scores, -_WISH_LIMIT, _WISH_LIMIT).float().exp2_()
 
 
 def _log(values: Tensor) -> Tensor:
-    return (values + _UNREACHABLE).log() / 4
+    return (values + _UNREACHABLE).log() / _LOG_SCALE
 
 
-def _at_cells(table: Tensor, cells: Tensor) -> Tensor:
-    """table (views, cells, ...) at cells (views, ...)."""
-    first = torch.arange(len(table), device=table.device) * table.shape[1]
+def _at_cells(by_cell: Tensor, cells: Tensor) -> Tensor:
+    """Look up `by_cell` (views, cells, ...) at `cells` (views, ...). An absent cell reads cell 0."""
+    first = torch.arange(len(by_cell), device=by_cell.device) * by_cell.shape[1]
     rows = cells.clamp(min=0).flatten(1) + first[:, None]
-    return table.flatten(0, 1).index_select(0, rows.flatten()).view(*cells.shape, *table.shape[2:])
+    return by_cell.flatten(0, 1).index_select(0, rows.flatten()).view(*cells.shape, *by_cell.shape[2:])
 
 
 def _standing_values(here: Tensor, present: Tensor) -> Tensor:
-    """(views, 2, values): the finisher's value where it stands, and the best helper's."""
-    helpers = here[:, 1:].masked_fill(~present[:, 1:, None], 2 * _FLOOR)
-    return torch.stack([here[:, 0], helpers.amax(1)], 1)
+    """From each robot's values where it stands, (views, slots, _VALUES), to (views, 2, _VALUES).
+
+    The two are the finisher's and the best helper's.
+    """
+    helpers = here[:, 1:].masked_fill(~present[:, 1:, None], -2 * _VALUE_LIMIT)
+    return torch.stack([here[:, FINISHER], helpers.amax(1)], 1)
 
 
 class _Round(nn.Module):
@@ -85,23 +91,28 @@ class _Round(nn.Module):
         self.overall = nn.Linear(2 * _VALUES, width)
 
     def forward(self, tokens: Tensor, views: Views, cells: Tensor) -> tuple[Tensor, Tensor]:
-        values = _log(spread(_wishes(self.wish, tokens), views, (0, ANY_HELPER)))
-        at_robots = _at_cells(values, cells)
-        standing = _standing_values(torch.cat([at_robots[:, :1, 0], at_robots[:, 1:, 1]], 1), cells >= 0)
-        values = (values - standing[:, None]).clamp(_FLOOR, -_FLOOR).flatten(2).to(tokens.dtype)
-        standing = standing.flatten(1)
-        size, cols = values.shape[1], views.cols
+        """New features (views, tokens, width), and the standing values (views, 2 × _VALUES)."""
+        values, standing = self._spread(tokens, views, cells)
+        heard = self._hear(values.to(tokens.dtype), standing, views.cols)
+        hidden = torch.addmm(heard.flatten(0, 2), tokens.flatten(0, 1), self.own.weight.T)
+        return hidden.relu_().view(*tokens.shape[:2], -1), standing
+
+    def _spread(self, tokens: Tensor, views: Views, cells: Tensor) -> tuple[Tensor, Tensor]:
+        """How much better each cell is than where the robots stand, (views, cells, 2 × _VALUES), and that."""
+        values = _log(spread(_wishes(self.wish, tokens), views, (FINISHER, ANY_HELPER)))
+        as_finisher, as_helper = _at_cells(values, cells).unbind(2)  # (views, slots, _VALUES)
+        standing = _standing_values(torch.cat([as_finisher[:, :1], as_helper[:, 1:]], 1), cells >= 0)
+        values = (values - standing[:, None]).clamp(-_VALUE_LIMIT, _VALUE_LIMIT)
+        return values.flatten(2), standing.flatten(1)
+
+    def _hear(self, values: Tensor, standing: Tensor, cols: int) -> Tensor:
+        """(views, cells, headings, width)."""
+        size = values.shape[1]
         here = self.here(values) + self.overall(standing / 2)[:, None].expand(-1, size, -1).contiguous()
-        ahead = functional.pad(self.ahead(values), (0, 0, cols, cols))
+        padded = functional.pad(self.ahead(values), (0, 0, cols, cols))  # A blank row above and below.
+        first_cells_ahead = (cols + offset(heading, cols) for heading in range(4))
         # Sums of whole planes are much faster on a CPU than one sum broadcast over the headings.
-        heard = torch.stack([here + ahead[:, at : at + size] for at in (0, cols + 1, 2 * cols, cols - 1)], 2)
-        own = torch.addmm(heard.flatten(0, 2), tokens.flatten(0, 1), self.own.weight.T)
-        return own.relu_().view(len(tokens), 4 * size, -1), standing
-
-
-def _wishes(layer: nn.Linear, tokens: Tensor) -> Tensor:
-    scores = functional.linear(tokens, layer.weight * _WISH_GAIN)
-    return functional.hardtanh(scores, -_WISH_LIMIT, _WISH_LIMIT).float().exp2_()
+        return torch.stack([here + padded[:, at : at + size] for at in first_cells_ahead], 2)
 
 
 class _ActionBlock(nn.Module):
@@ -114,18 +125,89 @@ class _ActionBlock(nn.Module):
         self.out = nn.Linear(2 * width, width)
 
     def forward(self, actions: Tensor, legal: Tensor) -> Tensor:
+        """`actions` and the result are (views, slots, headings, width); `legal` lacks the width."""
         normed = self.norm(actions)
-        robots = normed.masked_fill(~legal[..., None], -3).amax(2, keepdim=True)
+        robots = normed.masked_fill(~legal[..., None], _BELOW_NORMED).amax(2, keepdim=True)
         hidden = self.own(normed) + (self.robot(robots) + self.everyone(robots.amax(1, keepdim=True)))
         return actions + self.out(hidden.relu())
 
 
-class Network(nn.Module):
+def _worth_of_moves(wishes: Tensor, views: Views, places: Tensor) -> tuple[Tensor, Tensor]:
+    """Judge each move by what the cell where it lands is worth to its own robot.
+
+    Gives (views, slots, headings, 8 × _VALUES), and the standing values (views, 2 × _VALUES).
+    """
+    slots = torch.arange(MAX_ROBOTS, device=places.device)
+    values = spread(wishes, views, tuple(range(MAX_ROBOTS))).flatten(1, 2)  # (views, cells × slots, _VALUES)
+    values = _log(_at_cells(values, places.clamp(min=0) * MAX_ROBOTS + slots[:, None]))
+    here, there = values[:, :, :1], values[:, :, 1:]
+    standing = _standing_values(here[:, :, 0], places[:, :, 0] >= 0)
+    is_helper = slots != FINISHER
+    best = standing[:, is_helper.long(), None]  # Of the robots in the mover's role.
+
+    gain = there - here
+    small_gain = 4 * gain.clamp(-0.75, 0.75)
+    lead_after, lead_before = 2 * (there - best).clamp(-1, 1), (here - best).expand_as(there)
+    worth = torch.cat([small_gain, gain, lead_after, lead_before], 3).clamp(-_VALUE_LIMIT, _VALUE_LIMIT)
+    # Each role has its own half, and so its own weights.
+    by_role = [worth * ~is_helper[:, None, None], worth * is_helper[:, None, None]]
+    return torch.cat(by_role, 3), standing.flatten(1)
+
+
+def _tokens_near_moves(tokens: Tensor, views: Views, places: Tensor) -> Tensor:
+    """(views, slots, headings, 6 × token): the tokens of a move's first and last cell.
+
+    Each cell gives three: the one that faces the move's way, the opposite one, and the other two summed.
+    """
+    by_cell = tokens.view(len(tokens), -1, 4, tokens.shape[2])
+    around = _at_cells(by_cell, places)  # (views, slots, places, headings, token)
+
+    # A token that faces a wall wishes nothing, and what it heard from beyond the wall is void.
+    blockers = torch.from_numpy(views.maps.blocker).to(tokens.device).view(len(tokens), -1, 4)
+    no_cell = blockers.shape[1]
+    walled = _at_cells(blockers, places)[..., None] == no_cell
+    learned = torch.arange(tokens.shape[2], device=tokens.device) >= TOKEN_FEATURES
+    around = around.masked_fill(walled & learned, 0)
+
+    behind, sideways = around.roll(2, 3), around.roll(1, 3) + around.roll(3, 3)
+    turned = torch.cat([around, behind, sideways], 4)
+    at_start = turned[:, :, 0]
+    at_own_landing = turned[:, :, 1:].diagonal(dim1=2, dim2=3).transpose(2, 3)
+    return torch.cat([at_start, at_own_landing], 3)
+
+
+def _mix_views(per_view: Output, preference: Tensor, views: Views, count: int) -> Output:
+    """One output for each of `count` puzzles. The vortex has a view for each robot, mixed by preference.
+
+    The logits come in by slot, (views, slots, headings), and go out by move code, as log-probabilities.
+    """
+    by_slot, distance, summary = per_view
+    puzzle, colors = (torch.from_numpy(array).to(by_slot.device) for array in (views.puzzle, views.colors))
+    by_code = torch.zeros_like(by_slot).scatter(1, colors[..., None].expand_as(by_slot), by_slot).flatten(1)
+
+    # Each view has a place in a table of puzzles by finishers, in which the other places count for nothing.
+    place = puzzle, colors[:, FINISHER]
+    preferences = by_slot.new_full((count, MAX_ROBOTS), ILLEGAL).index_put(place, 2 * preference)
+    log_share = preferences.log_softmax(1)[place]  # (views,)
+    weighted = by_code.log_softmax(1) + log_share[:, None]
+    mixed = (
+        by_slot.new_full((count, MAX_ROBOTS, 4 * MAX_ROBOTS), ILLEGAL).index_put(place, weighted).logsumexp(1)
+    )
+    legal = torch.zeros_like(mixed, dtype=torch.bool).index_put((puzzle,), by_code > ILLEGAL)
+
+    share = log_share.exp()
+    return Output(
+        mixed.masked_fill(~legal, ILLEGAL),
+        distance.new_zeros(count).index_add(0, puzzle, share * distance),
+        summary.new_zeros((count, summary.shape[1])).index_add(0, puzzle, share[:, None] * summary),
+    )
+
+
+class Network(BatchNetwork):
     """From packed puzzles to a logit per move and a distance. It takes any board size and any rules."""
 
     def __init__(self, shape: Shape | None = None) -> None:
         super().__init__()
-        keep_freed_memory()
         self.shape = shape = shape or Shape()
         token, width = TOKEN_FEATURES + shape.token_width, shape.action_width
         self.embed = nn.Linear(TOKEN_FEATURES, shape.token_width)
@@ -142,86 +224,40 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch) -> Output:
         views, device = make_views(batch), self.logit.weight.device
+        cells, landings = (torch.from_numpy(array).to(device) for array in (views.cells, views.landings))
+        legal = landings >= 0  # (views, slots, headings)
         with torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16):
-            actions, legal = self._encode_actions(views, device)
+            tokens, standings = self._run_rounds(views, cells)
+            # (views, slots, places): where each robot stands, and where its four moves end.
+            places = torch.cat([cells[..., None], landings], 2)
+            actions = self._encode_actions(tokens, standings, views, places)
+            for block in self.blocks:
+                actions = block(actions, legal)
+            actions = self.norm(actions)
+
         logits = self.logit(actions)[..., 0].masked_fill(~legal, ILLEGAL)
-        summary = self.summary(actions.masked_fill(~legal[..., None], -3).amax((1, 2))).relu()
+        summary = self.summary(actions.masked_fill(~legal[..., None], _BELOW_NORMED).amax((1, 2))).relu()
         distance, preference = self.verdict(summary).unbind(1)
+        per_view = Output(logits, _USUAL_LENGTH + _LENGTH_SPREAD * distance, summary)
+        return _mix_views(per_view, preference, views, len(batch.states))
 
-        # The vortex has a view for each robot. They are mixed by how much each is preferred.
-        count = len(batch.states)
-        puzzle, colors = torch.from_numpy(views.puzzle).to(device), torch.from_numpy(views.colors).to(device)
-        by_color = torch.zeros_like(logits).scatter(1, colors[..., None].expand_as(logits), logits).flatten(1)
-        place = puzzle, colors[:, 0]
-        share = (
-            logits.new_full((count, MAX_ROBOTS), ILLEGAL)
-            .index_put(place, 2 * preference)
-            .log_softmax(1)[place]
-        )
-        mixed = by_color.log_softmax(1) + share[:, None]
-        mixed = (
-            logits.new_full((count, MAX_ROBOTS, 4 * MAX_ROBOTS), ILLEGAL).index_put(place, mixed).logsumexp(1)
-        )
-        allowed = torch.zeros_like(mixed, dtype=torch.bool).index_put((puzzle,), by_color > ILLEGAL)
-        weight = share.exp()
-        return Output(
-            mixed.masked_fill(~allowed, ILLEGAL),
-            distance.new_zeros(count).index_add(0, puzzle, weight * (6 + 3 * distance)),
-            summary.new_zeros((count, summary.shape[1])).index_add(0, puzzle, weight[:, None] * summary),
-        )
-
-    def _encode_actions(self, views: Views, device: torch.device) -> tuple[Tensor, Tensor]:
-        cells, landings, given, features = (
-            torch.from_numpy(array).to(device)
-            for array in (views.cells, views.landings, views.tokens, views.actions)
-        )
-        given = given.to(fast_dtype(device)).mul_(0.25)
+    def _run_rounds(self, views: Views, cells: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The tokens (views, tokens, TOKEN_FEATURES + token_width), and each round's standing values."""
+        given = torch.from_numpy(views.tokens).to(cells.device).to(fast_dtype(cells.device)).mul_(TOKEN_SCALE)
         tokens = torch.cat([given, self.embed(given).relu_()], 2)
-        overall = []
+        standings = []
         for layer in self.rounds:
             hidden, standing = layer(tokens, views, cells)
             tokens = torch.cat([given, hidden], 2)
-            overall.append(standing)
+            standings.append(standing)
+        return tokens, standings
 
-        # A move is judged by what the cell where it lands is worth to its own robot.
-        places = torch.cat([cells[..., None], landings], 2)
-        values = spread(_wishes(self.wish, tokens), views, tuple(range(MAX_ROBOTS)))
-        slots = torch.arange(MAX_ROBOTS, device=device)[:, None]
-        values = _log(_at_cells(values.flatten(1, 2), places.clamp(min=0) * MAX_ROBOTS + slots))
-        here, there = values[:, :, :1], values[:, :, 1:]
-        standing = _standing_values(here[:, :, 0], cells >= 0)
-        best = standing[:, (slots[:, 0] > 0).long(), None]
-        gain, lag = there - here, (here - best).expand_as(there)
-        worth = torch.cat([4 * gain.clamp(-0.75, 0.75), gain, (there - best).clamp(-1, 1) * 2, lag], 3).clamp(
-            _FLOOR, -_FLOOR
-        )
-        worth = torch.cat([worth * (slots == 0)[..., None], worth * (slots > 0)[..., None], features], 3)
-
-        around = _at_cells(tokens.view(len(tokens), -1, 4, tokens.shape[2]), places)
-        # A token that faces a wall wishes nothing, and what it heard from beyond the wall is void.
-        blockers = torch.from_numpy(views.maps.blocker).to(device).view(len(tokens), -1, 4)
-        walled = _at_cells(blockers, places)[..., None] == blockers.shape[1]
-        around = around.masked_fill(
-            walled & (torch.arange(around.shape[4], device=device) >= TOKEN_FEATURES), 0
-        )
-        turned = torch.cat([around, around.roll(2, 3), around.roll(1, 3) + around.roll(3, 3)], 4)
-        nearby = torch.cat([turned[:, :, 0], turned[:, :, 1:].diagonal(dim1=2, dim2=3).transpose(2, 3)], 3)
-
-        context = self.from_overall(torch.cat([*overall, standing.flatten(1)], 1) / 2)
-        actions = (self.from_values(worth) + self.from_tokens(nearby) + context[:, None, None]).float()
-        legal = landings >= 0
-        for block in self.blocks:
-            actions = block(actions, legal)
-        return self.norm(actions), legal
-
-    @torch.inference_mode()
-    def score(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """The network as a scorer: log-probabilities by move code (-inf where illegal), and distances."""
-        count = len(batch.states)
-        scores, distances = np.empty((count, 4 * MAX_ROBOTS), np.float32), np.empty(count, np.float32)
-        for start in range(0, count, 32):  # Small batches stay in the CPU's cache.
-            rows = slice(start, start + 32)
-            output = self(Batch(batch.grids, batch.states[rows]))
-            scores[rows] = output.logits.masked_fill(output.logits <= ILLEGAL, -torch.inf).cpu().numpy()
-            distances[rows] = output.distance.cpu().numpy()
-        return scores, distances
+    def _encode_actions(
+        self, tokens: Tensor, standings: list[Tensor], views: Views, places: Tensor
+    ) -> Tensor:
+        """The last round, which is read by the moves: (views, slots, headings, action_width)."""
+        worth, standing = _worth_of_moves(_wishes(self.wish, tokens), views, places)
+        given = torch.from_numpy(views.actions).to(places.device)
+        nearby = _tokens_near_moves(tokens, views, places)
+        context = self.from_overall(torch.cat([*standings, standing], 1) / 2)[:, None, None]
+        return (self.from_values(torch.cat([worth, given], 3)) + self.from_tokens(nearby) + context).float()

@@ -6,27 +6,29 @@ ways from the cell, of the wish at the way's end, discounted per move. Its logar
 maximum of (wish less distance). The layer is linear, and its gradient is the same walk in reverse.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from ricochet_agents.network.geometry import Views
-from ricochet_agents.network.lanes import CHANNELS, load, store, zero
+from ricochet_agents.network.channels import CHANNELS, load, store, zero
+from ricochet_agents.network.geometry import FINISHER, Views
 from ricochet_agents.network.maps import ANY_HELPER, Maps
 from ricochet_env.rules.jit import helper, inline, kernel
 from ricochet_env.rules.state import ABSENT
 
-WISHES = 4 * CHANNELS
-"""Per token: the finisher as mover and as blocker, then a helper as mover and as blocker."""
+_FINISHER_MOVES, _FINISHER_BLOCKS, _HELPER_MOVES, _HELPER_BLOCKS, _ROLES = range(5)
+
+WISHES = _ROLES * CHANNELS
+"""Per token: for each of the four roles, one wish for each discount."""
 
 _DISCOUNTS = np.geomspace(0.22, 0.05, CHANNELS, dtype=np.float32)
-_SWEEPS = 5
+_PASSES = 5
 
 
 @inline
-def _add(array: np.ndarray, row: int | np.integer, lanes: Any) -> None:
-    store(array, row, load(array, row) + lanes)
+def _add(array: np.ndarray, row: int | np.integer, channels: Any) -> None:
+    store(array, row, load(array, row) + channels)
 
 
 @inline
@@ -38,14 +40,14 @@ def _sum_four(array: np.ndarray, rows: np.ndarray, cell: int) -> Any:
 
 
 @inline
-def _add_to_four(array: np.ndarray, rows: np.ndarray, cell: int, lanes: Any) -> None:
+def _add_to_four(array: np.ndarray, rows: np.ndarray, cell: int, channels: Any) -> None:
     for direction in range(4):
-        _add(array, rows[np.uint32(4 * cell + direction)], lanes)
+        _add(array, rows[np.uint32(4 * cell + direction)], channels)
 
 
 @helper
-def _list_sweeps(stop: np.ndarray, visits: np.ndarray) -> int:
-    """The order of updates: several sweeps to and fro over the cells where moves end, then all cells once."""
+def _list_visits(stop: np.ndarray, visits: np.ndarray) -> int:
+    """The order of updates: several passes to and fro over the cells where moves end, then all cells once."""
     size = len(stop) // 4
     ends = visits[len(visits) - size - 1 :]
     ends[:] = 0
@@ -55,11 +57,83 @@ def _list_sweeps(stop: np.ndarray, visits: np.ndarray) -> int:
     for cell in range(size):
         visits[count] = cell
         count += ends[cell]
-    for index in range(count, _SWEEPS * count):
+    for index in range(count, _PASSES * count):
         visits[index] = visits[2 * (index // count) * count - 1 - index]
     for cell in range(size):
-        visits[_SWEEPS * count + cell] = cell
-    return _SWEEPS * count + size
+        visits[_PASSES * count + cell] = cell
+    return _PASSES * count + size
+
+
+class _Scratch(NamedTuple):
+    """Sums for one robot on one map, all float32 rows of CHANNELS. The last row of each stands for none."""
+
+    passing: np.ndarray
+    """(tokens + 1,): the wishes for a mover, on a token and on the rest of its slide."""
+    direct: np.ndarray
+    """(cells + 1,): what resting on a cell fulfils, and what the next move from it does."""
+    total: np.ndarray
+    """(cells + 1,): that, and the discounted totals of the cells where its moves end."""
+    visits: np.ndarray
+    """int16: the cells in the order of their updates."""
+    discounts: np.ndarray
+
+
+class _Links(NamedTuple):
+    """One robot's rows of `Maps`, for one map."""
+
+    order: np.ndarray
+    onward: np.ndarray
+    stop: np.ndarray
+    blocker: np.ndarray
+
+
+@inline
+def _wish_row(token: int, role: int) -> int:
+    return _ROLES * token + role
+
+
+@inline
+def _walk_forward(links: _Links, wishes: np.ndarray, mover: int, updates: int, scratch: _Scratch) -> None:
+    """From the wishes of the role `mover`, and of the blocker's role after it, to `scratch.total`."""
+    order, onward, stop, blocker = links
+    passing, direct, total, visits, discounts = scratch
+    discount, size = load(discounts, 0), len(total) - 1
+    # 1. A wish for a blocker goes to the cell ahead. One for a mover goes back along its slide.
+    for index in range(4 * size):
+        _add(direct, blocker[index], load(wishes, _wish_row(index, mover + 1)))
+        token = np.uint16(order[index])
+        if token < 4 * size:
+            wish = load(wishes, _wish_row(token, mover)) if blocker[token] < size else zero()
+            store(passing, token, wish + load(passing, onward[token]))
+    # 2. Each cell collects the slides that start on it.
+    for cell in range(size):
+        _add(direct, cell, discount * _sum_four(passing, onward, cell))
+    # 3. Value iteration over whole moves.
+    for index in range(updates):
+        cell = visits[index]
+        store(total, cell, load(direct, cell) + discount * _sum_four(total, stop, cell))
+
+
+@inline
+def _walk_back(links: _Links, wishes: np.ndarray, mover: int, updates: int, scratch: _Scratch) -> None:
+    """`_walk_forward` transposed: from the gradient in `scratch.total`, add to that of the wishes."""
+    order, onward, stop, blocker = links
+    passing, direct, total, visits, discounts = scratch
+    discount, size = load(discounts, 0), len(total) - 1
+    for index in range(updates - 1, -1, -1):
+        cell = visits[index]
+        gradient = load(total, cell)
+        store(total, cell, zero())
+        _add(direct, cell, gradient)
+        _add_to_four(total, stop, cell, discount * gradient)
+    for cell in range(size):
+        _add_to_four(passing, onward, cell, discount * load(direct, cell))
+    for index in range(4 * size - 1, -1, -1):
+        _add(wishes, _wish_row(index, mover + 1), load(direct, blocker[index]))
+        token = np.uint16(order[index])
+        if token < 4 * size:
+            _add(passing, onward[token], load(passing, token))
+            _add(wishes, _wish_row(token, mover), load(passing, token) if blocker[token] < size else zero())
 
 
 @kernel
@@ -69,67 +143,40 @@ def _spread(
     slots: np.ndarray,
     wishes: np.ndarray,
     values: np.ndarray,
-    scratch: Any,
+    scratch: _Scratch,
     reverse: bool,
 ) -> None:
-    """Add to `values` from `wishes`; or, in reverse, to the wishes' gradient from that of the values."""
-    passing, direct, total, visits, discounts = scratch
-    discount, size = load(discounts, 0), len(total) - 1
+    """Fill `values` from `wishes`; or, in reverse, add to the wishes' gradient from that of the values."""
+    size, outputs = len(scratch.total) - 1, 2 * len(slots)
     for view in range(len(cells)):
-        wished, valued, blocker = wishes[view], values[view], maps.blocker[view]
-        for output in range(2 * len(slots)):
-            slot, which = slots[output >> 1], output & 1
+        wished, valued = wishes[view], values[view]
+        for output in range(outputs):
+            slot, which = slots[output // 2], output % 2
             if slot != ANY_HELPER and cells[view, slot] == ABSENT:
                 continue
-            order, onward, stop = (
-                maps.order[view, slot],
-                maps.onward[view, slot, which],
-                maps.stop[view, slot, which],
-            )
-            mover = 2 if slot else 0
-            count = _list_sweeps(stop, visits)
-            passing[:] = 0
-            direct[:] = 0
-            total[:] = 0
-            if not reverse:
-                for index in range(4 * size):
-                    _add(direct, blocker[index], load(wished, 4 * index + mover + 1))
-                    token = np.uint16(order[index])
-                    if token < 4 * size:
-                        wish = load(wished, 4 * token + mover) if blocker[token] < size else zero()
-                        store(passing, token, wish + load(passing, onward[token]))
+            onward, stop = maps.onward[view, slot, which], maps.stop[view, slot, which]
+            links = _Links(maps.order[view, slot], onward, stop, maps.blocker[view])
+            mover = _FINISHER_MOVES if slot == FINISHER else _HELPER_MOVES
+            updates = _list_visits(stop, scratch.visits)
+            scratch.passing[:] = 0
+            scratch.direct[:] = 0
+            scratch.total[:] = 0
+            if reverse:
                 for cell in range(size):
-                    _add(direct, cell, discount * _sum_four(passing, onward, cell))
-                for index in range(count):
-                    cell = visits[index]
-                    store(total, cell, load(direct, cell) + discount * _sum_four(total, stop, cell))
+                    store(scratch.total, cell, load(valued, cell * outputs + output))
+                _walk_back(links, wished, mover, updates, scratch)
+            else:
+                _walk_forward(links, wished, mover, updates, scratch)
                 for cell in range(size):
-                    store(valued, cell * 2 * len(slots) + output, load(total, cell))
-                continue
-            for cell in range(size):
-                store(total, cell, load(valued, cell * 2 * len(slots) + output))
-            for index in range(count - 1, -1, -1):
-                cell = visits[index]
-                gradient = load(total, cell)
-                store(total, cell, zero())
-                _add(direct, cell, gradient)
-                _add_to_four(total, stop, cell, discount * gradient)
-            for cell in range(size):
-                _add_to_four(passing, onward, cell, discount * load(direct, cell))
-            for index in range(4 * size - 1, -1, -1):
-                _add(wished, 4 * index + mover + 1, load(direct, blocker[index]))
-                token = np.uint16(order[index])
-                if token < 4 * size:
-                    _add(passing, onward[token], load(passing, token))
-                    _add(wished, 4 * token + mover, load(passing, token) if blocker[token] < size else zero())
+                    store(valued, cell * outputs + output, load(scratch.total, cell))
 
 
 def _run(
     views: Views, slots: tuple[int, ...], wishes: torch.Tensor, values: torch.Tensor, reverse: bool
 ) -> None:
     size = values.shape[1]
-    rows = (np.empty((count + 1, CHANNELS), np.float32) for count in (4 * size, size, size))
-    scratch = (*rows, np.empty((_SWEEPS + 2) * (size + 1), np.int16), _DISCOUNTS)
+    passing, direct, total = (np.empty((count + 1, CHANNELS), np.float32) for count in (4 * size, size, size))
+    scratch = _Scratch(passing, direct, total, np.empty((_PASSES + 2) * (size + 1), np.int16), _DISCOUNTS)
     _spread(views.maps, views.cells, np.array(slots), wishes.numpy(), values.numpy(), scratch, reverse)
 
 

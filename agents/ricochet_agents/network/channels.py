@@ -12,16 +12,16 @@ CHANNELS = 8
 _VECTOR = ir.VectorType(ir.FloatType(), CHANNELS)
 
 
-class _LanesType(types.Type):
+class _ChannelsType(types.Type):
     def __init__(self) -> None:
-        super().__init__("ricochet_lanes")
+        super().__init__("ricochet_channels")
 
 
-_LANES = _LanesType()
+_CHANNELS_TYPE = _ChannelsType()
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+@register_model(_ChannelsType)
+class _ChannelsModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _VECTOR)
 
@@ -38,31 +38,33 @@ def load(typing_context: Any, array: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=4)
 
-    return _LANES(array, types.int64), generate
+    return _CHANNELS_TYPE(array, types.int64), generate
 
 
 @intrinsic
-def store(typing_context: Any, array: Any, row: Any, lanes: Any) -> Any:
+def store(typing_context: Any, array: Any, row: Any, channels: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
         return context.get_dummy_value()
 
-    return types.void(array, types.int64, _LANES), generate
+    return types.void(array, types.int64, _CHANNELS_TYPE), generate
 
 
 @intrinsic
 def zero(typing_context: Any) -> Any:
-    return _LANES(), lambda context, builder, signature, values: _VECTOR(None)
+    return _CHANNELS_TYPE(), lambda context, builder, signature, values: _VECTOR(None)
 
 
 def _define(symbol: Any, instruction: str) -> None:
     @intrinsic
     def apply(typing_context: Any, left: Any, right: Any) -> Any:
-        return _LANES(left, right), lambda context, builder, _, values: getattr(builder, instruction)(*values)
+        return _CHANNELS_TYPE(left, right), lambda context, builder, _, values: getattr(builder, instruction)(
+            *values
+        )
 
     @overload(symbol, jit_options={"forceinline": True})
-    def for_lanes(left, right):  # type: ignore[no-untyped-def]  # Numba wants the lambda's exact signature.
-        return (lambda left, right: apply(left, right)) if left == right == _LANES else None
+    def for_channels(left, right):  # type: ignore[no-untyped-def]  # Numba wants the lambda's exact signature.
+        return (lambda left, right: apply(left, right)) if left == right == _CHANNELS_TYPE else None
 
 
 _define(operator.add, "fadd")
