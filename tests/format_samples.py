@@ -2,7 +2,8 @@
 
 import io
 
-from ricochet_env import Puzzle, load
+from ricochet_env import Board, Puzzle, load
+from ricochet_env.rules import Wall
 
 SMALL = Puzzle.from_dict(
     {
@@ -31,6 +32,13 @@ PDDL = """\
   (nothing-is-moving))
 (:goal (and (at robot-3 cell-3-1) (nothing-is-moving))))
 """
+
+COURSE = "5\nR 1 1\nY 5 1\nG 5 5\nB 3 3\nR 2 5\n2\n2 5 d\n4 2 r\n"
+COURSE_PUZZLE = Puzzle(
+    Board.build(5, 5, [Wall(1, 4, "S"), Wall(3, 1, "E")]),
+    {"red": (0, 0), "yellow": (4, 0), "green": (4, 4), "blue": (2, 2)},
+    ("red", (1, 4)),
+)
 
 
 class Trickle(io.RawIOBase):

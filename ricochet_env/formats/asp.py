@@ -6,9 +6,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ricochet_env.formats.errors import FormatError, LineError
+from ricochet_env.formats.errors import LineError
 from ricochet_env.formats.limits import MAX_FACTS
-from ricochet_env.formats.planning import SIDES, Facts, require_named_robot, require_walls_only
+from ricochet_env.formats.planning import (
+    SIDES,
+    Facts,
+    require_named_robot,
+    require_square,
+    require_walls_only,
+)
 from ricochet_env.formats.text import Cursor, blank_out
 from ricochet_env.rules import DIRECTIONS, ROBOTS, Puzzle, Wall
 from ricochet_env.rules.board import STEPS
@@ -209,9 +215,8 @@ def _robot(name: str, statement: Statement) -> str:
 def write(puzzle: Puzzle) -> str:
     require_walls_only(puzzle)
     require_named_robot(puzzle)
+    require_square(puzzle)
     board, goal = puzzle.board, puzzle.goal
-    if board.rows != board.cols:
-        raise FormatError(f"its board is {board.rows}×{board.cols}, and not square")
     names = {letter: name for name, letter in SIDES.items()}
     facts = [
         *(f"dim({number})" for number in range(1, board.rows + 1)),

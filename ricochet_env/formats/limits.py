@@ -5,7 +5,7 @@ MAX_TEXT = 2 * 2**20
 MAX_DEPTH = 64
 """Nested brackets in JSON and PDDL."""
 MAX_FACTS = 50_000
-"""ASP facts about the puzzle, with ranges and pools written out."""
+"""ASP facts about the puzzle, with ranges and pools written out; also walls in the course format."""
 MAX_UNPACKED = 64 * 2**10
 """Bytes in a decompressed dump. The largest board needs 10,279."""
 MAX_PROSE_LINES = 10_000

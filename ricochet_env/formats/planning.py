@@ -1,4 +1,4 @@
-"""What PDDL and ASP share: cells that count from 1, column first, and a game of walls only."""
+"""What PDDL, ASP and the course format share: cells that count from 1, and a game of walls only."""
 
 from ricochet_env.formats.errors import FormatError, LineError, blame
 from ricochet_env.rules import DIRECTIONS, Board, Cell, Goal, Puzzle, Wall
@@ -17,6 +17,11 @@ def require_walls_only(puzzle: Puzzle) -> None:
 def require_named_robot(puzzle: Puzzle) -> None:
     if puzzle.goal.robot == "any":
         raise FormatError("its goal is the vortex, which any robot may take")
+
+
+def require_square(puzzle: Puzzle) -> None:
+    if puzzle.board.rows != puzzle.board.cols:
+        raise FormatError(f"its board is {puzzle.board.rows}×{puzzle.board.cols}, and not square")
 
 
 class Facts:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from ricochet_env.formats import asp, droids, json_text, pddl
+from ricochet_env.formats import asp, course, droids, json_text, pddl
 from ricochet_env.formats.errors import FormatError, LineError
 from ricochet_env.formats.text import BLOCK, Cursor, gap_pattern
 from ricochet_env.rules import Puzzle
@@ -76,6 +76,8 @@ def _choose_reader(cursor: Cursor) -> Callable[[Cursor], Iterator[Puzzle]]:
     line, skipped = cursor.line_at(start), start - cursor.at
     cursor.read_more(4 * BLOCK)
     opening = cursor.text[skipped:]
+    if course.starts(opening) and not droids.is_mentioned(opening):
+        return course.read
     if _ASP_FACT.search(opening) and not droids.is_inline(opening):
         return asp.read
     if droids.is_mentioned(opening):
@@ -83,5 +85,5 @@ def _choose_reader(cursor: Cursor) -> Callable[[Cursor], Iterator[Puzzle]]:
     raise LineError(
         line,
         f"{brief(opening.splitlines()[0])} starts none of the formats: "
-        "JSON, JSON lines, PDDL, ASP, DriftingDroids IDs and dumps",
+        "JSON, JSON lines, PDDL, ASP, course text, DriftingDroids IDs and dumps",
     )

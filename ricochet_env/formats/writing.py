@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ricochet_env.files import atomic_file
-from ricochet_env.formats import asp, json_text, pddl
+from ricochet_env.formats import asp, course, json_text, pddl
 from ricochet_env.formats.droids_dump import write_dump
 from ricochet_env.formats.droids_id import write_id
 from ricochet_env.formats.errors import FormatError
@@ -20,9 +20,15 @@ _WRITERS: dict[str, Callable[[Puzzle], str]] = {
     "asp": asp.write,
     "id": write_id,
     "dump": write_dump,
+    "course": course.write,
 }
-ONE_PER_FILE = ("pddl", "asp")
-_SUFFIXES = {f".{name}": name for name in _WRITERS} | {".ndjson": "jsonl", ".lp": "asp"}
+ONE_PER_FILE = ("pddl", "asp", "course")
+_SUFFIXES = {f".{name}": name for name in _WRITERS} | {
+    ".ndjson": "jsonl",
+    ".lp": "asp",
+    ".rr": "course",
+    ".in": "course",
+}
 
 FORMATS = tuple(_WRITERS)
 

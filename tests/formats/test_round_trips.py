@@ -58,6 +58,12 @@ def test_json_has_a_version_and_keeps_metadata():
     assert len(json.loads(dumps([SMALL, SMALL], "json"))) == 2
 
 
+def test_json_never_holds_nan():
+    metadata = {"score": float("nan"), "values": np.array([1, np.inf], np.float32), "by": {"a": (-np.inf,)}}
+    written = json.loads(dumps(SMALL.replace(metadata=metadata)), parse_constant=pytest.fail)
+    assert [written[key] for key in metadata] == [None, [1, None], {"a": [None]}]
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_files_of_the_first_release_still_open(format):
     (puzzle,) = load(SAMPLES / f"v1.{format}")
@@ -69,15 +75,17 @@ def test_files_of_the_first_release_still_open(format):
 @pytest.mark.parametrize(
     ("puzzle", "formats", "reason"),
     [
-        (deal(0, "barriers"), "pddl asp id dump", "barriers"),
-        (CLASSIC.replace(rules=Rules(must_turn=True)), "pddl asp id dump", "must_turn"),
-        (SMALL.replace(goal=("any", (1, 1))), "pddl asp", "vortex"),
-        (SMALL.replace(board=Board.build(3, 4)), "asp", "not square"),
+        (deal(0, "barriers"), "pddl asp course id dump", "barriers"),
+        (CLASSIC.replace(rules=Rules(must_turn=True)), "pddl asp course id dump", "must_turn"),
+        (SMALL.replace(goal=("any", (1, 1))), "pddl asp course", "vortex"),
+        (SMALL.replace(board=Board.build(3, 4)), "asp course", "not square"),
+        (SMALL, "course", "its robots are red, green,"),
+        (deal(1, "silver").replace(goal=("red", (0, 0))), "course", "silver, and not"),
         (SMALL, "id", "real faces"),
         (CLASSIC.replace(goal=("red", (0, 0))), "id", "not a target"),
         (CLASSIC.replace(robots={"blue": (0, 0)}), "id dump", "its robots are blue"),
         (SMALL.replace(metadata={"when": object()}), "json jsonl", "metadata"),
-        ([SMALL, SMALL], "pddl asp", "one puzzle"),
+        ([SMALL, SMALL], "pddl asp course", "one puzzle"),
         ([], "json jsonl pddl id", "no puzzle"),
     ],
 )

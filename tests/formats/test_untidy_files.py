@@ -6,7 +6,7 @@ import quopri
 import textwrap
 
 import pytest
-from format_samples import ASP, PDDL, SMALL, Trickle, read
+from format_samples import ASP, COURSE, COURSE_PUZZLE, PDDL, SMALL, Trickle, read
 
 from ricochet_env import deal_many, load
 from ricochet_env.formats import dumps
@@ -21,6 +21,7 @@ CLEAN = {
     "lines": (dumps(DEALT), DEALT, "#"),
     "pddl": (PDDL, [SMALL], ";"),
     "asp": (ASP, [SMALL], "%"),
+    "course": (COURSE, [COURSE_PUZZLE], "#"),
     "id": (dumps(DEALT, "id"), DEALT, "#"),
     "dump": (dumps(DEALT, "dump"), DEALT, "#"),
 }
@@ -61,7 +62,7 @@ def test_a_file_opened_as_text(clean):
     assert load(io.StringIO(clean[0])) == clean[1]
 
 
-@pytest.mark.parametrize("name", ["object", "array", "lines", "id", "dump"])
+@pytest.mark.parametrize("name", ["object", "array", "lines", "course", "id", "dump"])
 def test_a_markdown_fence(name):
     assert read(f"```text\n{CLEAN[name][0]}```\n") == CLEAN[name][1]
 
