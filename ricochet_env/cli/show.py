@@ -13,6 +13,7 @@ from ricochet_env.cli.guard import Guard
 from ricochet_env.cli.inputs import add_number_argument, add_puzzles_argument, read_chosen
 from ricochet_env.cli.outputs import NUMBER, one_to_a_file, write_files
 from ricochet_env.render.scene import Subject
+from ricochet_env.render.text import needs_ascii
 from ricochet_env.rules import Puzzle, RicochetError
 
 _SUFFIXES = {".txt": "text", ".svg": "svg", ".png": "png", ".gif": "gif"}
@@ -51,12 +52,14 @@ def run(args: argparse.Namespace) -> None:
         return _solve(name, puzzle, args.timeout) if solving else puzzle
 
     def picture(name: str, puzzle: Puzzle) -> Iterator[bytes]:
-        yield _draw(subject(name, puzzle), moves, format)
+        return _draw(subject(name, puzzle), moves, format)
 
     def texts() -> Iterator[str]:
         color = args.out == "-" and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        plain = args.out == "-" and needs_ascii(sys.stdout.encoding)
         for index, (name, puzzle) in enumerate(named):
-            yield "\n" * bool(index) + f"{name}\n{render.to_text(subject(name, puzzle), moves, color)}\n"
+            text = render.to_text(subject(name, puzzle), moves, color, ascii=plain)
+            yield "\n" * bool(index) + f"{name}\n{text}\n"
 
     guard, named = Guard(args.puzzles), read_chosen(args)
     if format == "text" and NUMBER not in args.out:
@@ -83,13 +86,16 @@ def _solve(name: str, puzzle: Puzzle, timeout: float | None) -> Subject:
     return solution
 
 
-def _draw(subject: Subject, moves: list[str] | None, format: str) -> bytes:
+def _draw(subject: Subject, moves: list[str] | None, format: str) -> Iterator[bytes]:
     if format == "gif":
-        return render.to_gif(subject, moves)
-    if format == "png":
+        from ricochet_env.render.raster import iter_gif
+
+        yield from iter_gif(subject, moves, progress=True)
+    elif format == "png":
         file = io.BytesIO()
         render.to_image(subject, moves).save(file, "PNG")
-        return file.getvalue()
-    return (
-        render.to_svg(subject, moves) if format == "svg" else render.to_text(subject, moves) + "\n"
-    ).encode()
+        yield file.getvalue()
+    elif format == "svg":
+        yield render.to_svg(subject, moves).encode()
+    else:
+        yield (render.to_text(subject, moves) + "\n").encode()

@@ -9,7 +9,7 @@ from ricochet_env.render.palette import COLORS, GROUT, INK, MUTED, PAPER, TILE, 
 from ricochet_env.render.routes import heading, place_numbers, plan_routes
 from ricochet_env.render.scene import Scene, describe_goal, describe_rules, initial
 from ricochet_env.render.shapes import Disc, Drawing, Label, Line, Point, Polygon, Shape, box, placed
-from ricochet_env.rules import DIRECTIONS, ROBOTS, Goal
+from ricochet_env.rules import DIRECTIONS, ROBOTS, Cell, Goal
 from ricochet_env.rules.board import STEPS
 
 _BOARD_PIXELS, _SMALLEST_CELL, _LARGEST_CELL = 576, 28, 72
@@ -86,13 +86,19 @@ class Layout:
     def _fixtures(self) -> Iterator[Shape]:
         board, size = self.board, self.cell
         goal = self.scene.puzzle.goal if self.scene.puzzle else None
-        for cell in filter(board.is_closed, product(range(board.rows), range(board.cols))):
+        for cell in filter(self._is_block, product(range(board.rows), range(board.cols))):
             yield Polygon(placed(box(-0.5, -0.5, 0.5, 0.5), self.centre(*cell), size), INK)
         for row, col, color, symbol in board.targets:
             if goal is None or goal.cell != (row, col):
                 yield from pieces.target(color, symbol, self.centre(row, col), size, 0.3 if goal else 0)
         if goal:
             yield from self._goal_symbol(goal, self.centre(*goal.cell), size)
+
+    def _is_block(self, cell: Cell) -> bool:
+        """A closed cell is drawn solid, unless a robot or the goal is walled in there."""
+        puzzle = self.scene.puzzle
+        used = puzzle and (cell == puzzle.goal.cell or self.board.index(cell) in puzzle.cells)
+        return self.board.is_closed(cell) and not used
 
     def _obstacles(self) -> Iterator[Shape]:
         """Walls and barriers, which no line may hide."""
@@ -112,7 +118,7 @@ class Layout:
         row, col = self.board.rows // 2, self.board.cols // 2
         hub = {(row - up, col - back) for up in (0, 1) for back in (0, 1)}
         puzzle = self.scene.puzzle
-        if puzzle and puzzle.goal.cell not in hub and all(map(self.board.is_closed, hub)):
+        if puzzle and all(map(self._is_block, hub)):
             middle = self.centre(row - 0.5, col - 0.5)
             yield Disc(middle, 0.7 * self.cell, WHITE, COLORS[puzzle.goal.robot], 0.12 * self.cell)
             yield from self._goal_symbol(puzzle.goal, middle, 1.45 * self.cell)
@@ -147,7 +153,8 @@ class Layout:
     def _numbers(self, count: int) -> Iterator[Shape]:
         radius = min(0.26 * self.cell, 13)
         for index, (x, y) in enumerate(self.number_spots[:count]):
-            yield from pieces.badge(self.scene.steps[index].move.robot, index + 1, self.centre(y, x), radius)
+            robot, number = self.scene.steps[index].move.robot, self.scene.first_number + index
+            yield from pieces.badge(robot, number, self.centre(y, x), radius)
 
     def _caption(self, count: int) -> Iterator[Shape]:
         puzzle = self.scene.puzzle
@@ -169,7 +176,7 @@ class Layout:
             yield Polygon(
                 box(left, middle - 12, left + 58, middle + 12, 12), mix(COLORS[move.robot], PAPER, 0.82)
             )
-            yield from pieces.badge(move.robot, index + 1, (left + 12, middle), 11.5)
+            yield from pieces.badge(move.robot, self.scene.first_number + index, (left + 12, middle), 11.5)
             yield Label((left + 32, middle), initial(move.robot).upper(), 13, INK)
             down, across = STEPS[DIRECTIONS.index(move.direction)]
             yield from _arrow((left + 46, middle), (across, down), 12)

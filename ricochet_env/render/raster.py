@@ -1,11 +1,11 @@
 """Still images, video frames and animations."""
 
 import functools
-import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
-from PIL import Image
+from PIL import GifImagePlugin, Image, ImageChops
+from tqdm import tqdm
 
 from ricochet_env.render import pieces
 from ricochet_env.render.drawing import Layout
@@ -17,7 +17,10 @@ from ricochet_env.rules.errors import brief
 
 _FIRST_MS, _SLIDE_MS, _REST_MS, _LAST_MS = 1200, 50, 350, 2500
 _MOST_FRAMES_PER_MOVE = 8
-_SLIDING_FRAMES = 300  # Long solutions get fewer frames a move, as Pillow holds them all in memory.
+_MOVES_PER_PAGE = 45
+_SECONDS_BEFORE_BAR = 2
+_KEEP = 1  # GIF's code for a frame that stays under the next.
+_GIF_END = b";"
 
 
 def to_image(subject: Subject, moves: Moves | None = None, *, scale: int = 1) -> Image.Image:
@@ -29,41 +32,74 @@ def to_pixels(puzzle: Puzzle) -> np.ndarray:
     """A video frame, uint8 (height, width, 3). Its size depends on the board's rows and columns alone."""
     if not isinstance(puzzle, Puzzle):
         raise PuzzleError(f"puzzle: expected a Puzzle, got {brief(puzzle)}")
-    layout, backdrop = _backdrop(puzzle.board, puzzle.goal, puzzle.rules)
+    board = puzzle.board
+    walled_in = tuple(board.index(cell) for cell in puzzle.robots.values() if board.is_closed(cell))
+    layout, backdrop = _backdrop(board, puzzle.goal, puzzle.rules, walled_in)
     return np.array(_with_robots(layout, backdrop, puzzle, puzzle.robots))
 
 
-def to_gif(subject: Subject, moves: Moves | None = None) -> bytes:
-    """A looping animation of a solution, or of a puzzle and moves."""
-    layout = Layout(scene_of(subject, moves))
+def to_gif(subject: Subject, moves: Moves | None = None, *, progress: bool = False) -> bytes:
+    """A looping animation of a solution, or of a puzzle and moves. `progress` shows a bar if it is slow."""
+    return b"".join(iter_gif(subject, moves, progress))
+
+
+def iter_gif(subject: Subject, moves: Moves | None, progress: bool) -> Iterator[bytes]:
+    """The file of `to_gif`, frame by frame. Pillow's own `save` would hold all the frames in memory."""
+    scene = scene_of(subject, moves)
     # One palette for all frames keeps colours from flickering, and lets each frame store only what changed.
-    palette = paint(layout.whole()).quantize(255, Image.Quantize.FASTOCTREE)
-    frames, durations = [], []
-    for frame, duration in _frames(layout):
-        frames.append(frame.quantize(palette=palette, dither=Image.Dither.NONE))
-        durations.append(duration)
-    durations[-1] = _LAST_MS
-    file = io.BytesIO()
-    frames[0].save(
-        file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, optimize=False
+    palette = paint(Layout(next(_pages(scene))).whole()).quantize(255, Image.Quantize.FASTOCTREE)
+    yield from GifImagePlugin.getheader(palette.copy(), info={"loop": 0, "optimize": False})[0]
+    before = None
+    bar = tqdm(
+        total=len(scene.steps),
+        desc="drawing",
+        unit=" moves",
+        disable=not progress,
+        delay=_SECONDS_BEFORE_BAR,
+        leave=False,
     )
-    return file.getvalue()
+    with bar:
+        for frame, duration in _frames(scene, bar.update):
+            changed = ImageChops.difference(frame, before).getbbox() if before else (0, 0, *frame.size)
+            box = changed or (0, 0, 1, 1)
+            part = frame.crop(box).quantize(palette=palette, dither=Image.Dither.NONE)
+            yield b"".join(GifImagePlugin.getdata(part, box[:2], duration=duration, disposal=_KEEP))
+            before = frame
+    yield _GIF_END
 
 
-def _frames(layout: Layout) -> Iterator[tuple[Image.Image, int]]:
-    now, steps, backdrop = layout.scene.puzzle, layout.scene.steps, paint(layout.backdrop())
-    if now is None:
-        yield backdrop, _FIRST_MS
-        return
-    yield _with_robots(layout, backdrop, now, now.robots), _FIRST_MS
-    for count, (move, path, after) in enumerate(steps, 1):
-        frames = min(len(path), _MOST_FRAMES_PER_MOVE, _SLIDING_FRAMES // len(steps))
-        for frame in range(1, frames):
-            index, part = divmod((len(path) - 1) * frame / frames, 1)
-            row, col = np.average(path[int(index) : int(index) + 2], axis=0, weights=(1 - part, part))
-            yield _with_robots(layout, backdrop, now, {**now.robots, move.robot: (row, col)}), _SLIDE_MS
-        now, backdrop = after, paint(layout.backdrop(count))
-        yield _with_robots(layout, backdrop, now, now.robots), _REST_MS
+def _pages(scene: Scene) -> Iterator[Scene]:
+    """A long game in parts, so that the picture stays readable, and its size and cost stay the same."""
+    for first in range(0, max(1, len(scene.steps)), _MOVES_PER_PAGE):
+        start = scene.steps[first - 1].after if first else scene.puzzle
+        last = first + _MOVES_PER_PAGE >= len(scene.steps)
+        steps = scene.steps[first : first + _MOVES_PER_PAGE]
+        yield Scene(scene.board, start, steps, scene.verdict if last else "", first + 1)
+
+
+def _frames(scene: Scene, on_move: Callable[[], object]) -> Iterator[tuple[Image.Image, int]]:
+    """Each frame, with its milliseconds."""
+    height = 0
+    for page in _pages(scene):
+        layout = Layout(page)
+        layout.height = height = max(height, layout.height)  # The last page lists fewer moves.
+        now, backdrop = page.puzzle, paint(layout.backdrop())
+        opening = backdrop if now is None else _with_robots(layout, backdrop, now, now.robots)
+        yield opening, _FIRST_MS if scene.steps else _LAST_MS
+        for count, step in enumerate(page.steps, 1):
+            move, path, after = step
+            assert now is not None
+            frames = min(len(path), _MOST_FRAMES_PER_MOVE)
+            for frame in range(1, frames):
+                index, part = divmod((len(path) - 1) * frame / frames, 1)
+                row, col = np.average(path[int(index) : int(index) + 2], axis=0, weights=(1 - part, part))
+                yield _with_robots(layout, backdrop, now, {**now.robots, move.robot: (row, col)}), _SLIDE_MS
+            now, backdrop = after, paint(layout.backdrop(count))
+            yield (
+                _with_robots(layout, backdrop, now, now.robots),
+                _LAST_MS if step is scene.steps[-1] else _REST_MS,
+            )
+            on_move()
 
 
 def _with_robots(
@@ -78,8 +114,10 @@ def _with_robots(
 
 
 @functools.lru_cache(maxsize=32)
-def _backdrop(board: Board, goal: Goal, rules: Rules) -> tuple[Layout, Image.Image]:
-    layout = Layout(Scene(board, Puzzle.unchecked(board, goal, rules, (), ())))
+def _backdrop(
+    board: Board, goal: Goal, rules: Rules, walled_in: tuple[int, ...]
+) -> tuple[Layout, Image.Image]:
+    layout = Layout(Scene(board, Puzzle.unchecked(board, goal, rules, walled_in, ())))
     return layout, paint(layout.backdrop())
 
 

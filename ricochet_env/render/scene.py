@@ -31,6 +31,8 @@ class Scene(NamedTuple):
     steps: tuple[Step, ...] = ()
     verdict: str = ""
     """What the moves or the solver achieved, in a few words."""
+    first_number: int = 1
+    """The number that the first step is shown with."""
 
 
 def scene_of(subject: Subject, moves: Moves | None = None) -> Scene:

@@ -6,14 +6,16 @@ from html import escape
 from ricochet_env.render.drawing import Layout
 from ricochet_env.render.scene import Moves, Subject, describe_goal, scene_of
 from ricochet_env.render.shapes import Disc, Line, Point, Polygon, Shape
+from ricochet_env.rules import checks
 
 
-def to_svg(subject: Subject, moves: Moves | None = None) -> str:
+def to_svg(subject: Subject, moves: Moves | None = None, *, first_number: int = 1) -> str:
     """A board, a puzzle or a solution as an SVG document, with moves as numbered paths.
 
-    It has no IDs, scripts or style sheets, so that many can share one web page.
+    It has no IDs, scripts or style sheets, so that many can share one web page. `first_number` is for
+    moves from the middle of a game.
     """
-    scene = scene_of(subject, moves)
+    scene = scene_of(subject, moves)._replace(first_number=checks.integer("first_number", first_number, 1))
     width, height, shapes = Layout(scene).whole()
     about = [f"{scene.board.rows} by {scene.board.cols} board"]
     about += [describe_goal(scene.puzzle.goal), scene.verdict] if scene.puzzle else []

@@ -15,6 +15,9 @@ _JOINTS = "·╹╺┗╻┃┏┣╸┛━┻┓┫┳╋"  # By the walls that
 _ANSI_COLORS = {"red": 31, "green": 32, "blue": 94, "yellow": 33, "silver": 37, "any": 35}
 _ANSI_EMPHASIS = {"robot": "1;7;", "goal": "1;", "barrier": "1;"}
 _MOVES_PER_LINE = 5
+_TO_ASCII = str.maketrans(
+    dict.fromkeys(_JOINTS, "+") | dict(zip("·┃━▒↑→↓←○△□⬡", ".|-#^>v<o^=%", strict=True))
+)
 
 
 class Span(NamedTuple):
@@ -29,15 +32,25 @@ class Span(NamedTuple):
 CLOSED = Span("▒▒▒", "closed")
 
 
-def to_text(subject: Subject, moves: Moves | None = (), color: bool = False) -> str:
+def to_text(subject: Subject, moves: Moves | None = (), color: bool = False, *, ascii: bool = False) -> str:
     """A board, a puzzle or a solution as text, with ANSI colours on request.
 
     `R` is the red robot, `r○` a red target, `r/` a red barrier and `[r]` the goal. Moves leave arrows,
-    and their number where they end.
+    and their number where they end. With `ascii`, plain characters stand in for the lines and symbols.
     """
     scene = scene_of(subject, moves)
     lines = [*grid_lines(scene.board, cell_spans(scene)), *_caption(scene)]
-    return "\n".join("".join(_ansi(span) if color else span.text for span in line).rstrip() for line in lines)
+    text = "\n".join("".join(_ansi(span) if color else span.text for span in line).rstrip() for line in lines)
+    return text.translate(_TO_ASCII) if ascii else text
+
+
+def needs_ascii(encoding: str | None) -> bool:
+    """Whether an encoding lacks any of the characters that boards are drawn with."""
+    try:
+        "".join(map(chr, _TO_ASCII)).encode(encoding or "utf-8")
+    except (UnicodeError, LookupError):
+        return True
+    return False
 
 
 def cell_spans(scene: Scene) -> dict[Cell, Span]:

@@ -104,6 +104,15 @@ def test_show_draws_by_suffix(run, tmp_path):
     assert (tmp_path / "a.txt").read_text("utf-8") == run("show small.asp")
 
 
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp437", "gbk", "utf-8"])
+def test_show_falls_back_to_ascii(run, monkeypatch, encoding):
+    monkeypatch.setattr(sys, "stdout", stdout := io.TextIOWrapper(io.BytesIO(), encoding))
+    run(f"show {ID}")
+    shown = stdout.buffer.getvalue()
+    assert b"\\u" not in shown
+    assert shown.isascii() == (b"+-----" in shown) == (encoding != "utf-8")
+
+
 def test_several_puzzles_go_to_numbered_files_or_one_is_chosen(run, tmp_path):
     run("convert two.jsonl --out p{n}.pddl")
     assert load("p1.pddl") + load("p2.pddl") == [SMALL, UNSOLVABLE]

@@ -5,6 +5,7 @@ import random
 import re
 import subprocess
 import sys
+import weakref
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 from PIL import Image
 
 from ricochet_env import Board, IllegalMoveError, Puzzle, RicochetError, Rules, deal, solve
-from ricochet_env.render import pieces, to_gif, to_image, to_pixels, to_svg, to_text
+from ricochet_env.render import pieces, raster, to_gif, to_image, to_pixels, to_svg, to_text
 from ricochet_env.render.drawing import Layout
 from ricochet_env.render.painting import paint
 from ricochet_env.render.routes import place_numbers, plan_routes
@@ -148,6 +149,47 @@ def test_a_gif_runs_from_the_start_to_the_goal():
     assert gif.n_frames > len(MOVES) + 1 and red_robot_at((0, 0))
     gif.seek(gif.n_frames - 1)
     assert red_robot_at((2, 3)) and not red_robot_at((0, 0))
+
+
+def test_a_long_gif_keeps_its_size_and_ends_on_the_last_page(monkeypatch, capsys):
+    monkeypatch.setattr(raster, "_MOVES_PER_PAGE", 6)
+    monkeypatch.setattr(raster, "_SECONDS_BEFORE_BAR", 0)
+    puzzle = Puzzle(Board.build(2, 2), {"red": (0, 0)}, ("red", (1, 1)))
+    moves = ["red:E", "red:W"] * 6 + ["red:S"]
+    gif = Image.open(io.BytesIO(to_gif(puzzle, moves, progress=True)))
+    assert "/13" in capsys.readouterr().err
+    assert gif.size == Image.open(io.BytesIO(to_gif(puzzle, moves[:6]))).size
+    assert capsys.readouterr().err == ""
+    gif.seek(gif.n_frames - 1)
+    last, _ = list(raster._frames(scene_of(puzzle, moves), lambda: None))[-1]
+    assert np.abs(np.array(gif.convert("RGB"), int) - np.array(last)).mean() < 3
+    assert (gif.info["duration"], gif.info["loop"]) == (2500, 0)
+
+
+def test_a_gif_holds_few_frames_at_once(monkeypatch):
+    frames, draw = [], raster._with_robots
+
+    def watched(*arguments):
+        frames.append(weakref.ref(frame := draw(*arguments)))
+        assert sum(each() is not None for each in frames) <= 4
+        return frame
+
+    monkeypatch.setattr(raster, "_with_robots", watched)
+    to_gif(PUZZLE, MOVES)
+    assert len(frames) > 4
+
+
+def test_moves_can_be_numbered_from_the_middle_of_a_game():
+    assert (
+        to_svg(PUZZLE, MOVES[:1], first_number=77).count(">77</text>") == 2
+    )  # On the arrow and in the list.
+
+
+def test_ascii_keeps_the_layout():
+    for subject, moves in [(PUZZLE, MOVES), (deal(0, "full"), ())]:
+        plain, usual = to_text(subject, moves, ascii=True), to_text(subject, moves)
+        assert plain.isascii()
+        assert [char == " " for char in plain] == [char == " " for char in usual]
 
 
 def test_text_and_svg_do_not_load_pillow():
