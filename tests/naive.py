@@ -103,10 +103,8 @@ def random_puzzle(random, max_positions=3000):
             if random.random() < clutter
         ]
         board = {"rows": rows, "cols": cols, "walls": walls, "barriers": barriers}
-        game = Game({"board": board})
-        free = [
-            cell for cell in cells if cell not in game.barriers and any(game.is_open(cell, d) for d in "NESW")
-        ]
+        blocked = {(barrier["row"], barrier["col"]) for barrier in barriers}
+        free = [cell for cell in cells if cell not in blocked]  # Some of these are walled in.
         if len(free) < count:
             continue
         names = random.sample(COLORS, count)

@@ -2,7 +2,9 @@ import os
 import subprocess
 import sys
 
-CALLEE = "from ricochet_env.rules.jit import helper\n@helper\ndef inner():\n    return {}\n"
+import pytest
+
+CALLEE = "from ricochet_env.rules.jit import subroutine\n@subroutine\ndef inner():\n    return {}\n"
 CALLER = """from ricochet_env.rules.jit import kernel
 from ricochet_sample.callee import inner
 @kernel
@@ -18,9 +20,9 @@ def make_package(folder, value):
         (folder / "ricochet_sample/caller.py").write_text(CALLER)
 
 
-def call(folder, **environment):
+def call(folder, before="", **environment):
     """The kernel's result, and whether the process said that it was compiling."""
-    code = "from ricochet_sample.caller import outer; print(outer())"
+    code = before + "\nfrom ricochet_sample.caller import outer; print(outer())"
     variables = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"} | environment
     done = subprocess.run(
         [sys.executable, "-B", "-c", code],
@@ -48,3 +50,61 @@ def test_kernels_work_where_nothing_can_be_written(tmp_path):
     assert call(tmp_path, **homeless) == (3, True)
     at_home = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "home"))
     assert [call(tmp_path, **at_home), call(tmp_path, **at_home)] == [(3, True), (3, False)]
+
+
+def spoil_the_middle(content):
+    return content[: len(content) // 4] + bytes(200) + content[len(content) // 4 + 200 :]
+
+
+def test_a_damaged_file_is_compiled_again_and_replaced(tmp_path):
+    make_package(tmp_path, 4)
+    call(tmp_path)
+    for suffix, damage in [
+        ("nbi", lambda content: b""),
+        ("nbc", lambda content: content[: len(content) // 2]),
+        ("nbc", spoil_the_middle),
+    ]:
+        (file,) = tmp_path.rglob(f"*.{suffix}")
+        file.write_bytes(damage(file.read_bytes()))
+        assert call(tmp_path) == (4, True)  # Had it not been replaced, the last call would compile too.
+    assert call(tmp_path) == (4, False)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_a_full_disk_only_costs_the_compiling(tmp_path):
+    make_package(tmp_path, 5)
+    assert call(tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))") == (5, True)
+    assert not list(tmp_path.rglob("*.nb*"))
+
+
+def test_other_processors_and_bounds_checking_have_their_own_files(tmp_path):
+    make_package(tmp_path, 6)
+    for environment in {}, {"NUMBA_CPU_NAME": "generic"}, {"NUMBA_BOUNDSCHECK": "1"}:
+        assert call(tmp_path, **environment) == (6, True)
+    assert len(list(tmp_path.rglob("*.nbi"))) == 3
+
+
+def test_the_public_cache_serves_when_private_names_move(tmp_path):
+    make_package(tmp_path, 7)
+    rename = """
+from numba.core import caching
+caching.Cache.moved = caching.Cache._load_overload
+del caching.Cache._load_overload
+caching.Cache.load_overload = lambda self, types, context: context.refresh() or self.moved(types, context)
+"""
+    assert [call(tmp_path, rename), call(tmp_path, rename)] == [(7, True), (7, False)]
+
+
+def test_disabling_the_compiler_is_explained():
+    code = """
+from ricochet_env import Puzzle, solve
+puzzle = Puzzle.from_dict(
+    {"board": {"rows": 2, "cols": 2}, "robots": {"red": [0, 0]}, "goal": {"robot": "red", "cell": [0, 1]}}
+)
+print(puzzle.play("red:E").solved)
+solve(puzzle)
+"""
+    variables = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, text=True)
+    assert done.stdout == "True\n"
+    assert "RicochetError: NUMBA_DISABLE_JIT is set" in done.stderr

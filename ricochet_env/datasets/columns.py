@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ricochet_env.rules import MOVES, Batch
+from ricochet_env.rules.batches import stack_grids, with_checksums
 from ricochet_env.rules.state import MAX_ROBOTS, STATE
 from ricochet_env.solver import OPTIMAL, STATUSES, UNSOLVABLE, Labels
 
-# The stored name and type of each field of a packed state but its board.
+# The stored name and type of each field of a packed state but its board and that board's checksum.
 _STATE_COLUMNS = {
     "rows": ("rows", pa.uint8()),
     "cols": ("cols", pa.uint8()),
@@ -55,7 +56,8 @@ class Rows(NamedTuple):
     labels: Labels
 
 
-def to_parquet(rows: Rows) -> bytes:
+def to_parquet(rows: Rows, metadata: dict[str, str] | None = None) -> bytes:
+    """A shard's file. `metadata` goes on its schema."""
     labels = rows.labels
     known = labels.status == OPTIMAL
     mask = np.where(known, labels.first_moves, 0).astype(np.uint32)
@@ -73,7 +75,9 @@ def to_parquet(rows: Rows) -> bytes:
         columns[name] = pa.FixedSizeListArray.from_arrays(values.ravel(), MAX_ROBOTS) if lists else values
     file = pa.BufferOutputStream()
     table = pa.table({name: columns[name] for name in SCHEMA.names}).cast(SCHEMA)
-    pq.write_table(table, file, compression="zstd", write_page_checksum=True)
+    pq.write_table(
+        table.replace_schema_metadata(metadata), file, compression="zstd", write_page_checksum=True
+    )
     return bytes(file.getvalue())
 
 
@@ -86,10 +90,7 @@ def to_batch(table: pa.Table) -> Batch:
         column = table[name].combine_chunks()
         values = column.flatten() if pa.types.is_list(kind) else column
         states[field] = values.to_numpy(zero_copy_only=False).reshape(states[field].shape)
-    boards = grids.dictionary.to_pylist()
-    width = max(map(len, boards))
-    joined = bytearray().join(board.ljust(width, b"\0") for board in boards)
-    return Batch(np.frombuffer(joined, np.uint8).reshape(-1, width), states)
+    return with_checksums(stack_grids(grids.dictionary.to_pylist()), states)
 
 
 def mask_bits(masks: np.ndarray) -> np.ndarray:

@@ -15,10 +15,10 @@ from ricochet_env.observations.integers import (
     state_bounds,
     write_integers,
 )
-from ricochet_env.observations.padding import pad_batch
+from ricochet_env.observations.padding import pad_checked_batch
 from ricochet_env.observations.planes import PLANES, write_planes
 from ricochet_env.rules import checks
-from ricochet_env.rules.errors import RicochetError
+from ricochet_env.rules.batches import check_batch
 from ricochet_env.rules.jit import entry_point
 from ricochet_env.rules.state import MAX_SIDE, STATE, Batch
 
@@ -38,7 +38,10 @@ def bounds(observation: str, rows: int, cols: int) -> tuple[np.ndarray, np.ndarr
 
 
 class Encoder:
-    """Writes one kind of observation for states on the given grids, which all have `rows` × `cols` cells."""
+    """Writes one kind of observation for states on the given grids, which all have `rows` × `cols` cells.
+
+    It is for states that we made ourselves, and checks nothing. `encode` is the way in for all others.
+    """
 
     def __init__(self, observation: str, grids: np.ndarray, rows: int, cols: int) -> None:
         grids = np.require(grids, np.uint8, ["C", "W"])
@@ -49,8 +52,8 @@ class Encoder:
         self._dtype: type
         if observation == "state":
             self._shape, self._kernel_shape, self._dtype = (depth,), (depth,), np.int16
-            tables = face_grids(), self._names, cell_coordinates(rows, cols)
-            self._kernels = [self._bind(write_integers, grids, *tables)]
+            lookups = face_grids(), self._names, cell_coordinates(rows, cols)
+            self._kernels = [self._bind(write_integers, grids, *lookups)]
         else:
             self._shape, self._kernel_shape, self._dtype = (depth, rows, cols), (depth, rows * cols), np.uint8
             self._kernels = [self._bind(write_planes, grids)]
@@ -84,8 +87,8 @@ class Encoder:
     def _empty(self, count: int) -> np.ndarray:
         return np.empty((count, *self._kernel_shape), self._dtype)
 
-    def _bind(self, kernel: Any, *tables: np.ndarray) -> Callable[[np.ndarray, np.ndarray], None]:
-        return partial(entry_point(kernel, *tables, np.empty(1, STATE), self._empty(1)), *tables)
+    def _bind(self, kernel: Any, *lookups: np.ndarray) -> Callable[[np.ndarray, np.ndarray], None]:
+        return partial(entry_point(kernel, *lookups, np.empty(1, STATE), self._empty(1)), *lookups)
 
 
 def encode(batch: Batch, observation: str = "planes", size: tuple[int, int] | None = None) -> np.ndarray:
@@ -94,11 +97,10 @@ def encode(batch: Batch, observation: str = "planes", size: tuple[int, int] | No
     Boards smaller than `size`, by default the batch's largest, are padded with closed cells.
     """
     observation = checks.choice("observation", observation, OBSERVATIONS)
-    if not isinstance(batch, Batch) or batch.states.dtype != STATE:
-        raise RicochetError("batch: expected a Batch, such as ricochet_env.rules.pack(puzzles) gives")
+    batch = check_batch(batch)
     rows, cols = (int(batch.states[side].max(initial=2)) for side in ("rows", "cols"))
     if size is not None:
         rows = checks.integer("size: rows", size[0], rows, MAX_SIDE)
         cols = checks.integer("size: cols", size[1], cols, MAX_SIDE)
-    grids, states = pad_batch(batch, rows, cols)
-    return Encoder(observation, grids, rows, cols)(np.ascontiguousarray(states))
+    grids, states = pad_checked_batch(batch, rows, cols)
+    return Encoder(observation, grids, rows, cols)(states)

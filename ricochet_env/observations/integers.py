@@ -6,7 +6,7 @@ import numpy as np
 
 from ricochet_env.rules.board import FACES, STANDARD_SIDE, lay_face
 from ricochet_env.rules.chance import scramble
-from ricochet_env.rules.jit import helper, kernel
+from ricochet_env.rules.jit import kernel, subroutine
 from ricochet_env.rules.moves import ROBOTS
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BOTH_AXES, MAX_ROBOTS
 
@@ -23,7 +23,7 @@ STATE_FIELDS = (
 """The name of each integer."""
 
 UNNAMED = -1
-"""In a table of board names: not worked out yet."""
+"""Among the boards' names: not worked out yet."""
 
 _FACE_COUNT = len(FACES)
 _NAME_LIMIT = 128
@@ -55,7 +55,7 @@ def face_grids() -> np.ndarray:
     return np.frombuffer(grids, np.uint8).reshape(4, _FACE_COUNT, -1)
 
 
-@helper
+@subroutine
 def _find_faces(grid: np.ndarray, faces: np.ndarray, name: np.ndarray) -> bool:
     """Whether four faces make up this 16×16 grid. If so, `name` holds their numbers."""
     for corner in range(4):
@@ -75,7 +75,7 @@ def _find_faces(grid: np.ndarray, faces: np.ndarray, name: np.ndarray) -> bool:
     return True
 
 
-@helper
+@subroutine
 def _name_board(grid: np.ndarray, cols: int, faces: np.ndarray, name: np.ndarray) -> None:
     """Four numbers for a board: its faces, or else a checksum in the numbers that no face has."""
     if cols == STANDARD_SIDE and len(grid) == STANDARD_SIDE**2 and _find_faces(grid, faces, name):

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from ricochet_env.rules.jit import helper
+from ricochet_env.rules.bits import opposite, widen
+from ricochet_env.rules.jit import subroutine
 from ricochet_env.rules.sliding import BLOCKED, advance, axis_of, slide
 from ricochet_env.rules.state import BARRIER, State
 
 _AXES_SHIFT = 10  # A queue entry is a cell, with the axes used on the way there above it.
+_CELL_MASK = (1 << _AXES_SHIFT) - 1
 
 
-@helper
+@subroutine
 def distances_from_robot(
     grid: np.ndarray, state: State, color: int, far: int, distances: np.ndarray, queue: np.ndarray
 ) -> int:
@@ -23,7 +25,7 @@ def distances_from_robot(
     distances[start] = 0
     head, tail, goal_axes = 0, 1, 0
     while head < tail:
-        at = state.cells[color] = queue[head] & (1 << _AXES_SHIFT) - 1
+        at = state.cells[color] = queue[head] & _CELL_MASK
         for direction in range(4):
             end = slide(grid, state.cols, state.cells, color, direction, state.barriers_stop)
             if end >= 0 and distances[end] > distances[at] + 1:
@@ -38,7 +40,7 @@ def distances_from_robot(
     return goal_axes
 
 
-@helper
+@subroutine
 def distances_to_goal(
     grid: np.ndarray, state: State, color: int, far: int, distances: np.ndarray, queue: np.ndarray
 ) -> None:
@@ -49,13 +51,13 @@ def distances_to_goal(
     distances[state.goal] = 0
     head, tail = 0, 0 if grid[state.goal] & BARRIER else 1
     while head < tail:
-        end = queue[head] + 0
+        end = widen(queue[head])
         head += 1
         for arrival in range(4):
             if advance(grid, state.cols, end, arrival, color, state.barriers_stop)[0] != BLOCKED:
                 continue
             # Slides are reversible: every cell on the way back is one move from `end`.
-            at, heading = advance(grid, state.cols, end, arrival ^ 2, color, state.barriers_stop)
+            at, heading = advance(grid, state.cols, end, opposite(arrival), color, state.barriers_stop)
             while at != BLOCKED:
                 if not grid[at] & BARRIER and distances[at] > distances[end] + 1:
                     distances[at] = distances[end] + 1

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ricochet_env.rules.batches import with_checksums
 from ricochet_env.rules.board import COLORS
 from ricochet_env.rules.errors import RicochetError
 from ricochet_env.rules.jit import inline, kernel
@@ -137,6 +138,7 @@ def decode_planes(observations: Any) -> Batch:
     """The puzzles in `"planes"` or `"features"` observations: one (planes, rows, cols), or a batch of them.
 
     Any numeric dtype will do. A lone robot's vortex comes back as a goal of that robot's colour.
+    Planes that show no puzzle give a batch that every function refuses.
     """
     planes = np.asarray(observations)
     shape = planes.shape
@@ -149,4 +151,4 @@ def decode_planes(observations: Any) -> Batch:
         planes = (planes[:, : len(PLANES)] != 0).view(np.uint8)
     batch = Batch(np.zeros((len(planes), planes.shape[2]), np.uint8), np.zeros(len(planes), STATE))
     _read_planes(np.require(planes, requirements=["C", "W"]), shape[-1], *batch)
-    return batch
+    return with_checksums(*batch)

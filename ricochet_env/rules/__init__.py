@@ -1,5 +1,6 @@
 """The rules of the game: boards, puzzles, sliding, dealing and symmetries."""
 
+from ricochet_env.rules.batches import check_batch
 from ricochet_env.rules.board import FACES, Barrier, Board, Cell, Target, Wall
 from ricochet_env.rules.dealing import Dealer, deal, deal_many
 from ricochet_env.rules.errors import IllegalMoveError, PuzzleError, RicochetError
@@ -33,6 +34,7 @@ __all__ = [
     "Symmetry",
     "Target",
     "Wall",
+    "check_batch",
     "deal",
     "deal_many",
     "pack",

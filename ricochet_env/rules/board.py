@@ -10,9 +10,11 @@ from importlib import resources
 from typing import Any, NamedTuple
 
 from ricochet_env.rules import checks
+from ricochet_env.rules.bits import opposite
 from ricochet_env.rules.errors import PuzzleError, brief
 from ricochet_env.rules.moves import DIRECTIONS, ROBOTS
 from ricochet_env.rules.notebook import DrawsItself
+from ricochet_env.rules.records import tidied
 from ricochet_env.rules.state import BACKSLASH, BARRIER, COLOR_SHIFT, MAX_SIDE, SLASH, WALLS
 
 Cell = tuple[int, int]
@@ -98,11 +100,8 @@ class Board(DrawsItself):
 
     @staticmethod
     def from_dict(data: Mapping[str, Any]) -> Board:
-        """Read the `board` object of a puzzle's JSON."""
-        if any(str(key).lower() == "faces" for key in checks.mapping("board", data)):
-            return Board.from_faces(checks.fields("board", data, ["faces"])["faces"])
-        parts = checks.fields("board", data, ["rows", "cols"], ["walls", "barriers", "targets"])
-        return Board.build(parts["rows"], parts["cols"], *_read_items(parts))
+        """Read the `board` object of a puzzle's JSON, also after pandas or Parquet."""
+        return read_board(tidied("board", data))
 
     def to_dict(self) -> dict[str, Any]:
         if self.faces:
@@ -148,6 +147,14 @@ class Board(DrawsItself):
         return f"Board.from_dict({self.to_dict()!r})"
 
 
+def read_board(data: Any) -> Board:
+    """`Board.from_dict` for a record that is already tidied."""
+    if any(str(key).lower() == "faces" for key in checks.mapping("board", data)):
+        return Board.from_faces(checks.fields("board", data, ["faces"])["faces"])
+    parts = checks.fields("board", data, ["rows", "cols"], ["walls", "barriers", "targets"])
+    return Board.build(parts["rows"], parts["cols"], *_read_items(parts))
+
+
 def _border(rows: int, cols: int) -> bytearray:
     inner = bytes([8, *[0] * (cols - 2), 2])
     return bytearray([side | 1 for side in inner]) + inner * (rows - 2) + bytes(side | 4 for side in inner)
@@ -162,7 +169,7 @@ def _add_wall(grid: bytearray, rows: int, cols: int, name: str, wall: Wall) -> N
         grid[row * cols + col] |= 1 << direction
         beyond_row, beyond_col = row + STEPS[direction][0], col + STEPS[direction][1]
         if 0 <= beyond_row < rows and 0 <= beyond_col < cols:
-            grid[beyond_row * cols + beyond_col] |= 1 << (direction ^ 2)
+            grid[beyond_row * cols + beyond_col] |= 1 << opposite(direction)
 
 
 def _add_barrier(grid: bytearray, rows: int, cols: int, name: str, barrier: Barrier) -> None:

@@ -34,6 +34,8 @@ def choice(field: str, value: Any, options: Sequence[str]) -> str:
 
 
 def items(field: str, value: Any) -> Sequence[Any]:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if not isinstance(value, list | tuple):
         raise PuzzleError(f"{field}: expected a list, got {brief(value)}")
     return value

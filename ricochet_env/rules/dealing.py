@@ -5,10 +5,11 @@ import functools
 import numpy as np
 
 from ricochet_env.rules import checks
+from ricochet_env.rules.batches import check_batch, stack_grids, with_checksums
 from ricochet_env.rules.board import Board
 from ricochet_env.rules.chance import seed_key
 from ricochet_env.rules.deck import Deck, deal_numbered
-from ricochet_env.rules.packing import GOAL_ROBOTS, unpack
+from ricochet_env.rules.packing import GOAL_ROBOTS, puzzle_of
 from ricochet_env.rules.puzzle import BARRIER_RULES, Puzzle
 from ricochet_env.rules.state import BARRIER, STATE, WALLS, Batch
 from ricochet_env.rules.variants import SPLITS, VARIANTS, variant_boards
@@ -39,11 +40,14 @@ class Dealer:
         states = np.zeros(checks.integer("count", count, 0), STATE)
         key = seed_key(seed, self.variant, self.split)
         deal_numbered(self.deck, key, checks.integer("first", first, 0, 2**62), states)
-        return Batch(self.deck.grids, states)
+        return with_checksums(self.deck.grids, states)
 
     def unpack(self, states: np.ndarray) -> list[Puzzle]:
         """The puzzles of packed states on this dealer's boards."""
-        return [unpack(state, self.boards[state["board"]]) for state in states]
+        if isinstance(states, list | tuple) and all(isinstance(state, np.void) for state in states):
+            states = np.array(states, None if states else STATE)
+        states = check_batch(Batch(self.deck.grids, states)).states
+        return [puzzle_of(state, self.boards[state["board"]]) for state in states]
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Dealer, (self.variant, self.split, self.barriers, self.must_turn)
@@ -54,7 +58,7 @@ def _board_arrays(
     variant: str, split: str | None
 ) -> tuple[tuple[Board, ...], np.ndarray, np.ndarray, np.ndarray]:
     boards = variant_boards(variant, split)
-    grids = np.frombuffer(bytearray().join(board.grid for board in boards), np.uint8).reshape(len(boards), -1)
+    grids = stack_grids(board.grid for board in boards)
     goals = np.array(
         [[(t.row * b.cols + t.col, GOAL_ROBOTS.index(t.color)) for t in b.targets] for b in boards], np.int16
     )

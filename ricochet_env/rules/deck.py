@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ricochet_env.rules.chance import draw, scramble
-from ricochet_env.rules.jit import helper, kernel
-from ricochet_env.rules.state import ABSENT, MAX_ROBOTS, State
+from ricochet_env.rules.jit import kernel, subroutine
+from ricochet_env.rules.state import ABSENT, MAX_ROBOTS, NO_CHECKSUM, State
 
 
 class Deck(NamedTuple):
@@ -24,12 +24,12 @@ class Deck(NamedTuple):
     must_turn: bool
 
 
-@helper
+@subroutine
 def deal_state(deck: Deck, generator: np.uint64, state: State) -> np.uint64:
     """Deal into `state`, and return the generator's next state."""
     generator, board = draw(generator, len(deck.grids))
     generator, target = draw(generator, deck.goals.shape[1])
-    state.board = board
+    state.board, state.checksum = board, NO_CHECKSUM
     state.goal = deck.goals[board, target, 0]
     state.goal_robot = deck.goals[board, target, 1]
     state.rows = state.cols = deck.side

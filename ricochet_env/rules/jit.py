@@ -1,6 +1,5 @@
 """How this project compiles with Numba."""
 
-import contextlib
 import functools
 import logging
 import re
@@ -8,17 +7,19 @@ import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numba
-from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from llvmlite import binding
 from numba.extending import register_jitable
+
+from ricochet_env.rules.errors import RicochetError
+from ricochet_env.rules.numba_internals import compiled_code, harden_cache, on_compile
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OUR_IMPORTS = re.compile(rb"^from (ricochet_\w+\.[\w.]+) import", re.MULTILINE)
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _ENTRY_POINTS: dict[Any, Callable[..., Any]] = {}
 
 
@@ -37,41 +38,50 @@ def _source_digest(module: str) -> int:
     return digest
 
 
-class _QuickCache(FunctionCache):
-    """Numba's cache, without its slow import of the whole compiler before each first load."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+@functools.cache
+def _target_digest() -> int:
+    """A checksum of all that decides which machine code Numba makes of a source."""
+    try:
+        features = binding.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list them on every platform.
+        features = ""
+    names = "CPU_NAME", "CPU_FEATURES", "ENABLE_AVX", "BOUNDSCHECK", "OPT"
+    options = [getattr(numba.config, name, None) for name in names]
+    host = binding.get_process_triple(), binding.get_host_cpu_name(), features
+    return zlib.crc32(repr((numba.__version__, host, options)).encode())
 
 
 def kernel(function: F) -> F:
     """Compile an entry point on first use: cached on disk, without the GIL.
 
-    Kernels and their helpers cannot allocate; callers pass in every array. That spares them
+    Kernels and their subroutines cannot allocate; callers pass in every array. That spares them
     Numba's reference counting, which otherwise dominates small calls.
     """
+    if numba.config.DISABLE_JIT:
+        return cast(F, _refuse_to_interpret)
     # Numba names the cache file after the function and only watches the function's own source file.
-    # With the digest in the name, an edit to a callee's file is noticed too.
-    function.__qualname__ += f"_{_source_digest(function.__module__):08x}"
-    options = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(**options)(function)
-    # This fails if neither the install nor the user's cache folder is writable.
-    with contextlib.suppress(RuntimeError):
-        dispatcher._cache = _QuickCache(function)
+    # With the digests in the name, an edit to a callee's file is noticed too, and machines that share
+    # a folder never share a file.
+    function.__qualname__ += f"_{_source_digest(function.__module__):08x}_{_target_digest():08x}"
+    try:
+        dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    except (RuntimeError, OSError):  # Neither the install nor the user's cache folder is writable.
+        return cast(F, numba.njit(nogil=True, **_OPTIONS)(function))
+    harden_cache(dispatcher)
     return cast(F, dispatcher)
 
 
-def helper(function: F) -> F:
+def subroutine(function: F) -> F:
     """Let kernels call a function. Called from Python it stays plain Python, and compiles nothing."""
-    return cast(F, register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function))
+    return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+helper = subroutine  # its name in release 0.1
 
 
 def inline(function: F) -> F:
-    """A `helper` that is always inlined into its caller."""
-    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(F, register_jitable(**options)(function))
+    """A `subroutine` that is always inlined into its caller."""
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def entry_point(dispatcher: Any, *example: Any) -> Callable[..., Any]:
@@ -80,22 +90,22 @@ def entry_point(dispatcher: Any, *example: Any) -> Callable[..., Any]:
     It checks nothing: every call must have the example's types and layouts.
     """
     if dispatcher not in _ENTRY_POINTS:
-        _ENTRY_POINTS[dispatcher] = dispatcher.compile(tuple(map(numba.typeof, example)))
+        _ENTRY_POINTS[dispatcher] = compiled_code(dispatcher, tuple(map(numba.typeof, example)))
     return _ENTRY_POINTS[dispatcher]
 
 
-class _CompileNotice(event.Listener):
-    """Explains the wait, once, when one of our kernels is not in the cache."""
-
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("ricochet_"):
-            self.said = True
-            logging.getLogger("ricochet_env").warning("ricochet-env: compiling kernels (first run only)...")
-
-    def on_end(self, ended: Any) -> None:
-        pass
+def _refuse_to_interpret(*arguments: Any) -> NoReturn:
+    raise RicochetError(
+        "NUMBA_DISABLE_JIT is set, but dealing, solving and the environments run only as compiled code: "
+        "their kernels use vector instructions that Python cannot interpret. Unset it. "
+        "To debug a function of your own, call its .py_func"
+    )
 
 
-event.register("numba:compile", _CompileNotice())
+@functools.cache
+def _explain_the_wait() -> None:
+    """Cached, so that it speaks once."""
+    logging.getLogger("ricochet_env").warning("ricochet-env: compiling kernels (first run only)...")
+
+
+on_compile(lambda module: _explain_the_wait() if module.startswith("ricochet_") else None)

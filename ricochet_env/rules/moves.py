@@ -37,4 +37,6 @@ class Move(NamedTuple):
 MOVES = tuple(Move(robot, direction) for robot in ROBOTS for direction in DIRECTIONS)
 """Every move, by its code."""
 
+MOVE_CODES = len(MOVES)
+
 _BY_TEXT = {str(move).lower(): move for move in MOVES}

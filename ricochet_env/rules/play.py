@@ -1,12 +1,18 @@
-"""Moves on packed states: helpers for kernels, and the same for whole batches."""
+"""Moves on packed states: subroutines for kernels, and the same for whole batches."""
+
+import contextlib
 
 import numpy as np
 
-from ricochet_env.rules.jit import helper, inline, kernel
+from ricochet_env.rules.batches import check_batch, check_states
+from ricochet_env.rules.bits import direction_of, robot_of
+from ricochet_env.rules.errors import PuzzleError, brief
+from ricochet_env.rules.jit import inline, kernel, subroutine
+from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.sliding import axis_of, slide
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BOTH_AXES, MAX_ROBOTS, Batch, State
 
-MAX_MOVES = 4 * MAX_ROBOTS
+MAX_MOVES = MOVE_CODES  # its name in release 0.1
 
 
 @inline
@@ -22,12 +28,12 @@ def is_solved(state: State) -> bool:
     return False
 
 
-@helper
+@subroutine
 def landing(grid: np.ndarray, state: State, move: int) -> int:
     """Where a move code (4 × colour + direction) ends; negative if it is illegal."""
-    if state.cells[move >> 2] == ABSENT:
+    if state.cells[robot_of(move)] == ABSENT:
         return -1
-    return slide(grid, state.cols, state.cells, move >> 2, move & 3, state.barriers_stop)
+    return slide(grid, state.cols, state.cells, robot_of(move), direction_of(move), state.barriers_stop)
 
 
 @inline
@@ -36,43 +42,54 @@ def play_move(grid: np.ndarray, state: State, move: int) -> bool:
     cell = landing(grid, state, move)
     if cell < 0:
         return False
-    color = move >> 2
+    color = robot_of(move)
     state.cells[color] = cell
     if state.must_turn and may_finish(state, color):
-        state.axes[color] |= axis_of(move & 3)
+        state.axes[color] |= axis_of(direction_of(move))
     return True
 
 
 @kernel
 def _land_all(grids: np.ndarray, states: np.ndarray, cells: np.ndarray) -> None:
     for index in range(len(states)):
-        for move in range(MAX_MOVES):
+        for move in range(MOVE_CODES):
             cells[index, move] = landing(grids[states[index].board], states[index], move)
 
 
 @kernel
 def _play_all(grids: np.ndarray, states: np.ndarray, moves: np.ndarray) -> None:
     for index in range(len(states)):
-        if 0 <= moves[index] < MAX_MOVES:
+        if 0 <= moves[index] < MOVE_CODES:
             play_move(grids[states[index].board], states[index], moves[index])
 
 
 def landings(batch: Batch) -> np.ndarray:
     """int16 (puzzles, 20): where each move code ends; negative if it is illegal."""
-    cells = np.empty((len(batch.states), MAX_MOVES), np.int16)
-    _land_all(batch.grids, np.ascontiguousarray(batch.states), cells)
+    batch = check_batch(batch)
+    cells = np.empty((batch.size, MOVE_CODES), np.int16)
+    _land_all(*batch, cells)
     return cells
 
 
 def play_moves(batch: Batch, moves: np.ndarray) -> Batch:
     """The batch after one move code per puzzle. An illegal or negative code moves nothing."""
+    batch = check_batch(batch)
     states = batch.states.copy()
-    _play_all(batch.grids, states, np.array(np.broadcast_to(moves, len(states)), np.int64))
+    _play_all(batch.grids, states, _as_codes(moves, batch.size))
     return Batch(batch.grids, states)
+
+
+def _as_codes(moves: np.ndarray, count: int) -> np.ndarray:
+    with contextlib.suppress(ValueError):
+        codes = np.broadcast_to(moves, count)
+        if codes.dtype.kind in "iu" or (codes.dtype.kind == "f" and (codes == codes.round()).all()):
+            return np.array(codes, np.int64)
+    raise PuzzleError(f"moves: expected one move code, or {count} of them; got {brief(moves)}")
 
 
 def solved(states: np.ndarray) -> np.ndarray:
     """bool (puzzles,): `is_solved` for each state."""
+    states = check_states(states)
     goal_robot = states["goal_robot"][:, None]
     finishers = (goal_robot == np.arange(MAX_ROBOTS)) | (goal_robot == ANY_ROBOT)
     turned = ~states["must_turn"][:, None] | (states["axes"] == BOTH_AXES)

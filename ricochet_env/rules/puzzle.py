@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
@@ -10,10 +9,12 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ricochet_env.rules import checks
-from ricochet_env.rules.board import Board, Cell
+from ricochet_env.rules.bits import direction_of, robot_of
+from ricochet_env.rules.board import Board, Cell, Target, read_board
 from ricochet_env.rules.errors import IllegalMoveError, PuzzleError, brief
 from ricochet_env.rules.moves import MOVES, ROBOTS, Move
 from ricochet_env.rules.notebook import DrawsItself
+from ricochet_env.rules.records import is_record, plain, tidied
 from ricochet_env.rules.sliding import BLOCKED, CIRCLES, ENDS_ON_BARRIER, advance, axis_of, slide
 from ricochet_env.rules.state import ABSENT, BOTH_AXES, MAX_ROBOTS
 
@@ -22,6 +23,8 @@ BARRIER_RULES = ("deflect", "stop")
 AXES = ("none", "vertical", "horizontal", "both")
 
 _OWN_KEYS = ("board", "robots", "goal", "rules", "format_version")
+# The metadata that our own files hold as integers, and that pandas turns into floats if some lack it.
+_WHOLE_METADATA = ("id", "index", "step", "length", "lower_bound")
 _WHY_ILLEGAL = {
     BLOCKED: "it is blocked, and would end where it began",
     ENDS_ON_BARRIER: "it would end on a barrier",
@@ -65,6 +68,8 @@ class Puzzle(DrawsItself):
         if not isinstance(board, Board):
             raise PuzzleError(f"board: expected a Board, got {brief(board)}")
         cells = _place_robots(board, robots)
+        if not isinstance(goal, list | tuple) or len(goal) != 2:
+            raise PuzzleError(f"goal: expected (robot, (row, col)), got {brief(goal)}")
         robot = checks.choice("goal.robot", goal[0], (*ROBOTS, "any"))
         if robot != "any" and cells[ROBOTS.index(robot)] == ABSENT:
             raise PuzzleError(f"goal.robot: there is no {robot} robot in this puzzle")
@@ -98,8 +103,17 @@ class Puzzle(DrawsItself):
 
     @staticmethod
     def from_dict(data: Mapping[str, Any]) -> Puzzle:
-        """Read a puzzle's JSON. Unknown top-level keys become its metadata."""
-        own = {k: v for k, v in checks.mapping("puzzle", data).items() if str(k).lower() in _OWN_KEYS}
+        """Read a puzzle's JSON. Unknown top-level keys become its metadata.
+
+        A record that went through pandas or Parquet reads the same: in the puzzle, null or NaN stands for
+        an absent key, an array for a list, and 5.0 for 5. In the metadata, NaN is dropped and null is kept.
+        """
+        data = dict(data.items()) if is_record(data) else checks.mapping("puzzle", data)
+        metadata = plain({key: value for key, value in data.items() if str(key).lower() not in _OWN_KEYS})
+        for key in _WHOLE_METADATA:
+            if isinstance(metadata.get(key), float):
+                metadata[key] = tidied(key, metadata[key])
+        own = tidied("puzzle", {key: value for key, value in data.items() if str(key).lower() in _OWN_KEYS})
         version = checks.integer("format_version", own.get("format_version", FORMAT_VERSION), 1)
         if version > FORMAT_VERSION:
             raise PuzzleError(f"format_version: {brief(version)} needs a newer release of ricochet-env")
@@ -107,13 +121,12 @@ class Puzzle(DrawsItself):
         goal = checks.fields("goal", parts["goal"], Goal._fields)
         rules = checks.fields("rules", parts.get("rules", {}), (), (*Rules._fields, "axes_used"))
         axes_used = rules.pop("axes_used", None)
-        metadata = {key: value for key, value in data.items() if key not in own}
-        board = Board.from_dict(parts["board"])
+        board = read_board(parts["board"])
         return Puzzle(board, parts["robots"], Goal(**goal), Rules(**rules), axes_used, metadata)
 
     def to_dict(self, *, metadata: bool = False) -> dict[str, Any]:
-        """The puzzle's JSON, with its metadata on request."""
-        data = copy.deepcopy(self._metadata) if metadata else {}
+        """The puzzle's JSON, with its metadata on request. It holds no NaN and no NumPy value."""
+        data = plain(self._metadata) if metadata else {}
         data["board"] = self.board.to_dict()
         data["robots"] = {name: list(cell) for name, cell in self.robots.items()}
         data["goal"] = {"robot": self.goal.robot, "cell": list(self.goal.cell)}
@@ -128,6 +141,15 @@ class Puzzle(DrawsItself):
         parts: dict[str, Any] = {"board": self.board, "robots": self.robots, "goal": self.goal}
         parts |= {"rules": self.rules, "axes_used": self.axes_used, "metadata": self._metadata}
         return Puzzle(**(parts | changes))
+
+    def next_round(self, goal: tuple[str, Cell] | Target) -> Puzzle:
+        """The start of a new round: the robots stay, and their progress under `must_turn` is cleared.
+
+        `goal` is `(robot, (row, col))`, or one of `board.targets`. The metadata is dropped.
+        """
+        if isinstance(goal, Target):
+            goal = Goal(goal.color, (goal.row, goal.col))
+        return Puzzle(self.board, self.robots, goal, self.rules)
 
     @property
     def metadata(self) -> Mapping[str, Any]:
@@ -156,7 +178,7 @@ class Puzzle(DrawsItself):
     @property
     def actions(self) -> tuple[Move, ...]:
         """The move of each action number, legal or not."""
-        return tuple(move for code, move in enumerate(MOVES) if self.cells[code >> 2] != ABSENT)
+        return tuple(move for code, move in enumerate(MOVES) if self.cells[robot_of(code)] != ABSENT)
 
     def legal_moves(self) -> list[Move]:
         return [move for move in self.actions if self._slide(move.code) >= 0]
@@ -164,10 +186,10 @@ class Puzzle(DrawsItself):
     def play(self, move: Move | str | int) -> Puzzle:
         """The puzzle after a move, given as a `Move`, as `"red:N"` or as an action number."""
         code, end = self._check(move)
-        cells, axes, color = list(self.cells), list(self.axes), code >> 2
+        cells, axes, color = list(self.cells), list(self.axes), robot_of(code)
         cells[color] = end
         if self.rules.must_turn and self._may_finish(color):
-            axes[color] |= axis_of(code & 3)
+            axes[color] |= axis_of(direction_of(code))
         return Puzzle.unchecked(self.board, self.goal, self.rules, cells, axes)
 
     def play_all(self, moves: Iterable[Move | str | int]) -> Puzzle:
@@ -179,7 +201,7 @@ class Puzzle(DrawsItself):
     def path(self, move: Move | str | int) -> list[Cell]:
         """Every cell that a legal move covers, from its start to its end."""
         code, end = self._check(move)
-        board, color, heading = self.board, code >> 2, code & 3
+        board, color, heading = self.board, robot_of(code), direction_of(code)
         stop = self.rules.barriers == "stop"
         cells = [self.cells[color]]
         while True:
@@ -194,7 +216,14 @@ class Puzzle(DrawsItself):
 
     def _slide(self, code: int) -> int:
         board = self.board
-        return slide(board.grid, board.cols, self.cells, code >> 2, code & 3, self.rules.barriers == "stop")
+        return slide(
+            board.grid,
+            board.cols,
+            self.cells,
+            robot_of(code),
+            direction_of(code),
+            self.rules.barriers == "stop",
+        )
 
     def _check(self, move: Any) -> tuple[int, int]:
         """A legal move's code and landing cell."""
@@ -202,7 +231,7 @@ class Puzzle(DrawsItself):
             move = self.actions[checks.integer("action", move, 0, len(self.actions) - 1)]
         move = Move.parse(move)
         code = move.code
-        if self.cells[code >> 2] == ABSENT:
+        if self.cells[robot_of(code)] == ABSENT:
             raise IllegalMoveError(f"{move} is illegal: there is no {move.robot} robot in this puzzle")
         end = self._slide(code)
         if end < 0:
@@ -229,11 +258,9 @@ def _place_robots(board: Board, robots: Mapping[str, Cell]) -> tuple[int, ...]:
         cell = checks.cell(field, value, board.rows, board.cols)
         if board.has_barrier(cell):
             raise PuzzleError(f"{field}: cell {cell} has a barrier")
-        if board.is_closed(cell):
-            raise PuzzleError(f"{field}: cell {cell} is walled on all four sides")
         if board.index(cell) in cells:
             raise PuzzleError(f"{field}: cell {cell} already holds {ROBOTS[cells.index(board.index(cell))]}")
         cells[ROBOTS.index(name)] = board.index(cell)
-    if not robots:
+    if cells == [ABSENT] * MAX_ROBOTS:
         raise PuzzleError("robots: a puzzle needs at least one robot")
     return tuple(cells)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from ricochet_env.rules.bits import widen
 from ricochet_env.rules.jit import inline
-from ricochet_env.rules.state import BARRIER, COLOR_SHIFT, MAX_ROBOTS, SLASH
+from ricochet_env.rules.state import BARRIER, BARRIER_COLOR, COLOR_SHIFT, MAX_ROBOTS, SLASH
 
 # What `slide` returns for an illegal move.
 BLOCKED = -1
@@ -14,8 +15,9 @@ CIRCLES = -3
 @inline
 def offset(direction: int, cols: int) -> int:
     """What one step in a direction adds to a cell's number."""
-    size = 1 if direction & 1 else cols
-    return size if (direction + 1) & 2 else -size
+    is_horizontal, is_east_or_south = direction & 1, (direction + 1) & 2
+    size = 1 if is_horizontal else cols
+    return size if is_east_or_south else -size
 
 
 @inline
@@ -25,25 +27,32 @@ def axis_of(direction: int) -> int:
 
 
 @inline
+def deflected(heading: int, barrier: int) -> int:
+    """The heading after a barrier: `/` swaps N with E and S with W, and `\\` swaps N with W and S with E."""
+    return heading ^ (1 if barrier & SLASH else 3)
+
+
+@inline
 def advance(
     grid: Any, cols: int, cell: int, heading: int, color: int, barriers_stop: bool
 ) -> tuple[int, int]:
     """A lone robot's next cell and its heading there. The cell is BLOCKED if it cannot go on."""
-    if grid[cell] >> heading & 1:
+    wall_ahead = grid[cell] >> heading & 1
+    if wall_ahead:
         return BLOCKED, heading
     ahead = cell + offset(heading, cols)
-    content = grid[ahead] + 0  # The sum widens the byte to a signed integer.
-    if content & BARRIER and content >> COLOR_SHIFT != color:
+    content = grid[ahead]
+    if content & BARRIER and content & BARRIER_COLOR != color << COLOR_SHIFT:
         if barriers_stop:
             return BLOCKED, heading
-        return ahead, heading ^ (1 if content & SLASH else 3)
+        return ahead, deflected(heading, content)
     return ahead, heading
 
 
 @inline
 def slide(grid: Any, cols: int, cells: Any, color: int, direction: int, barriers_stop: bool) -> int:
     """The cell where a move ends, or a negative reason why it is illegal. `cells` is by colour."""
-    start = cell = cells[color] + 0
+    start = cell = widen(cells[color])
     heading = direction
     while True:
         ahead, heading = advance(grid, cols, cell, heading, color, barriers_stop)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ricochet_env.rules import checks
+from ricochet_env.rules.batches import check_batch
 from ricochet_env.rules.errors import RicochetError, brief
 from ricochet_env.rules.puzzle import Puzzle
 from ricochet_env.rules.state import Batch
@@ -57,7 +58,7 @@ def solve_batch(
     `effort` limits each puzzle's search steps, of which a core makes one to four million a second.
     Unlike a `timeout`, it gives the same answers on every machine.
     """
-    batch = Batch(batch.grids, np.ascontiguousarray(batch.states))
+    batch = check_batch(batch)
     checked = check_limits(max_length, timeout, effort, threads, memory_mb)
     jobs, plans = run_jobs(batch, *checked, bool(first_moves))
     solved = jobs["status"] == OPTIMAL

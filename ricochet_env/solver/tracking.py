@@ -3,6 +3,8 @@
 import numpy as np
 
 from ricochet_env.rules import checks
+from ricochet_env.rules.batches import check_batch
+from ricochet_env.rules.errors import RicochetError
 from ricochet_env.rules.jit import helper, inline, kernel
 from ricochet_env.rules.play import MAX_MOVES, is_solved, play_move
 from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, STATE, Batch, State
@@ -135,11 +137,8 @@ class DistanceTracker:
 
         Row i belongs to slot i, or to `slots[i]`; no slot may be named twice.
         """
-        batch = Batch(batch.grids, np.ascontiguousarray(batch.states))
-        count = len(batch.states)
-        slots = self._all_slots[:count] if slots is None else self._all_slots[slots]
-        if len(slots) != count:
-            raise ValueError(f"slots: {len(slots)} slots for {count} states")
+        batch = check_batch(batch)
+        count, slots = batch.size, self._check_slots(slots, batch.size)
         cap = NO_MAX_LENGTH - 1 if self.cap is None else min(self.cap, NO_MAX_LENGTH - 1)
         jobs, lengths = new_jobs(count, cap), np.empty(count, np.int32)
         _recall(self._memories, slots, *batch, cap, jobs)
@@ -150,6 +149,17 @@ class DistanceTracker:
                 "the solver ran out of memory on a state; set a cap (shaping_cap) on the length"
             )
         return lengths
+
+    def _check_slots(self, slots: np.ndarray | None, count: int) -> np.ndarray:
+        try:
+            chosen = self._all_slots[:count] if slots is None else self._all_slots[slots]
+        except IndexError as error:
+            raise RicochetError(f"slots: {error}") from None
+        if chosen.shape != (count,):
+            raise RicochetError(f"slots: {chosen.size} slots for {count} states")
+        if slots is not None and count > 1 and np.bincount(chosen).max() > 1:
+            raise RicochetError("slots: a slot is named twice")
+        return np.ascontiguousarray(chosen)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return DistanceTracker, (len(self._all_slots), self.cap)

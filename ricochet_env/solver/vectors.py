@@ -9,8 +9,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
+
+from ricochet_env.rules.numba_internals import array_data, cast, declare
 
 BLOCK = 64
 
@@ -54,16 +55,16 @@ def _operation(emit: Callable[..., Any]) -> Callable[..., int]:
     def typed(typing_context: Any, *arguments: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             operands = []
-            pending = zip(arguments, cgutils.unpack_tuple(builder, values[0]), strict=True)
+            pending = ((kind, builder.extract_value(values[0], at)) for at, kind in enumerate(arguments))
             for kind, value in pending:
                 if isinstance(kind, types.Array):
                     offset_kind, offset = next(pending)
-                    data = context.make_array(kind)(context, builder, value).data
+                    data = array_data(context, builder, kind, value)
                     operands.append(
-                        builder.gep(data, [context.cast(builder, offset, offset_kind, types.int64)])
+                        builder.gep(data, [cast(context, builder, offset, offset_kind, types.int64)])
                     )
                 else:
-                    operands.append(context.cast(builder, value, kind, types.int64))
+                    operands.append(cast(context, builder, value, kind, types.int64))
             result = emit(_Emitter(builder), *operands)
             return _WORD(0) if result is None else result
 
@@ -148,10 +149,7 @@ def triples_within(code: _Emitter, first: Any, second: Any, third: Any, number: 
 
 @_operation
 def smallest(code: _Emitter, source: Any) -> Any:
-    kind = ir.FunctionType(_BYTE, [_VECTOR])
-    function = cgutils.get_or_insert_function(
-        code.builder.module, kind, f"llvm.vector.reduce.umin.v{BLOCK}i8"
-    )
+    function = declare(code.builder, f"llvm.vector.reduce.umin.v{BLOCK}i8", _BYTE, [_VECTOR])
     return code.builder.zext(code.builder.call(function, [code.load(source)]), _WORD)
 
 
@@ -163,8 +161,9 @@ def lowest_bit(code: _Emitter, bits: Any) -> Any:
 @_operation
 def prefetch(code: _Emitter, element: Any) -> None:
     """Start to load an element of any array into the cache."""
-    kind = ir.FunctionType(ir.VoidType(), [_BYTE.as_pointer(), _INT, _INT, _INT])
-    function = cgutils.get_or_insert_function(code.builder.module, kind, "llvm.prefetch.p0")
+    function = declare(
+        code.builder, "llvm.prefetch.p0", ir.VoidType(), [_BYTE.as_pointer(), _INT, _INT, _INT]
+    )
     code.builder.call(
         function, [code.builder.bitcast(element, _BYTE.as_pointer()), _INT(0), _INT(3), _INT(1)]
     )

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from env_helpers import odd_puzzles, wander
 
-from ricochet_env import RicochetError, deal, deal_many
+from ricochet_env import Puzzle, RicochetError, deal, deal_many
 from ricochet_env.observations import FEATURES, OBSERVATIONS, PLANES, STATE_FIELDS, decode_planes, encode
 from ricochet_env.observations.encoder import bounds
 from ricochet_env.observations.features import FAR
-from ricochet_env.rules import FACES, ROBOTS, Batch, Dealer, pack, unpack
+from ricochet_env.rules import FACES, ROBOTS, Dealer, pack, unpack
 from ricochet_env.rules.play import landings
 from ricochet_env.solver import solve_batch
 
@@ -117,9 +117,8 @@ def test_state_integers():
 
 def board_names(variant):
     dealer = Dealer(variant)
-    states = dealer.batch(0, len(dealer.boards)).states
-    states["board"] = range(len(states))
-    return dealer.boards, encode(Batch(dealer.deck.grids, states), "state")[:, -4:]
+    batch = pack(Puzzle(board, {"red": (0, 0)}, ("red", (0, 1))) for board in dealer.boards)
+    return dealer.boards, encode(batch, "state")[:, -4:]
 
 
 def test_state_names_every_standard_board_by_its_faces():

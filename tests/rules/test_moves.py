@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 import random
@@ -7,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from naive import Game, random_puzzle
+from PIL import Image
 
-from ricochet_env import IllegalMoveError, Puzzle, PuzzleError
+from ricochet_env import IllegalMoveError, Puzzle, PuzzleError, deal
+from ricochet_env.render import to_image
 from ricochet_env.rules import MOVES, SYMMETRIES, pack, unpack
 from ricochet_env.rules.play import landings, play_moves, solved
 
@@ -110,6 +113,32 @@ def test_a_bounce_is_no_turn():
     assert puzzle.robots["red"] == (0, 3)
     assert not puzzle.solved
     assert puzzle.play_all(["red:W", "red:N"]).solved
+
+
+def test_a_walled_in_robot_is_legal_and_has_no_move():
+    puzzle = tiny({"red": [3, 3], "blue": [1, 1]}, walls=[(1, 1, "NESW")])
+    assert {move.robot for move in puzzle.legal_moves()} == {"red"}
+    assert (landings(pack([puzzle]))[0, 8:12] < 0).all()
+    assert puzzle.play("red:N").solved
+
+
+def test_the_next_round_keeps_the_robots_and_forgets_their_turns():
+    won = tiny({"red": [1, 1], "blue": [3, 3]}, must_turn=True).play_all(["red:N", "red:E"])
+    again = won.replace(metadata={"id": 1}).next_round(("red", (0, 3)))
+    assert won.solved and not again.solved
+    assert (again.robots, again.rules, again.axes_used, again.metadata) == (won.robots, won.rules, {}, {})
+    dealt = deal(0)
+    for target in dealt.board.targets:
+        assert dealt.next_round(target).goal == (target.color, (target.row, target.col))
+    for goal in ("green", (0, 0)), ("red", (9, 9)), "red", None:
+        with pytest.raises(PuzzleError, match="goal"):
+            won.next_round(goal)
+
+
+def test_notebooks_get_a_png_beside_the_svg():
+    for subject in deal(0), deal(0).board:
+        assert subject._repr_svg_().startswith("<svg")
+        assert Image.open(io.BytesIO(subject._repr_png_())).tobytes() == to_image(subject).tobytes()
 
 
 def test_puzzles_are_values():

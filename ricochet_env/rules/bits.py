@@ -1,0 +1,49 @@
+"""Names for the bit tricks of the kernels. Each is inlined, so a name costs nothing there.
+
+A direction is 0 to 3 for N, E, S and W. A *move code* is 4 × colour + direction.
+"""
+
+from typing import Any
+
+from ricochet_env.rules.jit import inline
+
+
+@inline
+def move_code(robot: int, direction: int) -> int:
+    return robot << 2 | direction
+
+
+@inline
+def robot_of(move: int) -> int:
+    return move >> 2
+
+
+@inline
+def direction_of(move: int) -> int:
+    return move & 3
+
+
+@inline
+def opposite(direction: int) -> int:
+    return direction ^ 2
+
+
+@inline
+def has_bit(bits: int, index: int) -> int:
+    """1 if the bit is set, else 0."""
+    return bits >> index & 1
+
+
+@inline
+def without_lowest_bit(bits: int) -> int:
+    return bits & bits - 1
+
+
+@inline
+def widen(number: Any) -> int:
+    """An array's small integer as an int64.
+
+    Numba adds two unsigned numbers as uint64, and mixes that with a signed one as a float. It also
+    compiles a function again for each width of integer that it is called with.
+    """
+    return number + 0
