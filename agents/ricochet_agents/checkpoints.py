@@ -1,5 +1,10 @@
-"""Checkpoints: a folder with `checkpoint.json` and `weights.safetensors`. Neither holds a pickle."""
+"""Checkpoints: a folder with `checkpoint.json` and `weights.safetensors`.
 
+Neither holds a pickle, and nothing that they name is ever imported. So a network of your own has to be
+given again, as `network`, to load its weights.
+"""
+
+import copy
 import json
 import os
 from dataclasses import asdict
@@ -13,11 +18,13 @@ from ricochet_env.datasets.versions import Format
 from ricochet_env.extras import require_extra
 from ricochet_env.files import write_atomically
 from ricochet_env.rules import Batch, RicochetError, checks
+from ricochet_env.rules.state import MAX_ROBOTS, MAX_SIDE
 
 if TYPE_CHECKING:
-    from ricochet_agents.network import Network
+    from torch import Tensor, nn
 
 FORMAT = Format("ricochet-checkpoint", 1)
+PLANES_FORMAT = Format("ricochet-planes-checkpoint", 1)
 DESCRIPTION = "checkpoint.json"
 WEIGHTS = "weights.safetensors"
 PRETRAINED = Path(__file__).with_name("pretrained")
@@ -26,73 +33,173 @@ _MAX_JSON_BYTES = 1 << 20
 
 
 def save_checkpoint(
-    folder: str | os.PathLike[str], network: "Network", *, predicts_distance: bool = True
+    folder: str | os.PathLike[str], network: "nn.Module", *, predicts_distance: bool | None = None
 ) -> None:
-    """Save a network. `predicts_distance` says whether its distance head was taught the optimal length."""
+    """Save our network, or any module on the planes.
+
+    `predicts_distance` says whether its distance, or minus its value, was taught the optimal length.
+    By default that is so for our network, and for another if it was trained by imitation.
+    """
     from safetensors.torch import save
 
+    from ricochet_agents.network import PlanesNetwork
+
+    if isinstance(network, PlanesNetwork):
+        network = network.module
+    description = json.dumps(describe_network(network, predicts_distance), indent=2, allow_nan=False)
+    weights = save(own_copies(network.state_dict()))
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(
-        folder / WEIGHTS, save({k: v.cpu().contiguous() for k, v in network.state_dict().items()})
-    )
-    description = {
-        **FORMAT.header,
-        "shape": asdict(network.shape),
-        "predicts_distance": predicts_distance,
-    }
-    write_atomically(folder / DESCRIPTION, json.dumps(description, indent=2) + "\n")
+    write_atomically(folder / WEIGHTS, weights)
+    write_atomically(folder / DESCRIPTION, description + "\n")
 
 
-def load_network(path: str | os.PathLike[str]) -> "Network":
-    """The network of a checkpoint, on the CPU. `path` is its folder, a file of it, or `"pretrained"`."""
-    return _load(path)[0]
+def load_network(path: str | os.PathLike[str], network: Any = None) -> Any:
+    """The network of a checkpoint. `path` is its folder, a file of it, or `"pretrained"`.
+
+    For a network of your own, `network` is the module to load the weights into, a function that makes it,
+    or `"file.py:factory"`. For a plain one it may change an option, as `"recurrent:steps=32"` does.
+    """
+    return _load(path, network)[0]
 
 
-def load_scorer(path: str | os.PathLike[str]) -> Scorer:
-    """A checkpoint's network as a scorer for `ricochet_agents.players.search`, on the GPU if there is one."""
-    network, predicts_distance = _load(path)
+def load_scorer(path: str | os.PathLike[str], network: Any = None) -> Scorer:
+    """A checkpoint's network as a scorer, on the GPU if there is one. A module given is left as it is."""
+    loaded, predicts_distance = _load(path, copy.deepcopy(network))
     from ricochet_agents.network.hardware import pick_device
 
-    network.to(pick_device("auto"))
-    if predicts_distance:
-        return network.score
-
-    def score(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        return network.score(batch)[0], np.zeros(len(batch.states), np.float32)
-
-    return score
+    return scorer_of(loaded.to(pick_device("auto")), predicts_distance)
 
 
-def read_small_json(path: Path, expected: Format) -> dict[str, Any]:
+def scorer_of(network: "nn.Module", predicts_distance: bool | None = None) -> Scorer:
+    """A network as a scorer. Unless it predicts distances, it gives zeros for them."""
+    from ricochet_agents.network.planes import as_batch_network
+
+    score = as_batch_network(network).score
+    if _predicts_distance(network) if predicts_distance is None else predicts_distance:
+        return score
+
+    def without_distance(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        return score(batch)[0], np.zeros(len(batch.states), np.float32)
+
+    return without_distance
+
+
+def describe_network(network: "nn.Module", predicts_distance: bool | None = None) -> dict[str, Any]:
+    """What `checkpoint.json` says of a network."""
+    from ricochet_agents.network import Network
+    from ricochet_agents.network.building import describe_plain
+    from ricochet_agents.network.planes import trained_on
+
+    if predicts_distance is None:
+        predicts_distance = _predicts_distance(network)
+    if isinstance(network, Network):
+        return FORMAT.header | {"shape": asdict(network.shape), "predicts_distance": predicts_distance}
+    name, options = describe_plain(network) or (None, {})
+    task = trained_on(network)
+    return PLANES_FORMAT.header | {
+        "network": name,
+        "options": options,
+        "trained_on": task and {"rows": task.rows, "cols": task.cols, "robots": task.robots},
+        "predicts_distance": predicts_distance,
+    }
+
+
+def own_copies(tensors: dict[str, Any]) -> dict[str, "Tensor"]:
+    """Tensors as safetensors takes them: on the CPU, and with no memory shared, as tied weights share it."""
+    import torch
+
+    for name, value in tensors.items():
+        if not isinstance(value, torch.Tensor):
+            raise RicochetError(f"the network's state {name!r} is no tensor, so it cannot be saved")
+    return {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
+
+
+def checkpoint_folder(path: str | os.PathLike[str]) -> Path:
+    folder = PRETRAINED if path == "pretrained" else Path(path)
+    return folder.parent if folder.name in (DESCRIPTION, WEIGHTS) else folder
+
+
+def read_small_json(path: Path, expected: Format, *others: Format) -> dict[str, Any]:
+    """A file in one of the given formats."""
     if path.stat().st_size > _MAX_JSON_BYTES:
         raise RicochetError(f"{path}: larger than 1 MiB")
-    return expected.parse(path.read_bytes(), path)
+    text = path.read_bytes()
+    named = (other for other in others if json.dumps(other.name).encode() in text)
+    return next(named, expected).parse(text, path)
 
 
-def _load(path: str | os.PathLike[str]) -> tuple["Network", bool]:
+def _predicts_distance(network: "nn.Module") -> bool:
+    from ricochet_agents.network import Network, PlanesNetwork
+    from ricochet_agents.network.planes import trained_on
+
+    task = trained_on(network.module if isinstance(network, PlanesNetwork) else network)
+    return task.predicts_distance if task else isinstance(network, Network)
+
+
+def _load(path: str | os.PathLike[str], given: Any) -> tuple["nn.Module", bool]:
     require_extra("agents", "torch", "safetensors")
     from safetensors import SafetensorError
-    from safetensors.torch import load_file
+    from safetensors.torch import load
 
     from ricochet_agents.network import Network, Shape
 
-    folder = PRETRAINED if path == "pretrained" else Path(path)
-    if folder.name in (DESCRIPTION, WEIGHTS):
-        folder = folder.parent
+    folder = checkpoint_folder(path)
     if not ((folder / DESCRIPTION).is_file() and (folder / WEIGHTS).is_file()):
         raise RicochetError(f"{path} is not a checkpoint: expected a folder with {DESCRIPTION} and {WEIGHTS}")
-    description = read_small_json(folder / DESCRIPTION, FORMAT)
+    description = read_small_json(folder / DESCRIPTION, FORMAT, PLANES_FORMAT)
     try:
-        shape = Shape(**checks.fields("shape", description.get("shape"), list(asdict(Shape()))))
-        predicts_distance = checks.boolean("predicts_distance", description.get("predicts_distance"))
-    except RicochetError as error:
-        raise RicochetError(f"{folder / DESCRIPTION}: {error}") from None
-    network = Network(shape)
-    try:
-        network.load_state_dict(load_file(folder / WEIGHTS))
+        weights = load((folder / WEIGHTS).read_bytes())
     except SafetensorError as error:
         raise RicochetError(f"{folder / WEIGHTS} is damaged: {error}") from None
-    except RuntimeError:
-        raise RicochetError(f"{folder / WEIGHTS} does not fit the network in {DESCRIPTION}") from None
+    try:
+        predicts_distance = checks.boolean("predicts_distance", description.get("predicts_distance"))
+        if description["format"] == FORMAT.name:
+            shape = Shape(**checks.fields("shape", description.get("shape"), list(asdict(Shape()))))
+            network: nn.Module = given if isinstance(given, Network) else Network(shape)
+        else:
+            network = _build_on_planes(description, given, sum(part.numel() for part in weights.values()))
+    except RicochetError as error:
+        raise RicochetError(f"{folder / DESCRIPTION}: {error}") from error.__cause__
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        first_problem = [line.strip() for line in str(error).splitlines()][:2][-1]
+        raise RicochetError(f"{folder / WEIGHTS} does not fit the network: {first_problem[:300]}") from None
     return network.eval(), predicts_distance
+
+
+def _build_on_planes(description: dict[str, Any], given: Any, stored_weights: int) -> "nn.Module":
+    import torch
+
+    from ricochet_agents.network.building import build_network, build_plain, parse_plain
+    from ricochet_agents.network.planes import TrainedOn
+
+    task = None
+    if (stored := description.get("trained_on")) is not None:
+        limits = {"rows": MAX_SIDE, "cols": MAX_SIDE, "robots": MAX_ROBOTS}
+        sizes = checks.fields("trained_on", stored, list(limits))
+        rows, cols, robots = (checks.integer(key, sizes[key], 1, most) for key, most in limits.items())
+        task = TrainedOn(rows, cols, robots, description["predicts_distance"])
+
+    name, options = description.get("network"), description.get("options")
+    if name is None and given is None:
+        raise RicochetError(
+            "these are the weights of a network of your own, and a checkpoint holds no code. "
+            "Give the network again: --network file.py:factory, or network= in Python"
+        )
+    # Text is meant for one kind of checkpoint, so that several kinds can be evaluated together.
+    if name is None or not isinstance(given, str | None):
+        network = build_network(given, task)
+    else:
+        given_name, changes = (given and parse_plain(given)) or (None, {})
+        if given_name == name and isinstance(options, dict):
+            options = options | changes
+        with torch.device("meta"):  # This takes no memory, whatever size the description claims.
+            needed = sum(weight.numel() for weight in build_plain(name, options).parameters())  # type: ignore[arg-type]
+        if needed != stored_weights:
+            raise RicochetError(f"{WEIGHTS} does not fit a {name} with {options}")
+        network = build_plain(name, options)  # type: ignore[arg-type]
+    if task:
+        network.trained_on = task  # type: ignore[assignment]
+    return network

@@ -5,26 +5,52 @@ import contextlib
 import json
 import os
 import sys
+from collections.abc import Iterator
+from typing import Any
 
+from ricochet_env.cli.guard import Guard
+from ricochet_env.cli.reads import stop_before_reading
 from ricochet_env.cli.inputs import read_puzzles
 from ricochet_env.cli.terminal import printable
 from ricochet_env.datasets.sources import is_suite
 from ricochet_env.rules import SPLITS, VARIANTS, RicochetError
+
+# Code and models. Libraries may read these in ways that Python does not see, and no result belongs in one.
+_PRECIOUS = (".py", ".safetensors", ".zip", ".pt", ".pth", ".onnx", ".h5", ".parquet")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "agents",
-        nargs="+",
+        nargs="*",
         metavar="AGENT",
-        help="random, heuristic, optimal, pretrained, a checkpoint's path, or module:callable",
+        help="random, heuristic, optimal, pretrained, a checkpoint's path, or module:name or file.py:name",
     )
-    add("--puzzles", metavar="FILE", help="a suite's name, a file, - or a label folder (default: classic)")
-    add("--count", type=int, metavar="N", help="play only the first N; when dealing, how many (1000)")
-    add("--beam", type=int, metavar="W", help="search width for heuristic, pretrained and checkpoints")
-    add("--allow-repeats", action="store_true", help="turn off their rule against repeating a state")
-    add("--max-moves", type=int, default=40, metavar="N", help="moves allowed per puzzle (default: 40)")
+    add(
+        "--group",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("NAME", "AGENT"),
+        help="agents that are the seeds of one method; runs that differ only in their seed need no flag",
+    )
+    add("--network", metavar="FILE.py:FACTORY", help="for checkpoints of your own network; or recurrent:steps=N")
+    add(
+        "--puzzles",
+        action="append",
+        metavar="SOURCE",
+        help="a suite, a file, -, a folder, a label folder or a generator (default: classic); repeat it for more files",
+    )
+    add("--min-length", type=int, metavar="N", help="play only puzzles whose optimum is at least N moves")
+    add("--max-length", type=int, metavar="N", help="and at most N moves")
+    add("--count", type=int, metavar="N", help="play only the first N; when dealing or generating, how many (1000)")
+    add("--beam", type=int, metavar="W", help="search width for heuristic, networks and checkpoints")
+    rule = parser.add_mutually_exclusive_group().add_argument
+    rule("--allow-repeats", action="store_true", help="turn off the rule against repeating a state")
+    rule("--avoid-repeats", action="store_true", help="give that rule to SB3 models too")
+    add("--max-moves", type=int, metavar="N", help="moves allowed per puzzle (default: the suite's, or 40)")
+    add("--regret-effort", type=int, metavar="N", help="solver steps for a lost game's last position; 0 for none")
     add(
         "--timeout", type=float, default=60, metavar="S", help="the solver's seconds per puzzle (default: 60)"
     )
@@ -37,51 +63,68 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print all statistics as one JSON object")
     add("--episodes", metavar="FILE", help="write one JSON line per agent and puzzle")
+    add("--regrets", action="store_true", help="list each move's regret there, at one search for each")
     add("--report", metavar="FILE.html", help="write a page with plots and the worst failures")
 
 
 def run(args: argparse.Namespace) -> None:
     from ricochet_agents import evaluate
     from ricochet_agents.allocator import keep_freed_memory
+    from ricochet_agents.evaluation.regret import EFFORT
 
     keep_freed_memory()
-    _check_outputs(args)
-    source = args.puzzles
-    if source is not None and not is_suite(source) and not os.path.exists(source):
-        source = read_puzzles(source)
-    with contextlib.redirect_stdout(sys.stderr):  # What an agent prints must not mix with the results.
+    if args.regrets and args.episodes is None:
+        raise RicochetError("--regrets: they go into the file of --episodes, so give that too")
+    outputs = {flag: path for flag, path in (("--episodes", args.episodes), ("--report", args.report)) if path is not None}
+    guard = Guard(_named_inputs(args))
+    for flag, path in outputs.items():  # A bad path is refused now, not after a long run.
+        guard.claim(path, flag)
+        if os.path.isfile(path) and os.path.realpath(path).lower().endswith(_PRECIOUS):
+            raise RicochetError(f"{flag}: {path} would overwrite code, a model or a data set: choose another name")
+    # What an agent prints must not mix with the results.
+    with stop_before_reading(outputs), contextlib.redirect_stdout(sys.stderr):
         result = evaluate(
-            args.agents,
-            source,
+            [*args.agents, *({name: seeds} for name, *seeds in args.group)],
+            _source(args.puzzles),
             beam=args.beam,
-            avoid_repeats=not args.allow_repeats,
+            avoid_repeats=args.avoid_repeats or (False if args.allow_repeats else None),
             max_moves=args.max_moves,
             variant=args.variant,
             split=args.split,
             count=args.count,
             seed=args.seed,
+            min_length=args.min_length,
+            max_length=args.max_length,
+            network=args.network,
             timeout=args.timeout,
+            regret_effort=EFFORT if args.regret_effort is None else args.regret_effort,
             progress=True,
         )
     try:
         if args.episodes:
-            result.save_episodes(args.episodes)
+            result.save_episodes(args.episodes, args.regrets)
         if args.report:
             result.save_report(args.report)
     finally:
-        print(json.dumps(result.summary) if args.json else printable(result.to_text()))
+        print(json.dumps(result.summary, allow_nan=False) if args.json else printable(result.to_text()))
 
 
-def _check_outputs(args: argparse.Namespace) -> None:
-    """Refuse a bad path now, not after a long run."""
-    taken = {os.path.realpath(args.puzzles): "--puzzles"} if os.path.isfile(args.puzzles or "") else {}
-    for flag, path in (("--episodes", args.episodes), ("--report", args.report)):
-        if path is None:
-            continue
-        real = os.path.realpath(path)
-        if os.path.isdir(real):
-            raise RicochetError(f"{flag}: {path!r} is a folder, not a file")
-        if not os.path.exists(path) and not os.access(os.path.dirname(real), os.W_OK):
-            raise RicochetError(f"{flag}: the folder of {path} does not exist or cannot be written")
-        if taken.setdefault(real, flag) != flag:
-            raise RicochetError(f"{flag}: {path} is also given as {taken[real]}")
+def _source(names: list[str] | None) -> Any:
+    if names is None or len(names) > 1:
+        return names
+    if not is_suite(names[0]) and not os.path.exists(names[0]):
+        return read_puzzles(names[0])
+    return names[0]
+
+
+def _named_inputs(args: argparse.Namespace) -> Iterator[str | os.PathLike[str]]:
+    """The files that the arguments name, and all that belongs to a run among them."""
+    from ricochet_agents.checkpoints import checkpoint_folder
+
+    yield from args.puzzles or ()
+    for name in [*args.agents, *(seed for _, *seeds in args.group for seed in seeds), args.network or ""]:
+        yield from (name, name.rpartition(":")[0])
+        folder = checkpoint_folder(name)
+        if (folder / "checkpoint.json").is_file():
+            for pattern in ("checkpoint.json", "config.json", "*.safetensors*", "tensorboard/*"):
+                yield from folder.glob(pattern)

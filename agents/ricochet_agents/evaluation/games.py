@@ -2,10 +2,11 @@
 
 import functools
 import itertools
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any
 
-from ricochet_agents.evaluation import scores
+from ricochet_agents.evaluation import regret, scores
 from ricochet_agents.evaluation.episodes import Episode
 from ricochet_env.datasets.versions import Format
 from ricochet_env.rules import Puzzle
@@ -26,11 +27,35 @@ class Games:
     """By agent, each puzzle's `solved`, `moves`, `seconds` and `error`."""
     options: dict[str, dict[str, Any]]
     """By agent, its `beam` and `avoid_repeats`."""
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    """By method, the agents that are its seeds."""
+    regret_effort: int = regret.EFFORT
+    """The solver's steps for each position whose length a regret needs."""
+
+    @functools.cached_property
+    def total_regrets(self) -> dict[str, list[float | None]]:
+        """By agent, each episode's summed regret: infinite after a dead end, and None if it is unknown."""
+        return {
+            name: [
+                regret.total_regret(puzzle, optimum.length, episode, self.regret_effort)
+                for puzzle, optimum, episode in zip(self.puzzles, self.optima, played, strict=True)
+            ]
+            for name, played in self.episodes.items()
+        }
+
+    def regrets(self, agent: str, index: int) -> list[float | None]:
+        """How many moves each move of one episode threw away. The solver works them out now."""
+        puzzle, length = self.puzzles[index], self.optima[index].length
+        return regret.regrets_by_move(puzzle, length, self.episodes[agent][index], self.regret_effort)
 
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
         """All the statistics, as `ricochet evaluate --json` prints them."""
-        outcomes = {name: scores.outcomes_of(played, self.optima) for name, played in self.episodes.items()}
+        outcomes = {
+            name: scores.outcomes_of(played, self.optima, self.total_regrets[name])
+            for name, played in self.episodes.items()
+        }
+        overall = {name: scores.scores(outcome) for name, outcome in outcomes.items()}
         lengths = [optimum.length for optimum in self.optima]
         robots = [optimum.robots_moved for optimum in self.optima]
         statuses = [optimum.status for optimum in self.optima]
@@ -45,12 +70,18 @@ class Games:
                 {
                     "agent": name,
                     **self.options[name],
-                    **scores.scores(outcome),
+                    **overall[name],
                     "errors": sum(episode.error is not None for episode in self.episodes[name]),
+                    "dead_ends": self.total_regrets[name].count(math.inf),
+                    "regret_unknown": self.total_regrets[name].count(None) - lengths.count(None),
                     "by_length": scores.scores_by(outcome, "length", lengths),
                     "by_robots": scores.scores_by(outcome, "robots", robots),
                 }
                 for name, outcome in outcomes.items()
+            ],
+            "groups": [
+                {"group": group, "agents": names, **scores.across_seeds([overall[name] for name in names])}
+                for group, names in self.groups.items()
             ],
             "differences": [
                 {"first": first, "second": second, **scores.differences(outcomes[first], outcomes[second])}
@@ -59,7 +90,8 @@ class Games:
         }
 
     def __getitem__(self, agent: str) -> dict[str, Any]:
-        return {entry["agent"]: entry for entry in self.summary["agents"]}[agent]
+        groups = {entry["group"]: entry for entry in self.summary["groups"]}
+        return (groups | {entry["agent"]: entry for entry in self.summary["agents"]})[agent]
 
     def worst(self, agent: str, count: int = 3) -> list[int]:
         """The puzzles that an agent did worst on: unsolved ones, easiest first, then the longest detours."""

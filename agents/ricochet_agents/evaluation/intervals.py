@@ -23,14 +23,14 @@ def share(outcomes: np.ndarray) -> Estimate:
     return _estimate(value, max(0.0, centre - margin), min(1.0, centre + margin))
 
 
-def mean(values: np.ndarray, least: float = -math.inf) -> Estimate:
-    """The mean with Student's interval, cut off at the least value possible."""
+def mean(values: np.ndarray, least: float = -math.inf, most: float = math.inf) -> Estimate:
+    """The mean with Student's interval, cut off at the least and the greatest value possible."""
     count = len(values)
     if count < 2:
         return _estimate(float(values[0]) if count else None)
     value = float(values.mean())
     margin = _t_quantile(count - 1) * float(values.std(ddof=1)) / math.sqrt(count)
-    return _estimate(value, max(least, value - margin), value + margin)
+    return _estimate(value, max(least, value - margin), min(most, value + margin))
 
 
 def share_difference(first: np.ndarray, second: np.ndarray) -> Estimate:

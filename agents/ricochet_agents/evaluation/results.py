@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,13 +18,18 @@ EPISODES_FORMAT = Format("ricochet-episode", 1)
 
 
 class Evaluation(Games):
-    """What `evaluate` returns. It prints as a table, and `evaluation[name]` gives one agent's scores."""
+    """What `evaluate` returns. It prints as a table, and `evaluation[name]` gives an agent's or a group's scores."""
 
-    def records(self) -> Iterator[dict[str, Any]]:
-        """The lines of the episodes file: agent by agent, and for each the puzzles in order."""
+    def records(self, regrets: bool = False) -> Iterator[dict[str, Any]]:
+        """The lines of the episodes file: agent by agent, and for each the puzzles in order.
+
+        With `regrets`, they also list each move's regret, which takes a search for each move.
+        """
         for name, episodes in self.episodes.items():
             for index, (puzzle, optimum) in enumerate(zip(self.puzzles, self.optima, strict=True)):
                 puzzle_id = puzzle.metadata.get("id")
+                total = self.total_regrets[name][index]
+                by_move = {"regrets": list(map(_finite, self.regrets(name, index)))} if regrets else {}
                 yield {
                     "agent": name,
                     "solved": episodes[index].solved,
@@ -32,15 +38,18 @@ class Evaluation(Games):
                     "index": index,
                     "id": puzzle_id if isinstance(puzzle_id, int | None) else str(puzzle_id),
                     "optimal_length": optimum.length,
+                    "regret": _finite(total),
+                    "dead_end": total == math.inf,
+                    **by_move,
                     **EPISODES_FORMAT.header,
                 }
 
     def save_summary(self, path: str | os.PathLike[str]) -> None:
-        write_atomically(path, json.dumps(self.summary) + "\n")
+        write_atomically(path, json.dumps(self.summary, allow_nan=False) + "\n")
 
-    def save_episodes(self, path: str | os.PathLike[str]) -> None:
+    def save_episodes(self, path: str | os.PathLike[str], regrets: bool = False) -> None:
         with atomic_file(path) as file:
-            file.writelines(json.dumps(record).encode() + b"\n" for record in self.records())
+            file.writelines(json.dumps(line, allow_nan=False).encode() + b"\n" for line in self.records(regrets))
 
     def save_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
@@ -51,6 +60,15 @@ class Evaluation(Games):
 
     def __repr__(self) -> str:
         return self.to_text(breakdowns=False)
+
+    def _repr_html_(self) -> str:
+        # Plain tables without a style or a script, which is all that an untrusted notebook shows.
+        return tables.to_html(self.summary)
+
+
+def _finite(regret: float | None) -> float | None:
+    """JSON has no infinity."""
+    return None if regret == math.inf else regret
 
 
 def load_summary(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -1,14 +1,19 @@
 """Scoring agents against the optimum."""
 
 import itertools
+import functools
 import logging
 import os
-from collections.abc import Mapping
-from numbers import Real
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral, Real
 from typing import Any
 
 from tqdm import tqdm
 
+from ricochet_agents.evaluation import regret
+from ricochet_agents.evaluation.seeds import group_seeds
+from ricochet_agents.selection import Lengths, dealt_puzzles, first_within
+from ricochet_agents.sources import Source
 from ricochet_agents.evaluation.episodes import Episode, play_episodes
 from ricochet_agents.evaluation.results import Evaluation
 from ricochet_agents.evaluation.scores import Optimum
@@ -30,104 +35,148 @@ _log = logging.getLogger("ricochet_agents")
 
 def evaluate(
     agents: Any,
-    puzzles: PuzzleSource | None = None,
+    puzzles: Any = None,
     *,
     beam: int | None = None,
-    avoid_repeats: bool = True,
-    max_moves: int = MAX_MOVES,
+    avoid_repeats: bool | None = None,
+    max_moves: int | None = None,
     variant: str | None = None,
     split: str | None = None,
     count: int | None = None,
     seed: int | None = None,
+    min_length: int | None = None,
+    max_length: int | None = None,
+    network: Any = None,
     timeout: float | None = SOLVER_TIMEOUT,
+    regret_effort: int = regret.EFFORT,
     progress: bool = False,
 ) -> Evaluation:
     """Play every agent on the same puzzles.
 
     Args:
-        agents: Anything that `load_agent` takes, a list of such, or a dict of them by name.
-        puzzles: A suite's name, a file, a label folder or a list. Without it, puzzles are dealt if
-            `variant`, `split` or `seed` is given, and otherwise the `classic` suite is played.
-        beam: The search width for `heuristic`, `pretrained` and checkpoints.
-        avoid_repeats: Whether those, without a beam, avoid going back to a state of the episode.
-        max_moves: The moves allowed per puzzle.
+        agents: Anything that `load_agent` takes, a list of such, or a dict of them by name. In a dict, a
+            list holds the seeds of one method. Runs that differ only in their seed are grouped by themselves.
+        puzzles: Whatever the environments take as `puzzles`. Without it, puzzles are dealt if `variant`,
+            `split` or `seed` is given, and otherwise the `classic` suite is played.
+        beam: The search width for `heuristic`, networks and checkpoints.
+        avoid_repeats: Whether agents that give logits avoid going back to a state of the episode.
+            By default all do but SB3 models.
+        max_moves: The moves allowed per puzzle (default: the suite's own limit, or 40).
         variant: What to deal (default: classic).
         split: Whose boards to deal on (default: test).
-        count: How many puzzles to deal (default: 1,000), or to take from the start of `puzzles`.
-        seed: For dealing and for `random` (default: 0).
+        count: How many puzzles to deal or generate (default: 1,000), or to take from the start of a list.
+        seed: For dealing and generating, and for `random` (default: 0).
+        min_length: Play only puzzles whose optimal length is at least this.
+        max_length: And at most this.
+        network: For checkpoints of a network of your own: see `checkpoints.load_network`.
         timeout: The seconds that the solver may spend on one puzzle's optimum.
+        regret_effort: The solver's steps for a position that a regret needs. With 0, only solved
+            episodes have a regret.
         progress: Whether to show progress bars.
     """
-    max_moves = checks.integer("max_moves", max_moves, 1, MOST_MOVES)
+    max_moves = None if max_moves is None else checks.integer("max_moves", max_moves, 1, MOST_MOVES)
     count = None if count is None else checks.integer("count", count, 1, MAX_PUZZLES)
     seed = None if seed is None else checks.integer("seed", seed, 0)
+    regret_effort = checks.integer("regret_effort", regret_effort, 0)
+    lengths = Lengths(min_length, max_length).checked()
     if timeout is not None and not (isinstance(timeout, Real) and timeout >= 0):
         raise RicochetError(f"timeout: expected a number of seconds, at least 0, got {timeout!r}")
     if puzzles is None and (variant, split, seed) == (None, None, None):
         puzzles = "classic"
-    source, chosen = _choose_puzzles(puzzles, variant, split, count, seed or 0)
-    players = _load_players(agents, beam, avoid_repeats, seed or 0, timeout)
+    if puzzles is not None and (variant, split) != (None, None):
+        raise RicochetError("variant and split are for dealing, so they cannot go with puzzles")
+
+    source = None if puzzles is None else Source(puzzles)
+    load = functools.partial(load_agent, beam=beam, avoid_repeats=avoid_repeats, seed=seed or 0, network=network)
+    players, groups = _load_players(agents, load, timeout)
+    description, chosen = _choose_puzzles(source, variant, split, count, seed or 0, lengths)
+    max_moves = max_moves or (source and source.max_moves) or MAX_MOVES
     # Anybody can write a length into a file, so only our own labels are believed.
-    labelled = puzzles is not None and (is_suite(puzzles) or is_label_folder(puzzles))
+    labelled = source is not None and source.labelled
     optima = [
         _stored_optimum(puzzle) if labelled else _find_optimum(puzzle, timeout)
         for puzzle in tqdm(chosen, "solving", unit=" puzzles", leave=False, disable=labelled or not progress)
     ]
     episodes = {name: _play(name, agent, chosen, max_moves, progress) for name, agent in players.items()}
-    return Evaluation(
-        source, max_moves, chosen, optima, episodes, {n: _options(a) for n, a in players.items()}
-    )
+    options = {name: _options(agent) for name, agent in players.items()}
+    return Evaluation(description, max_moves, chosen, optima, episodes, options, groups, regret_effort)
 
 
 def _choose_puzzles(
-    puzzles: PuzzleSource | None, variant: str | None, split: str | None, count: int | None, seed: int
+    source: Source | None, variant: str | None, split: str | None, count: int | None, seed: int, lengths: Lengths
 ) -> tuple[str, list[Puzzle]]:
     """A description of the puzzles, and the puzzles."""
-    if puzzles is None:
+    offered: Iterable[Puzzle]
+    if source is None:
         dealer = Dealer("classic" if variant is None else variant, "test" if split is None else split)
-        dealt = dealer.unpack(dealer.batch(seed, count or DEALT_COUNT).states)
-        return f"{dealer.variant} dealt from the {dealer.split} split with seed {seed}", dealt
-    if variant is not None or split is not None:
-        raise RicochetError("variant and split are for dealing, so they cannot go with puzzles")
-    chosen = list(itertools.islice(iter_source(puzzles), count or MAX_PUZZLES + 1))
+        description = f"{dealer.variant} dealt from the {dealer.split} split with seed {seed}"
+        offered, count = dealt_puzzles(dealer, seed), count or DEALT_COUNT
+    elif source.puzzles is None:
+        description = f"{source.description} with seed {seed}"
+        offered, count = source.sample(count or DEALT_COUNT, seed), count or DEALT_COUNT
+    else:
+        description, offered = source.description, source.puzzles
+    if lengths.filters:
+        labelled = source is not None and source.labelled
+        offered = [puzzle for puzzle, _ in first_within(offered, count, lengths, labelled)]
+        description += f", {lengths}"
+    chosen = list(itertools.islice(offered, count or MAX_PUZZLES + 1))
     if not 1 <= len(chosen) <= MAX_PUZZLES:
         raise RicochetError(f"puzzles: there are {'too many, so give a count' if chosen else 'none'}")
-    if is_suite(puzzles):
-        return suite_version(str(puzzles)), chosen
-    return os.fspath(puzzles) if isinstance(puzzles, str | os.PathLike) else "the given puzzles", chosen
+    return description, chosen
 
 
 def _load_players(
-    agents: Any, beam: int | None, avoid_repeats: bool, seed: int, timeout: float | None
-) -> dict[str, Agent]:
-    if isinstance(agents, Mapping):
-        named = list(agents.items())
-    else:
-        named = [(None, agent) for agent in (agents if isinstance(agents, list | tuple) else [agents])]
-    if not named:
-        raise RicochetError("agents: give at least one")
+    agents: Any, load: Callable[[Any], Agent], timeout: float | None
+) -> tuple[dict[str, Agent], dict[str, list[str]]]:
+    """The agents by name, and by method the names of its seeds."""
     players: dict[str, Agent] = {}
-    for given_name, given in named:
-        agent = load_agent(given, beam, avoid_repeats=avoid_repeats, seed=seed)
+    groups: dict[str, list[str]] = {}
+    ungrouped = {}
+    for group, wanted_name, given in _list_agents(agents):
+        agent = load(given)
         if isinstance(agent, OptimalAgent) and isinstance(given, str):
             agent.timeout = timeout
-        name = agent.name if given_name is None else str(given_name)
+        name = agent.name if wanted_name is None else wanted_name
         candidates = itertools.chain([name], (f"{name} #{number}" for number in itertools.count(2)))
-        players[next(candidate for candidate in candidates if candidate not in players)] = agent
-    return players
+        name = next(candidate for candidate in candidates if candidate not in players)
+        players[name] = agent
+        if group is None:
+            ungrouped[name] = given
+        else:
+            groups.setdefault(group, []).append(name)
+    if not players:
+        raise RicochetError("agents: give at least one")
+    return players, group_seeds(ungrouped) | groups
+
+
+def _list_agents(agents: Any) -> Iterable[tuple[str | None, str | None, Any]]:
+    """Each agent as it was given, after its group and its name if it was given any."""
+    for part in agents if isinstance(agents, list | tuple) else [agents]:
+        if not isinstance(part, Mapping):
+            yield None, None, part
+            continue
+        for name, given in part.items():
+            if not isinstance(given, list | tuple):
+                yield None, str(name), given
+                continue
+            if not given:
+                raise RicochetError(f"agents: {name!r} has no seed")
+            for number, seed in enumerate(given, 1):
+                yield str(name), None if isinstance(seed, str | os.PathLike) else f"{name} #{number}", seed
 
 
 def _options(agent: Agent) -> dict[str, Any]:
     """How an agent searches, to be kept with its scores. None where that does not apply."""
-    beam = getattr(agent, "beam", None)
-    return {"beam": beam, "avoid_repeats": None if beam else getattr(agent, "avoid_repeats", None)}
+    beam, rule = getattr(agent, "beam", None), getattr(agent, "avoid_repeats", None)
+    beam = int(beam) if isinstance(beam, Integral) else None
+    return {"beam": beam, "avoid_repeats": None if beam or rule is None else bool(rule)}
 
 
 def _stored_optimum(puzzle: Puzzle) -> Optimum:
     labels = puzzle.metadata
-    return Optimum(
-        labels.get("status", "optimal"), labels["length"], list(map(Move.parse, labels["solution"]))
-    )
+    moves = list(map(Move.parse, labels.get("solution") or ()))
+    return Optimum(labels.get("status", "optimal"), labels["length"], moves)
 
 
 def _find_optimum(puzzle: Puzzle, timeout: float | None) -> Optimum:

@@ -1,10 +1,11 @@
-"""An evaluation's summary as tables of text, for the terminal and the report alike."""
+"""An evaluation's summary as tables, for the terminal, a notebook and the report alike."""
 
+from html import escape
 from typing import Any, NamedTuple
 
 from ricochet_agents.evaluation.intervals import Estimate
 
-_HEADINGS = ("solved %", "optimal %", "extra moves", "ms per puzzle")
+_HEADINGS = ("solved %", "optimal %", "extra moves", "regret per move", "ms per puzzle")
 
 
 class Table(NamedTuple):
@@ -14,11 +15,23 @@ class Table(NamedTuple):
 
 
 def to_text(summary: dict[str, Any], breakdowns: bool) -> str:
-    tables = [score_table(summary), difference_table(summary)]
+    tables = _main_tables(summary)
     if breakdowns:
         tables += [breakdown_table(summary, "length"), breakdown_table(summary, "robots")]
     introduction = "\n".join(describe(summary))
     return "\n\n".join([introduction, *(_align(table) for table in tables if table.rows)])
+
+
+def to_html(summary: dict[str, Any]) -> str:
+    introduction = "<br>".join(map(escape, describe(summary)))
+    titled = (f"<p><b>{escape(t.title)}</b></p>{html_table(t)}" for t in _main_tables(summary) if t.rows)
+    return f"<div><p>{introduction}</p>{''.join(titled)}</div>"
+
+
+def html_table(table: Table) -> str:
+    header = "".join(f"<th>{escape(cell)}</th>" for cell in table.header)
+    rows = "".join(f"<tr>{''.join(map(_html_cell, row))}</tr>" for row in table.rows)
+    return f"<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>"
 
 
 def describe(summary: dict[str, Any]) -> list[str]:
@@ -33,16 +46,21 @@ def describe(summary: dict[str, Any]) -> list[str]:
         "beyond_max_moves": "Longer than the moves allowed, and so lost by every agent",
     }
     lines += [f"{note}: {summary[key]:,}." for key, note in notes.items() if summary[key]]
+    notes = {
+        "errors": "Lost by {} to an error or an illegal move",
+        "dead_ends": "Played by {} into a dead end, and left out of its regret",
+        "regret_unknown": "Left by {} beyond the solver's effort, and left out of its regret",
+    }
     for agent in summary["agents"]:
-        if agent["errors"]:
-            lines.append(f"Lost by {agent['agent']} to an error or an illegal move: {agent['errors']:,}.")
+        lines += [f"{note.format(agent['agent'])}: {agent[key]:,}." for key, note in notes.items() if agent.get(key)]
+    if any(agent["avoid_repeats"] for agent in summary["agents"]):
+        lines.append("'No repeats': played under the rule against going back to a state of the episode.")
     return lines
 
 
 def agent_label(agent: dict[str, Any]) -> str:
-    if agent["beam"]:
-        return f"{agent['agent']} (beam {agent['beam']})"
-    return agent["agent"] + " (may repeat)" * (agent["avoid_repeats"] is False)
+    """An agent's name, with the help that it had."""
+    return agent["agent"] + _help_given(agent)
 
 
 def score_table(summary: dict[str, Any]) -> Table:
@@ -50,8 +68,24 @@ def score_table(summary: dict[str, Any]) -> Table:
     return Table("Scores", ["agent", *_HEADINGS], rows)
 
 
+def group_table(summary: dict[str, Any]) -> Table:
+    helps = {agent["agent"]: _help_given(agent) for agent in summary["agents"]}
+    rows = []
+    for group in summary.get("groups", ()):
+        label = group["group"] + "".join(dict.fromkeys(helps[name] for name in group["agents"]))
+        rows.append([label, str(len(group["agents"])), *_cells(group)])
+    return Table("Means, with intervals across seeds", ["method", "seeds", *_HEADINGS], rows)
+
+
 def difference_table(summary: dict[str, Any]) -> Table:
-    rows = [[f"{pair['first']} - {pair['second']}", *_cells(pair, "+")] for pair in summary["differences"]]
+    """Each pair of agents. Single seeds of a group are left out, as their pairs would fill pages."""
+    labels = {agent["agent"]: agent_label(agent) for agent in summary["agents"]}
+    seeds = {name for group in summary.get("groups", ()) for name in group["agents"]}
+    rows = [
+        [f"{labels[pair['first']]} - {labels[pair['second']]}", *_cells(pair, "+")]
+        for pair in summary["differences"]
+        if len(labels) == 2 or not {pair["first"], pair["second"]} & seeds
+    ]
     return Table("Paired differences", ["agents", *_HEADINGS], rows)
 
 
@@ -66,7 +100,7 @@ def breakdown_table(summary: dict[str, Any], key: str) -> Table:
         ]
         for groups in zip(*(agent[f"by_{key}"] for agent in summary["agents"]), strict=True)
     ]
-    header = [key, "puzzles", *(agent["agent"] for agent in summary["agents"])]
+    header = [key, "puzzles", *map(agent_label, summary["agents"])]
     return Table(f"Solved % / optimal %, by {title}", header, rows)
 
 
@@ -80,12 +114,28 @@ def format_estimate(estimate: Estimate, scale: float, digits: int, sign: str = "
     return f"{value}" if low is None else f"{value} [{low}, {high}]"
 
 
+def _main_tables(summary: dict[str, Any]) -> list[Table]:
+    return [score_table(summary), group_table(summary), difference_table(summary)]
+
+
+def _help_given(agent: dict[str, Any]) -> str:
+    if agent["beam"]:
+        return f" (beam {agent['beam']})"
+    return {True: " (no repeats)", False: " (may repeat)", None: ""}[agent["avoid_repeats"]]
+
+
+def _html_cell(text: str) -> str:
+    value, bracket, interval = escape(text).partition(" [")
+    return f"<td>{value}<small>{bracket}{interval}</small></td>"
+
+
 def _cells(entry: dict[str, Any], sign: str = "") -> list[str]:
     quick = abs(entry["seconds"]["value"]) < 0.01
     return [
         format_estimate(entry["solved"], 100, 1, sign),
         format_estimate(entry["optimal"], 100, 1, sign),
         format_estimate(entry["extra_moves"], 1, 2, sign),
+        format_estimate(entry.get("regret", {"value": None}), 1, 3, sign),
         format_estimate(entry["seconds"], 1000, 2 if quick else 0, sign),
     ]
 

@@ -1,10 +1,23 @@
-"""The policy and distance network."""
+"""Our policy and distance network, three plain ones, and the wrapper for any module on the planes."""
 
 from ricochet_env.extras import require_extra
 
 require_extra("agents", "torch")
 
 from ricochet_agents.network.model import Network, Shape  # noqa: E402
+from ricochet_agents.network.planes import PlanesNetwork  # noqa: E402
 from ricochet_agents.network.protocol import ILLEGAL, Output  # noqa: E402
+from ricochet_agents.network.recurrent import RecurrentNet  # noqa: E402
+from ricochet_agents.network.resnet import ResNet  # noqa: E402
+from ricochet_agents.network.transformer import AxialTransformer  # noqa: E402
 
-__all__ = ["ILLEGAL", "Network", "Output", "Shape"]
+__all__ = [
+    "ILLEGAL",
+    "AxialTransformer",
+    "Network",
+    "Output",
+    "PlanesNetwork",
+    "RecurrentNet",
+    "ResNet",
+    "Shape",
+]

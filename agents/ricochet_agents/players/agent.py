@@ -6,7 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
-from ricochet_env.rules import Move, Puzzle, RicochetError, checks
+import numpy as np
+
+from ricochet_agents.references import required_by
+from ricochet_env.rules import Batch, Move, Puzzle, RicochetError, checks
+from ricochet_env.rules.state import ABSENT, MAX_ROBOTS
 
 MAX_MOVES = 40
 MOST_MOVES = 10_000
@@ -17,7 +21,10 @@ class NoMoveError(RicochetError):
 
 
 class Agent:
-    """A player. A subclass defines `act`, or `moves` if it thinks of a whole line at once."""
+    """A player. A subclass defines `act`, or `moves` if it thinks of a whole line at once.
+
+    One that remembers things between calls of `act` can define `reset()`, to hear that an episode starts.
+    """
 
     name = "agent"
     batch_size = 1
@@ -38,6 +45,7 @@ class Agent:
 
     def moves(self, puzzle: Puzzle, max_moves: int) -> Iterable[Move]:
         """Its line of play. The caller takes only as much as it needs, and checks each move."""
+        start_episode(self, puzzle)
         with contextlib.suppress(NoMoveError):
             while puzzle.legal_moves():
                 move = to_move(puzzle, self.act(puzzle))
@@ -53,6 +61,22 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
+
+
+def start_episode(player: Any, puzzle: Puzzle) -> None:
+    """Call the player's `reset()` or `reset(puzzle)`, if it has one."""
+    if callable(reset := getattr(player, "reset", None)):
+        wanted = required_by(reset)
+        if wanted == ["puzzle"]:
+            reset(puzzle=puzzle)
+        elif not wanted:
+            reset()
+
+
+def action_codes(batch: Batch) -> np.ndarray:
+    """int64 (N, 20): the move code of each action number. Actions count only the robots present."""
+    present_first = np.argsort(batch.states["cells"] == ABSENT, axis=1, kind="stable")
+    return (4 * present_first[:, :, None] + np.arange(4)).reshape(-1, 4 * MAX_ROBOTS)
 
 
 def referee(puzzle: Puzzle, moves: Iterable[Any], max_moves: int) -> Iterator[Move]:

@@ -1,10 +1,8 @@
 """From whatever names an agent to the agent."""
 
 import copy
-import importlib
 import inspect
 import os
-import re
 import sys
 import zipfile
 from pathlib import Path
@@ -15,53 +13,63 @@ from ricochet_agents.players.agent import Agent
 from ricochet_agents.players.heuristic import heuristic_scorer
 from ricochet_agents.players.scorer_agent import ScorerAgent
 from ricochet_agents.players.search import MAX_WIDTH
+from ricochet_agents.references import REFERENCE, import_reference, parameters_of, required_by
 from ricochet_env.extras import require_extra
-from ricochet_env.rules import RicochetError, checks
+from ricochet_env.rules import RicochetError, checks, deal
 from ricochet_env.rules.errors import brief
 
 BUILT_IN = ("random", "heuristic", "optimal", "pretrained")
 
-_REFERENCE = re.compile(r"(?P<module>.+\.py|\w+(?:\.\w+)*):(?P<attribute>\w+(?:\.\w+)*)")
 
-
-def load_agent(agent: Any, beam: int | None = None, *, avoid_repeats: bool = True, seed: int = 0) -> Agent:
+def load_agent(
+    agent: Any,
+    beam: int | None = None,
+    *,
+    avoid_repeats: bool | None = None,
+    seed: int = 0,
+    network: Any = None,
+) -> Agent:
     """An agent with `act(puzzle)` and `plan(puzzle)`.
 
     Args:
         agent: `"random"`, `"heuristic"`, `"optimal"`, `"pretrained"`, a checkpoint's path,
-            `"module:name"`, a function, an SB3 model, or an `Agent`.
-        beam: The width of the search for `heuristic`, `pretrained` and checkpoints. Others ignore it.
-        avoid_repeats: Whether those three, without a beam, avoid going back to a state of the episode.
+            `"module:name"`, a torch module on the planes, a function, an SB3 model, or an `Agent`.
+        beam: The width of the search for `heuristic`, networks and checkpoints. Others ignore it.
+        avoid_repeats: Whether an agent that gives logits, without a beam, avoids going back to a state of
+            the episode. By default all do but SB3 models, which play as in their environment.
         seed: For `random`.
+        network: For the checkpoint of a network of your own: see `checkpoints.load_network`.
     """
     if beam is not None:
         checks.integer("beam", beam, 1, MAX_WIDTH)
-    if not isinstance(agent, str | os.PathLike):
-        return _with_search(
-            _adapt(agent, getattr(agent, "__name__", type(agent).__name__)), beam, avoid_repeats
-        )
+    if avoid_repeats is not None:
+        checks.boolean("avoid_repeats", avoid_repeats)
+    if isinstance(agent, str | os.PathLike):
+        loaded = _load_named(agent, avoid_repeats, seed, network)
+    else:
+        loaded = _adapt(agent, getattr(agent, "__name__", type(agent).__name__), avoid_repeats)
+    return _with_search(loaded, beam, avoid_repeats is not False)
+
+
+def _load_named(agent: str | os.PathLike[str], avoid_repeats: bool | None, seed: int, network: Any) -> Agent:
     name = os.fspath(agent)
     built_in = name.lower() if isinstance(agent, str) and name.lower() in BUILT_IN else None
     if built_in in ("random", "optimal"):
-        from ricochet_agents.players.baselines import (  # Keeps the solver from the rest.
-            OptimalAgent,
-            RandomAgent,
-        )
+        from ricochet_agents.players import baselines  # Keeps the solver from the rest.
 
-        return RandomAgent(seed) if built_in == "random" else OptimalAgent()
+        return baselines.RandomAgent(seed) if built_in == "random" else baselines.OptimalAgent()
     if built_in == "heuristic":
-        return ScorerAgent(heuristic_scorer, built_in, beam, avoid_repeats=avoid_repeats)
-    if not built_in and not os.path.exists(name) and (reference := _REFERENCE.fullmatch(name)):
-        loaded = copy.copy(_adapt(_import(name, **reference.groupdict()), name))
+        return ScorerAgent(heuristic_scorer, built_in)
+    if not built_in and not os.path.exists(name) and REFERENCE.fullmatch(name):
+        loaded = copy.copy(_adapt(import_reference("agent", name), name, avoid_repeats))
         loaded.name = name
-        return _with_search(loaded, beam, avoid_repeats)
+        return loaded
     if not built_in:
         _check_checkpoint_path(name)
     require_extra("agents", "torch", "safetensors")
-    from ricochet_agents.checkpoints import PRETRAINED, load_scorer
+    from ricochet_agents.checkpoints import load_scorer
 
-    scorer = load_scorer(PRETRAINED if built_in else Path(name))
-    return ScorerAgent(scorer, built_in or name, beam, avoid_repeats=avoid_repeats)
+    return ScorerAgent(load_scorer(built_in or Path(name), network), built_in or name)
 
 
 def _with_search(agent: Agent, beam: int | None, avoid_repeats: bool) -> Agent:
@@ -89,26 +97,8 @@ def _check_checkpoint_path(name: str) -> None:
         )
 
 
-def _import(name: str, module: str, attribute: str) -> Any:
-    """An attribute of a module that is installed, in the current folder, or given as a .py file."""
-    file = Path(module) if module.endswith(".py") else None
-    folder = str(file.parent.resolve()) if file else os.getcwd()
-    if folder not in sys.path:
-        sys.path.append(folder)  # Last, so that a stray file there cannot shadow a library.
-    importlib.invalidate_caches()
-    try:
-        found = importlib.import_module(file.stem if file else module)
-        if file and not file.samefile(found.__file__ or ""):
-            raise ImportError(f"another module is named {file.stem}, so rename the file")
-        for part in attribute.split("."):
-            found = getattr(found, part)
-    except (Exception, SystemExit) as error:
-        raise RicochetError(f"agent {name!r} cannot be loaded: {type(error).__name__}: {error}") from error
-    return found
-
-
-def _adapt(player: Any, name: str) -> Agent:
-    if inspect.isclass(player):
+def _adapt(player: Any, name: str, avoid_repeats: bool | None) -> Agent:
+    if inspect.isclass(player) or (inspect.isfunction(player) and not parameters_of(player)):
         try:
             player = player()
         except Exception as error:
@@ -116,9 +106,34 @@ def _adapt(player: Any, name: str) -> Agent:
     if isinstance(player, Agent):
         return player
     if hasattr(player, "predict") and hasattr(player, "observation_space"):
-        return Sb3Agent(player, name)
+        return Sb3Agent(player, name, avoid_repeats is True)
+    if _is_network(player):
+        from ricochet_agents.checkpoints import scorer_of
+
+        return ScorerAgent(scorer_of(player), name)
     if callable(function := getattr(player, "act", player)):
-        return FunctionAgent(function, name)
+        return FunctionAgent(function, name, avoid_repeats is not False)
     raise RicochetError(
-        f"agent: expected a name, a function, an SB3 model or an object with act(puzzle), got {brief(player)}"
+        "agent: expected a name, a function, a torch module, an SB3 model or an object with act(puzzle), "
+        f"got {brief(player)}"
     )
+
+
+def _is_network(player: Any) -> bool:
+    """Whether this is a torch module that scores batches, rather than one that is asked with a puzzle."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(player, torch.nn.Module):
+        return False
+    from ricochet_agents.network.planes import trained_on
+    from ricochet_agents.network.protocol import BatchNetwork
+
+    if isinstance(player, BatchNetwork) or trained_on(player):
+        return True
+    asked = getattr(player, "act", player.forward)
+    if "puzzle" in required_by(asked):
+        return False
+    try:
+        asked(deal(0, "mini", split="train"))
+    except Exception as error:  # What wants a tensor trips over the puzzle's type.
+        return isinstance(error, TypeError | AttributeError | AssertionError) or "Puzzle" in str(error)
+    return False

@@ -1,20 +1,22 @@
-"""DQN on the step reward, with hindsight experience replay (HER) as an option.
+"""DQN, with hindsight experience replay (HER) as an option.
 
 The replay buffer is not saved: a run that goes on after a kill fills a new one first.
 """
 
 import os
 from dataclasses import dataclass
+from typing import Any
 
 from stable_baselines3 import DQN, HerReplayBuffer
 
+from ricochet_agents.extractors import Lent
 from ricochet_agents.network.hardware import pick_device
 from ricochet_agents.policies import RicochetQPolicy
 from ricochet_agents.training.episodes import EpisodeLog
-from ricochet_agents.training.optimizer import MuonWithAdam
+from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_agents.training.run import Run, first_network, open_run
 from ricochet_agents.training.settings import CommonSettings, setting
-from ricochet_agents.training.validation import Validation
+from ricochet_agents.training.task import Task, task_of
 from ricochet_env import make_sb3_env
 from ricochet_env.rules import VARIANTS, RicochetError
 
@@ -25,8 +27,8 @@ _STEPS_BETWEEN_LOGS = 512
 class Settings(CommonSettings):
     variant: str = setting("classic", "the variant to learn", choices=tuple(VARIANTS))
     steps: int = setting(100_000, "environment steps", low=1)
+    reward: str = setting("step", "the environment's reward", choices=("step", "sparse"))
     her: bool = setting(False, "replay episodes with the cells that they reached as goals")
-    max_length: int = setting(0, "never deal, or validate on, longer puzzles than this; 0 for no limit")
     episode_steps: int = setting(20, "steps after which a training episode is cut off", low=1)
     envs: int = setting(16, "environments; one update follows each step of them all", low=1, high=65_536)
     buffer_size: int = setting(50_000, "steps in the replay buffer", low=1)
@@ -39,25 +41,41 @@ class Settings(CommonSettings):
     )
 
 
-def train(settings: Settings, out: str | os.PathLike[str]) -> Run:
-    """Train into the folder `out`, or go on with the same run there."""
-    longest = settings.max_length or None
+def train(settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None) -> Run:
+    """Train into the folder `out`, or go on with the same run there.
+
+    `network` and `puzzles` replace those of the settings. A module given is itself trained.
+    """
+    settings = settings.overridden(network=network, puzzles=puzzles)
+    if settings.her and settings.reward == "sparse":
+        raise RicochetError(
+            "reward: her needs the step reward. SB3 does not end an episode at a relabelled goal, so under "
+            "the sparse reward the agent would learn to leave the goal and win again"
+        )
     warm_up = settings.envs * (settings.episode_steps + 1)  # HER can only replay finished episodes.
     if settings.buffer_size < 2 * warm_up:
         raise RicochetError(f"buffer_size: must hold two episodes of each environment, {2 * warm_up} steps")
+    task = task_of(settings, [settings.variant])
+    module = first_network(settings, task)
     env = make_sb3_env(
         n_envs=settings.envs,
         max_episode_steps=settings.episode_steps,
-        variant=settings.variant,
+        reward=settings.reward,
         goal_conditioned=settings.her,
-        max_length=longest,
+        min_length=settings.lengths.low,
+        max_length=settings.lengths.high,
+        **task.env_keywords(),
     )
-    validation = Validation([settings.variant], settings.val_puzzles, longest)
-    with open_run(out, "dqn", settings, settings.steps) as run:
+    validation = task.validation(settings)
+    with open_run(out, "dqn", settings, settings.steps, task, module) as run:
         model = DQN(
             RicochetQPolicy,
             env,
-            policy_kwargs={"network": first_network(settings), "optimizer_class": MuonWithAdam},
+            policy_kwargs={
+                "network": Lent(module),
+                "optimizer_class": OPTIMIZERS[settings.optimizer],
+                "step_cost": 1 if settings.reward == "step" else 1 - settings.gamma,
+            },
             replay_buffer_class=HerReplayBuffer if settings.her else None,
             replay_buffer_kwargs={"n_sampled_goal": 1} if settings.her else None,
             learning_rate=lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress)),
@@ -76,6 +94,6 @@ def train(settings: Settings, out: str | os.PathLike[str]) -> Run:
         model.set_random_seed(run.seed)
 
         while run.progress < 1:
-            model.learn(_STEPS_BETWEEN_LOGS, episodes, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            model.learn(run.steps_before_validation(_STEPS_BETWEEN_LOGS), episodes, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
             run.advance(model.num_timesteps, episodes.take_metrics())
     return run

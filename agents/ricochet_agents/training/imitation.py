@@ -7,20 +7,27 @@ on, often by the network's own choice. So the states that its mistakes lead to a
 
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import functional
 
 from ricochet_agents.network import ILLEGAL, Output
+from ricochet_agents.network.planes import as_batch_network
+from ricochet_agents.selection import EFFORT
 from ricochet_agents.network.hardware import pick_device
-from ricochet_agents.training.optimizer import MuonWithAdam
-from ricochet_agents.training.run import Run, first_network, open_run
+from ricochet_agents.training.optimizer import OPTIMIZERS
+from ricochet_agents.training.run import Run, first_network, gives_value, open_run
 from ricochet_agents.training.settings import CommonSettings, setting
-from ricochet_agents.training.validation import Validation
+from ricochet_agents.training.task import Task, task_of
 from ricochet_env.rules import Batch, Dealer, RicochetError
-from ricochet_env.rules.play import MAX_MOVES, play_moves
-from ricochet_env.solver import OPTIMAL, solve_batch
+from ricochet_env.rules.moves import MOVE_CODES
+from ricochet_env.rules.play import play_moves
+from ricochet_env.solver import LIMIT, OPTIMAL, solve_batch
+
+_MOST_EMPTY_ROUNDS = 20
+_TRIAL_PUZZLES = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,54 +44,68 @@ class Settings(CommonSettings):
 
 
 class Episodes:
-    """The pool: states on training boards, and their labels."""
+    """The pool: states of the task's puzzles, and their labels."""
 
-    def __init__(self, settings: Settings, variants: list[str]) -> None:
+    def __init__(self, settings: Settings, task: Task | list[str]) -> None:
         self.settings, self.random = settings, np.random.default_rng(settings.seed)
-        self.dealers = [Dealer(variant, "train") for variant in variants]
-        if len({dealer.deck.side for dealer in self.dealers}) > 1:
-            raise RicochetError("variant: mini cannot be mixed with the real boards")
-        self.grids = np.concatenate([dealer.deck.grids for dealer in self.dealers])
-        self.states = self.deal(0)
-
-    def deal(self, count: int) -> np.ndarray:
-        dealt, first_board = [], 0
-        for dealer in self.dealers:
-            states = dealer.batch(int(self.random.integers(2**62)), -(-count // len(self.dealers))).states
-            states["board"] += first_board
-            first_board += len(dealer.deck.grids)
-            dealt.append(states)
-        return np.concatenate(dealt)
+        self.task = task if isinstance(task, Task) else task_of(settings, task)
+        self.pool = self.task.deal(0, self.random)
+        # The defaults of `effort` and `focus_length` suit the game as dealt. Other puzzles need them fitted.
+        self._as_dealt = self.task.fingerprint is None and not settings.lengths.filters
+        self.effort = settings.effort if self._as_dealt else self._fitting_effort()
 
     def label(self) -> tuple[Batch, np.ndarray, np.ndarray]:
         """The pool, topped up and shuffled; each state's distance; and its optimal moves as bool (N, 20)."""
-        settings = self.settings
-        # Short puzzles are soon learned, so most are dropped. Half of the deals survive that.
-        states = np.concatenate([self.states, self.deal(2 * max(settings.episodes - len(self.states), 1))])
-        fresh = np.arange(len(states)) >= len(self.states)
-        labels = solve_batch(Batch(self.grids, states), effort=settings.effort, first_moves=True)
-        chance = (labels.length / settings.focus_length) ** np.where(fresh, 3, 0.75)
-        kept = (labels.status == OPTIMAL) & (self.random.random(len(states)) < chance)
-        order = self.random.permutation(np.flatnonzero(kept))
-        self.states = states[order]
-        optimal = (labels.first_moves[order, None] >> np.arange(MAX_MOVES) & 1).astype(bool)
-        return Batch(self.grids, self.states), labels.length[order], optimal
+        for _ in range(_MOST_EMPTY_ROUNDS):
+            batch, lengths, optimal = self._label_once()
+            if batch.size:
+                return batch, lengths, optimal
+        raise RicochetError("no state was labelled; raise effort or episodes, or lower focus_length or min_length")
 
     def move_on(self, logits: np.ndarray, optimal: np.ndarray) -> None:
-        """Play a move drawn from the policy: from all moves, or from the optimal ones only."""
+        """Play a move drawn from the policy: from all moves, or from the optimal ones only.
+
+        States beyond those that have logits wait for the next round.
+        """
         own = self.random.random((len(logits), 1)) < self.settings.own_moves
         draws = np.where(own | optimal, logits + self.random.gumbel(size=logits.shape), -np.inf)
-        self.states = play_moves(Batch(self.grids, self.states), draws.argmax(axis=1)).states
+        moves = np.full(self.pool.size, -1)
+        moves[: len(logits)] = draws.argmax(axis=1)
+        self.pool = play_moves(self.pool, moves)
+
+    def _label_once(self) -> tuple[Batch, np.ndarray, np.ndarray]:
+        settings = self.settings
+        # Short puzzles are soon learned, so most are dropped. Half of the deals survive that.
+        wanted = max((settings.episodes - self.pool.size) * settings.effort // self.effort, 1)
+        batch = Batch.join([self.pool, self.task.deal(2 * wanted, self.random)])
+        fresh = np.arange(batch.size) >= self.pool.size
+        labels = solve_batch(batch, settings.lengths.high, effort=self.effort, first_moves=True)
+        usable = (labels.status == OPTIMAL) & (labels.length >= np.where(fresh, settings.min_length, 0))
+        focus = settings.focus_length
+        if not self._as_dealt and usable.any():
+            focus = min(focus, max(1, np.quantile(labels.length[usable], 0.75)))
+        chance = (labels.length / focus) ** np.where(fresh, 3, 0.75)
+        order = self.random.permutation(np.flatnonzero(usable & (self.random.random(batch.size) < chance)))
+        self.pool = batch.take(order)
+        optimal = (labels.first_moves[order, None] >> np.arange(MOVE_CODES) & 1).astype(bool)
+        return self.pool, labels.length[order], optimal
+
+    def _fitting_effort(self) -> int:
+        """The setting, raised until it is enough for half of some of the task's puzzles."""
+        effort, trial = self.settings.effort, self.task.trial(_TRIAL_PUZZLES)
+        while effort < EFFORT and (solve_batch(trial, effort=effort).status == LIMIT).mean() > 0.5:
+            effort *= 4
+        return effort
 
 
 def loss_of(
-    output: Output, lengths: torch.Tensor, optimal: torch.Tensor, weights: torch.Tensor
+    output: Output, lengths: torch.Tensor, optimal: torch.Tensor, weights: torch.Tensor, with_distance: bool = True
 ) -> torch.Tensor:
     # Any optimal move will do, so their summed probability is what counts. A little weight on each
     # of them keeps the policy from forgetting the alternatives.
     any_optimal = -(weights * output.logits.masked_fill(~optimal, ILLEGAL).logsumexp(1)).mean()
     each_optimal = -((output.logits * optimal).sum(1) / optimal.sum(1)).mean()
-    distance = functional.smooth_l1_loss(output.distance, lengths.float())
+    distance = functional.smooth_l1_loss(output.distance, lengths.float()) if with_distance else 0
     return 0.8 * any_optimal + 0.2 * each_optimal + 0.2 * distance
 
 
@@ -92,21 +113,27 @@ def chance_of_optimal(logits: np.ndarray, optimal: np.ndarray) -> np.ndarray:
     return np.exp(logits, where=optimal, out=np.zeros_like(logits)).sum(axis=1)
 
 
-def train(settings: Settings, out: str | os.PathLike[str]) -> Run:
-    """Train into the folder `out`, or go on with the same run there."""
-    variants = settings.variant.split(",")
+def train(settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None) -> Run:
+    """Train into the folder `out`, or go on with the same run there.
+
+    `network` and `puzzles` replace those of the settings. A module given is itself trained.
+    """
+    settings = settings.overridden(network=network, puzzles=puzzles)
+    task = task_of(settings, settings.variant.split(","))
     device = pick_device(settings.device)
-    network = first_network(settings).to(device)
-    optimizer = MuonWithAdam(network.parameters(), settings.learning_rate)
-    validation = Validation(variants, settings.val_puzzles)
-    episodes = Episodes(settings, variants)
-    with open_run(out, "imitation", settings, settings.steps) as run:
-        run.begin(network, optimizer, validation)
+    module = first_network(settings, task, teaches_distance=True).to(device).train()
+    model, with_distance = as_batch_network(module), gives_value(module, task)
+    optimizer = OPTIMIZERS[settings.optimizer](model.parameters(), settings.learning_rate)
+    validation = task.validation(settings)
+    episodes = Episodes(settings, task)
+    with open_run(out, "imitation", settings, settings.steps, task, module) as run:
+        run.begin(model, optimizer, validation)
         episodes.random = np.random.default_rng(run.seed)
+        torch.manual_seed(run.seed)
         while run.progress < 1:
             batch, lengths, optimal = episodes.label()
-            if not len(lengths):
-                raise RicochetError("no state was labelled; raise effort or episodes, or lower focus_length")
+            used = slice(run.steps_before_validation(batch.size))
+            batch, lengths, optimal = batch.take(used), lengths[used], optimal[used]
             rate = settings.learning_rate * min(1, (run.step + 1000) / 5000, (1 - run.progress) / 0.7)
             for group in optimizer.param_groups:
                 group["lr"] = rate
@@ -115,18 +142,19 @@ def train(settings: Settings, out: str | os.PathLike[str]) -> Run:
             chance = np.ones(len(lengths), np.float32)
             if settings.easy_share < 1:
                 # A look costs a quarter of an update. So look first, and update mostly where there is doubt.
-                logits, distances = network.score(batch)
+                logits, distances = model.score(batch)
                 chance = np.minimum(1, settings.easy_share + 3 * (1 - chance_of_optimal(logits, optimal)))
             chosen = np.flatnonzero(episodes.random.random(len(chance)) < chance)
 
             for rows in np.array_split(chosen, -(-len(chosen) // settings.batch_size)) if len(chosen) else ():
-                output = network(Batch(batch.grids, batch.states[rows]))
-                targets = (
+                rows = rows.repeat(2) if len(rows) == 1 else rows  # Batch normalisation needs two.
+                output = model(batch.take(rows))
+                length, moves, weight = (
                     torch.from_numpy(array[rows]).to(device) for array in (lengths, optimal, 1 / chance)
                 )
-                network.zero_grad()
-                loss_of(output, *targets).backward()
-                torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+                model.zero_grad()
+                loss_of(output, length, moves, weight, with_distance).backward()
+                torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
                 optimizer.step()
                 logits[rows], distances[rows] = (part.detach().cpu().numpy() for part in output[:2])
             episodes.move_on(logits, optimal)
@@ -134,10 +162,11 @@ def train(settings: Settings, out: str | os.PathLike[str]) -> Run:
             metrics = {
                 "train/policy_loss": -np.log(chance_of_optimal(logits, optimal) + 1e-9).mean(),
                 "train/accuracy": optimal[np.arange(len(logits)), logits.argmax(axis=1)].mean(),
-                "train/distance_error": np.abs(distances - lengths).mean(),
                 "train/length": lengths.mean(),
                 "train/chosen": len(chosen) / len(lengths),
                 "train/rate": rate,
             }
+            if with_distance:
+                metrics["train/distance_error"] = np.abs(distances - lengths).mean()
             run.advance(run.step + len(lengths), metrics)
     return run

@@ -1,21 +1,27 @@
 """MaskablePPO, from scratch or from a checkpoint, with exact shaping and a length curriculum."""
 
+import contextlib
 import os
 from dataclasses import dataclass
+from typing import Any
 
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecNormalize
+from torch import Tensor, nn
 
+from ricochet_agents.extractors import Lent
+from ricochet_agents.network import PlanesNetwork, ResNet
+from ricochet_agents.players.agent import MAX_MOVES
 from ricochet_agents.network.hardware import pick_device
 from ricochet_agents.policies import RicochetPolicy
 from ricochet_agents.training.episodes import EpisodeLog
-from ricochet_agents.training.optimizer import MuonWithAdam
-from ricochet_agents.training.run import Run, first_network, open_run
+from ricochet_agents.training.optimizer import OPTIMIZERS
+from ricochet_agents.training.run import Run, first_network, gives_value, open_run
 from ricochet_agents.training.settings import CommonSettings, setting
-from ricochet_agents.training.validation import Validation
+from ricochet_agents.training.task import Task, task_of
 from ricochet_env import make_sb3_env
 from ricochet_env.envs.settings import REWARDS
-from ricochet_env.rules import VARIANTS
+from ricochet_env.rules import VARIANTS, RicochetError
 
 # Few deals are longer than this, so here the curriculum lifts its limit.
 _CURRICULUM_END = 10
@@ -29,7 +35,7 @@ class Settings(CommonSettings):
     shaping_cap: int = setting(12, "the length at which the shaping potential is clipped", low=1)
     start_length: int = setting(3, "the curriculum's first limit on the optimal length; 0 for no curriculum")
     promote_at: float = setting(0.8, "the share of solved episodes that raises the limit by one", high=1)
-    max_length: int = setting(0, "never deal, or validate on, longer puzzles than this; 0 for no limit")
+    episode_steps: int = setting(MAX_MOVES, "steps after which a training episode is cut off", low=1)
     envs: int = setting(16, "environments", low=1, high=65_536)
     rollout_steps: int = setting(48, "steps of each environment between updates", low=2)
     batch_size: int = setting(48, "steps per gradient update", low=2, high=4096)
@@ -40,24 +46,59 @@ class Settings(CommonSettings):
     entropy: float = setting(0.02, "the weight of the entropy bonus")
 
 
-def train(settings: Settings, out: str | os.PathLike[str]) -> Run:
-    """Train into the folder `out`, or go on with the same run there."""
-    longest = settings.max_length or None
+class _WithCritic(nn.Module):
+    """Gives a value to a module that has only logits. The critic is no part of the checkpoint."""
+
+    def __init__(self, actor: nn.Module) -> None:
+        super().__init__()
+        self.actor, self.critic = actor, ResNet(width=16, blocks=3)
+
+    def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
+        return self.actor(planes), self.critic(planes.float())[1]
+
+
+def _next_limit(limit: int) -> int:
+    return limit + 1 if limit < _CURRICULUM_END else 0
+
+
+def _apply_limit(games: Any, limit: int, settings: Settings) -> int:
+    """Set the curriculum's limit, or the next one that some puzzle is short enough for, and give it."""
+    shortest, longest = settings.lengths
+    while limit:
+        with contextlib.suppress(RicochetError):
+            games.set_length_range(shortest, min(limit, longest or limit))
+            return limit
+        limit = _next_limit(limit)
+    games.set_length_range(shortest, longest)
+    return limit
+
+
+def train(settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None) -> Run:
+    """Train into the folder `out`, or go on with the same run there.
+
+    `network` and `puzzles` replace those of the settings. A module given is itself trained.
+    """
+    settings = settings.overridden(network=network, puzzles=puzzles)
+    task = task_of(settings, [settings.variant])
+    actor_critic = module = first_network(settings, task)
+    if not gives_value(module, task):
+        actor_critic = PlanesNetwork(_WithCritic(module), (task.rows, task.cols))
     games = make_sb3_env(
         n_envs=settings.envs,
-        variant=settings.variant,
+        max_episode_steps=settings.episode_steps,
         reward=settings.reward,
         gamma=settings.gamma,
         shaping_cap=settings.shaping_cap,
+        **task.env_keywords(),
     )
     # Scaling the returns lets one set of settings serve all three rewards.
     env = VecNormalize(games, norm_obs=False, gamma=settings.gamma)
-    validation = Validation([settings.variant], settings.val_puzzles, longest)
-    with open_run(out, "ppo", settings, settings.steps) as run:
+    validation = task.validation(settings)
+    with open_run(out, "ppo", settings, settings.steps, task, module) as run:
         model = MaskablePPO(
             RicochetPolicy,
             env,
-            policy_kwargs={"network": first_network(settings), "optimizer_class": MuonWithAdam},
+            policy_kwargs={"network": Lent(actor_critic), "optimizer_class": OPTIMIZERS[settings.optimizer]},
             learning_rate=lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress)),
             n_steps=settings.rollout_steps,
             batch_size=settings.batch_size,
@@ -76,11 +117,11 @@ def train(settings: Settings, out: str | os.PathLike[str]) -> Run:
         vars(env.ret_rms).update(run.notes.get("returns", {}))
 
         while run.progress < 1:
-            games.set_length_range(None, min(filter(None, (limit, longest)), default=None))
+            limit = _apply_limit(games, limit, settings)
             model.learn(1, episodes, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
             metrics = episodes.take_metrics() | {"train/length_limit": limit}
             if limit and metrics.get("episodes/solved", 0) >= settings.promote_at:
-                limit = limit + 1 if limit < _CURRICULUM_END else 0
+                limit = _next_limit(limit)
             run.notes = {
                 "limit": limit,
                 "returns": {name: float(value) for name, value in vars(env.ret_rms).items()},

@@ -1,34 +1,49 @@
-"""Scoring a network during training, on validation boards."""
+"""Scoring a network during training."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
+from torch import nn
 
-from ricochet_agents.network import Network
+from ricochet_agents.network.planes import as_batch_network
+from ricochet_agents.players.agent import MAX_MOVES
 from ricochet_agents.players.search import play_greedily
-from ricochet_env.rules import Batch, Dealer
-from ricochet_env.solver import OPTIMAL, solve_batch
+from ricochet_agents.selection import Lengths, dealt_puzzles, first_within
+from ricochet_env.rules import Batch, Dealer, Puzzle, pack
 
 
 class Validation:
     """The same puzzles at every call, shared equally between the variants. Play is greedy, without search."""
 
-    def __init__(self, variants: Sequence[str], count: int, max_length: int | None = None) -> None:
-        self._sets = []
-        share = -(-count // len(set(variants)))
+    def __init__(
+        self, variants: Sequence[str], count: int, max_length: int | None = None, min_length: int | None = None
+    ) -> None:
+        self._sets: list[tuple[Batch, np.ndarray]] = []
         for variant in dict.fromkeys(variants):
-            dealt = Dealer(variant, "val").batch(0, share if max_length is None else 40 * share)
-            labels = solve_batch(dealt, max_length)
-            kept = np.flatnonzero(labels.status == OPTIMAL)[:share]
-            self._sets.append((Batch(dealt.grids, dealt.states[kept]), labels.length[kept]))
+            share = -(-count // len(set(variants)))
+            dealt = dealt_puzzles(Dealer(variant, "val"), 0)
+            self._add(first_within(dealt, share, Lengths(min_length, max_length), labelled=False))
 
-    def __call__(self, network: Network) -> dict[str, float]:
+    @classmethod
+    def on(cls, measured: list[tuple[Puzzle, int]]) -> Self:
+        """Validation on given puzzles, each with its optimal length."""
+        validation = cls([], 0)
+        validation._add(measured)
+        return validation
+
+    def __call__(self, network: nn.Module) -> dict[str, float]:
         solved, optimal = [], []
         for batch, lengths in self._sets:
-            plans = play_greedily(network.score, batch)
+            allowed = max(MAX_MOVES, 2 * int(lengths.max()))
+            plans = play_greedily(as_batch_network(network).score, batch, allowed)
             solved.append(plans.solved)
             optimal.append(plans.solved & ((plans.moves >= 0).sum(axis=1) == lengths))
         return {
             "val/solved": float(np.concatenate(solved).mean()),
             "val/optimal": float(np.concatenate(optimal).mean()),
         }
+
+    def _add(self, measured: list[tuple[Puzzle, int]]) -> None:
+        puzzles, lengths = zip(*measured, strict=True)
+        self._sets.append((pack(puzzles), np.array(lengths)))

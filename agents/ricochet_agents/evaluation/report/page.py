@@ -3,13 +3,18 @@
 from html import escape
 from importlib import resources
 
-from ricochet_agents.evaluation import tables
+from ricochet_agents.evaluation import regret, tables
 from ricochet_agents.evaluation.games import Games
 from ricochet_agents.evaluation.report.plots import legend, plot_by_length
-from ricochet_agents.evaluation.report.replays import Replays
+from ricochet_agents.evaluation.report.replays import LONGEST_REPLAY, Replays
+from ricochet_agents.players.search import decode_moves
 from ricochet_env.render.scene import count_moves
+from ricochet_env.rules import Move, Puzzle, pack
+from ricochet_env.solver import solve_batch
 
 FAILURES_PER_AGENT = 3
+# A solution that is not stored is worth this many times the effort of a regret.
+_SOLUTION_EFFORTS = 10
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
@@ -27,6 +32,7 @@ def report_html(evaluation: Games) -> str:
         "<main><h1>Ricochet Robots: agents against the optimum</h1>",
         *(f"<p>{escape(line)}</p>" for line in tables.describe(summary)),
         _table(tables.score_table(summary)),
+        _table(tables.group_table(summary)),
     ]
     if agents[0]["by_length"]:
         plots = "".join(plot_by_length(agents, score) for score in ("solved", "optimal", "extra_moves"))
@@ -53,16 +59,9 @@ def report_html(evaluation: Games) -> str:
 def _table(table: tables.Table, folded: bool = False) -> str:
     if not table.rows:
         return ""
-    header = "".join(f"<th>{escape(cell)}</th>" for cell in table.header)
-    rows = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in table.rows)
-    html = f'<div class="scroll"><table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table></div>'
+    html = f'<div class="scroll">{tables.html_table(table)}</div>'
     title = escape(table.title)
     return f"<details><summary>{title}</summary>{html}</details>" if folded else f"<h2>{title}</h2>{html}"
-
-
-def _cell(text: str) -> str:
-    value, bracket, interval = escape(text).partition(" [")
-    return f"<td>{value}<small>{bracket}{interval}</small></td>"
 
 
 def _failure(evaluation: Games, agent: str, index: int, replays: Replays) -> str:
@@ -73,8 +72,17 @@ def _failure(evaluation: Games, agent: str, index: int, replays: Replays) -> str
         f"{agent}: {'solved in' if episode.solved else 'unsolved after'} {count_moves(len(episode.moves))}"
     )
     error = f'<p class="error">{escape(episode.error)}</p>' if episode.error else ""
-    panes = replays.pane(outcome, puzzle, episode.moves)
-    panes += replays.pane(f"Optimal: {count_moves(len(optimum.moves))}", puzzle, optimum.moves)
+    shown = episode._replace(moves=episode.moves[:LONGEST_REPLAY], solved=False)
+    regrets = regret.regrets_by_move(puzzle, optimum.length, shown, evaluation.regret_effort)
+    panes = replays.pane(outcome, puzzle, episode.moves, regrets)
+    if best := optimum.moves or _find_solution(puzzle, _SOLUTION_EFFORTS * evaluation.regret_effort):
+        panes += replays.pane(f"Optimal: {count_moves(len(best))}", puzzle, best)
+    else:
+        panes += f"<p>Optimal: {count_moves(optimum.length or 0)}. No solution is stored.</p>"
     return (
         f'<section class="failure"><h4>{escape(title)}</h4>{error}<div class="panes">{panes}</div></section>'
     )
+
+
+def _find_solution(puzzle: Puzzle, effort: int) -> list[Move]:
+    return decode_moves(solve_batch(pack([puzzle]), effort=effort).moves[0]) if effort else []

@@ -69,7 +69,7 @@ def plot_by_length(agents: list[dict[str, Any]], score: str) -> str:
                 span = f"M{x} {y_of(estimate['low'])}V{y_of(estimate['high'])}"
                 shapes.append(f'<path d="{span}" stroke="{color}" opacity="0.35"/>')
             tip = (
-                f"{agents[number]['agent']}, length {group['length']}, n = {group['puzzles']}: "
+                f"{agent_label(agents[number])}, length {group['length']}, n = {group['puzzles']}: "
                 f"{format_estimate(estimate, scale, 1)}"
             )
             shapes.append(f"<g><title>{escape(tip)}</title>{_marker(number, x, y)}</g>")

@@ -5,7 +5,8 @@ const MILLISECONDS_PER_MOVE = 700;
 for (const replay of document.querySelectorAll(".replay")) {
   const frames = JSON.parse(replay.dataset.frames);
   const [controls, picture] = replay.querySelectorAll(".controls, .picture");
-  const [button, slider, label] = controls.children;
+  const [button, previous, next, slider, label] = controls.children;
+  const boxes = replay.querySelectorAll(".regrets li");
   const overview = picture.innerHTML;
   let timer = null;
 
@@ -14,6 +15,9 @@ for (const replay of document.querySelectorAll(".replay")) {
     slider.value = step;
     label.textContent = text;
     picture.innerHTML = lines ? lines.map((line) => pieces[line]).join("\n") : overview;
+    previous.disabled = step === 0;
+    next.disabled = step === frames.length;
+    boxes.forEach((box, index) => box.classList.toggle("shown", index + 1 === step));
   };
   const pause = () => {
     clearInterval(timer);
@@ -24,11 +28,15 @@ for (const replay of document.querySelectorAll(".replay")) {
     show((slider.valueAsNumber % frames.length) + 1);
     if (slider.valueAsNumber === frames.length) pause();
   };
-
-  slider.addEventListener("input", () => {
+  const jump = (step) => {
     pause();
-    show(slider.valueAsNumber);
-  });
+    show(step);
+  };
+
+  slider.addEventListener("input", () => jump(slider.valueAsNumber));
+  previous.addEventListener("click", () => jump(slider.valueAsNumber - 1));
+  next.addEventListener("click", () => jump(slider.valueAsNumber + 1));
+  boxes.forEach((box, index) => box.addEventListener("click", () => jump(index + 1)));
   button.addEventListener("click", () => {
     if (timer !== null) return pause();
     button.textContent = "Pause";

@@ -1,0 +1,91 @@
+"""From whatever names a network to the module."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from torch import nn
+
+from ricochet_agents.network.planes import TrainedOn
+from ricochet_agents.network.recurrent import RecurrentNet
+from ricochet_agents.network.resnet import ResNet
+from ricochet_agents.network.transformer import AxialTransformer
+from ricochet_agents.references import REFERENCE, import_reference, parameters_of, required_by
+from ricochet_env.observations import PLANES
+from ricochet_env.rules import RicochetError, checks
+from ricochet_env.rules.errors import brief
+
+PLAIN: dict[str, type[nn.Module]] = {
+    "resnet": ResNet,
+    "transformer": AxialTransformer,
+    "recurrent": RecurrentNet,
+}
+"""The reference networks. Each keeps its arguments as attributes of the same names."""
+
+_LARGEST_OPTION = 1024
+
+
+def build_network(network: Any, task: TrainedOn | None = None) -> nn.Module:
+    """A module from a plain network's name, `"file.py:factory"`, a factory, or the module itself.
+
+    A name may have options, as in `"resnet:width=64,blocks=4"`. A factory needs no argument, but may ask
+    for any of `channels`, `rows`, `cols`, `robots` and `actions`.
+    """
+    if isinstance(network, str):
+        if plain := parse_plain(network):
+            return build_plain(*plain)
+        if not REFERENCE.fullmatch(network):
+            raise RicochetError(f"network: expected {', '.join(PLAIN)} or file.py:factory, got {network!r}")
+        network = import_reference("network", network)
+    if callable(network) and not isinstance(network, nn.Module):
+        network = _call_factory(network, task)
+    if not isinstance(network, nn.Module):
+        raise RicochetError(
+            f"network: expected a torch.nn.Module or a function that makes one, got {brief(network)}"
+        )
+    return network
+
+
+def parse_plain(text: str) -> tuple[str, dict[str, Any]] | None:
+    """The name and options in a text such as `"resnet:width=64"`, or None if it is of another kind."""
+    name, _, listed = text.partition(":")
+    if name.lower() not in PLAIN or REFERENCE.fullmatch(text):
+        return None
+    pairs = (option.partition("=") for option in listed.split(",") if option.strip())
+    return name.lower(), {
+        key.strip(): int(value) if value.strip().isdecimal() else value for key, _, value in pairs
+    }
+
+
+def build_plain(name: Any, options: Mapping[str, Any]) -> nn.Module:
+    kind = PLAIN[checks.choice("network", name, tuple(PLAIN))]
+    given = checks.fields(f"network {name}", options, (), list(parameters_of(kind)))
+    sizes = {key: checks.integer(f"network {name}: {key}", given[key], 1, _LARGEST_OPTION) for key in given}
+    try:
+        return kind(**sizes)
+    except ValueError as error:
+        raise RicochetError(f"network {name}: {error}") from None
+
+
+def describe_plain(module: nn.Module) -> tuple[str, dict[str, int]] | None:
+    """The name and options that build a reference network again. None for any other module."""
+    for name, kind in PLAIN.items():
+        if type(module) is kind:
+            options = {key: getattr(module, key) for key in inspect.signature(kind).parameters}
+            return name, options
+    return None
+
+
+def _call_factory(factory: Any, task: TrainedOn | None) -> Any:
+    known = {"channels": len(PLANES)}
+    if task:
+        known |= {"rows": task.rows, "cols": task.cols, "robots": task.robots, "actions": 4 * task.robots}
+    wanted = required_by(factory)
+    if unknown := [name for name in wanted if name not in known]:
+        raise RicochetError(
+            f"network: its factory needs {', '.join(unknown)}, but can be given only {', '.join(known)}"
+        )
+    try:
+        return factory(**{name: known[name] for name in wanted})
+    except Exception as error:
+        raise RicochetError(f"network: its factory raised {type(error).__name__}: {error}") from error

@@ -1,0 +1,71 @@
+"""A transformer whose cells attend along their row, and then along their column (axial attention)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ricochet_agents.network.readout import PLANE_COUNT, Readout
+
+
+class LineAttention(nn.Module):
+    """Half of the heads look one way along a line of cells, and half the other way.
+
+    Instead of a position code, each head has a learned penalty per cell of distance, which also holds
+    on longer lines than it was trained on.
+    """
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm = nn.LayerNorm(width)
+        self.query_key_value = nn.Linear(width, 3 * width)
+        self.out = nn.Linear(width, width)
+        self.log_penalty = nn.Parameter(-0.5 - 1.5 * (torch.arange(heads) // 2).float())
+
+    def forward(self, cells: Tensor) -> Tensor:
+        """`cells` and the result are (B, lines, length, width)."""
+        lines = self.norm(cells).flatten(0, 1)
+        # Each is (B × lines, heads, length, width / heads).
+        query, key, value = (
+            self.query_key_value(lines).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        )
+        heard = functional.scaled_dot_product_attention(query, key, value, self._bias(lines.shape[1]))
+        return cells + self.out(heard.transpose(1, 2).reshape(cells.shape))
+
+    def _bias(self, length: int) -> Tensor:
+        """(heads, length, length)."""
+        places = torch.arange(length, device=self.log_penalty.device)
+        ways = 1 - 2 * (torch.arange(self.heads, device=places.device) % 2)
+        ahead = ways[:, None, None] * (places - places[:, None])
+        return (-self.log_penalty.exp()[:, None, None] * ahead).masked_fill(ahead < 0, -torch.inf)
+
+
+class Layer(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.rows, self.columns = LineAttention(width, heads), LineAttention(width, heads)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, cells: Tensor) -> Tensor:
+        """`cells` and the result are (B, H, W, width)."""
+        cells = self.columns(self.rows(cells).transpose(1, 2)).transpose(1, 2)
+        return cells + self.mlp(cells)
+
+
+class AxialTransformer(nn.Module):
+    """Each layer lets a cell see its whole row and column. It takes boards of any size."""
+
+    def __init__(self, width: int = 32, layers: int = 4, heads: int = 4) -> None:
+        super().__init__()
+        if heads % 2 or width % heads:
+            raise ValueError(f"heads must be even and divide the width, {width}; got {heads}")
+        self.width, self.layers, self.heads = width, layers, heads
+        self.embed = nn.Conv2d(PLANE_COUNT, width, 3, padding=1)
+        self.tower = nn.Sequential(*(Layer(width, heads) for _ in range(layers)))
+        self.readout = Readout(width)
+
+    def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
+        cells = self.tower(self.embed(planes).permute(0, 2, 3, 1))
+        return self.readout(cells.permute(0, 3, 1, 2), planes)
