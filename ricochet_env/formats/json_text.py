@@ -1,7 +1,6 @@
 """Our own format: JSON objects, alone, one after another, or in arrays."""
 
 import json
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +12,7 @@ from ricochet_env.formats.text import BLOCK, Cursor, gap_pattern
 from ricochet_env.rules import Puzzle
 from ricochet_env.rules.errors import brief
 from ricochet_env.rules.puzzle import FORMAT_VERSION
+from ricochet_env.rules.records import plain
 
 # Backticks fence a file that was copied from Markdown.
 COMMENTS = (r"(?://|#).*|```[a-z]*+", r"/\*(?s:.*?)(?:\*/|\Z)")
@@ -62,9 +62,23 @@ def _read_puzzle(cursor: Cursor) -> Puzzle:
             raise LineError(cursor.line_at(cursor.at + stray.start()), "not UTF-8: save the file as UTF-8")
         if text.count("{") + text.count("[") > MAX_DEPTH:
             _check_depth(data)
+        if _is_table(data):
+            raise FormatError(
+                'this is a table by columns or by index: save it with to_json(orient="records")'
+            )
         puzzle = Puzzle.from_dict(data)
     cursor.move_to(end)
     return puzzle
+
+
+def _is_table(data: dict[str, Any]) -> bool:
+    """Whether pandas wrote this in one of its other layouts, such as its default one."""
+    board = data.get("board")
+    if isinstance(board, dict):
+        return bool(board) and all(map(str.isdecimal, board))
+    return board is None and (
+        "0" in data or {"columns", "data"} <= data.keys() or {"schema", "data"} <= data.keys()
+    )
 
 
 def _decode_object(cursor: Cursor) -> tuple[Any, int]:
@@ -156,21 +170,11 @@ def write_line(puzzle: Puzzle) -> str:
 
 
 def strict_json(data: Any, default: Callable[[Any], Any] | None = None, **options: Any) -> str:
-    """`json.dumps`, but NumPy's values become plain ones, and NaN and infinity, which JSON lacks, null."""
+    """`json.dumps`, without the NaN and infinity that JSON lacks, and with NumPy's values as plain ones."""
     try:
         return json.dumps(data, allow_nan=False, **options)
     except (TypeError, ValueError):
-        return json.dumps(_plain(data), default=default, allow_nan=False, **options)
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):  # NumPy's numbers and arrays.
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return json.dumps(plain(data), default=default, allow_nan=False, **options)
 
 
 def join_lines(lines: Iterable[str]) -> Iterator[str]:

@@ -80,7 +80,7 @@ BROKEN = [
     ("oops\n" + ID, 1, "oops"),
     (ID + "0123+50+00112233+14", 2, "announces 5 robots"),
     (ID + "0123+44+00112233+14", 2, "robot 4"),
-    (ID + "0123+20+0077+14", 2, "walled on all four sides"),
+    (ID + "0123+20+0000+14", 2, "already holds red"),
     (DUMP + DUMP[:60] + DUMP[64:], 2, "checksum"),
     (DUMP + DUMP[:60] + "\n" + DUMP, 2, "cut short"),
     (DUMP + DUMP[:60], 2, "cut short"),

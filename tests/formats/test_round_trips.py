@@ -61,7 +61,15 @@ def test_json_has_a_version_and_keeps_metadata():
 def test_json_never_holds_nan():
     metadata = {"score": float("nan"), "values": np.array([1, np.inf], np.float32), "by": {"a": (-np.inf,)}}
     written = json.loads(dumps(SMALL.replace(metadata=metadata)), parse_constant=pytest.fail)
-    assert [written[key] for key in metadata] == [None, [1, None], {"a": [None]}]
+    assert [written.get(key) for key in metadata] == [None, [1, None], {"a": [None]}]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_walled_in_robot_survives(format):
+    puzzle = CLASSIC.replace(robots={**CLASSIC.robots, "green": (7, 7)})
+    (back,) = read(dumps(puzzle, format))
+    assert game(back) == game(puzzle)
+    assert {move.robot for move in back.legal_moves()} == {"red", "blue", "yellow"}
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -5,11 +5,12 @@ import json
 import quopri
 import textwrap
 
+import pandas as pd
 import pytest
 from format_samples import ASP, COURSE, COURSE_PUZZLE, PDDL, SMALL, Trickle, read
 
 from ricochet_env import deal_many, load
-from ricochet_env.formats import dumps
+from ricochet_env.formats import FormatError, dumps
 
 DEALT = deal_many(3, 5)
 DUMP = dumps(DEALT[0], "dump").strip()
@@ -96,3 +97,22 @@ def test_dumps_in_quoted_printable_and_on_one_line():
 
 def test_a_labelled_id_among_notes():
     assert read(f"A hard one.\n\ngame ID: {dumps(DEALT[0], 'id')}\nHave fun!") == DEALT[:1]
+
+
+@pytest.mark.parametrize("via_parquet", [False, True])
+def test_files_that_went_through_pandas(tmp_path, via_parquet):
+    turning = deal_many(1, 1, "full")[0]
+    puzzles = [DEALT[0].replace(metadata={"length": 5}), turning.play(turning.legal_moves()[0]), SMALL]
+    frame = pd.read_json(io.StringIO(dumps(puzzles)), lines=True)
+    if via_parquet:
+        frame.to_parquet(tmp_path / "a.parquet")
+        frame = pd.read_parquet(tmp_path / "a.parquet")
+    with_nan = json.dumps(frame.to_dict("records"), default=lambda array: array.tolist())
+    assert "NaN" in with_nan
+    for text in frame.to_json(orient="records"), frame.to_json(orient="records", lines=True), with_nan:
+        assert read(text) == puzzles
+        assert "NaN" not in dumps(read(text))
+        assert "length(5)." in dumps(read(text)[0].replace(goal=("red", (0, 0))), "asp")
+    for orient in "columns", "index", "split", "table":
+        with pytest.raises(FormatError, match='orient="records"'):
+            read(frame.to_json(orient=orient))

@@ -185,6 +185,16 @@ def test_moves_can_be_numbered_from_the_middle_of_a_game():
     )  # On the arrow and in the list.
 
 
+def test_a_walled_in_robot_stands_on_an_open_tile():
+    puzzle = deal(0).replace(robots={"red": (0, 0), "yellow": (7, 7)}, goal=("red", (3, 3)))
+    layout = Layout(scene_of(puzzle))
+    to_pixels(puzzle.replace(robots={"red": (0, 0)}))  # Its backdrop must not be reused.
+    for pixels in to_pixels(puzzle), np.array(to_image(puzzle)):
+        (x, y), (far_x, far_y) = layout.centre(6.9, 6.62), layout.centre(8, 8)
+        assert pixels[int(y), int(x)].min() > 200 > pixels[int(far_y), int(far_x)].max()
+    assert " Y ┃▒▒▒" in to_text(puzzle)
+
+
 def test_ascii_keeps_the_layout():
     for subject, moves in [(PUZZLE, MOVES), (deal(0, "full"), ())]:
         plain, usual = to_text(subject, moves, ascii=True), to_text(subject, moves)
