@@ -97,8 +97,8 @@ class RicochetQPolicy(DQNPolicy):
     `step_cost` is the value that a wasted step loses, which is 1 under the step reward.
     """
 
-    def __init__(self, *args: Any, step_cost: float = 1.0, **keywords: Any) -> None:
-        self.step_cost = step_cost
+    def __init__(self, *args: Any, **keywords: Any) -> None:
+        self.step_cost = keywords.pop("step_cost", 1.0)
         super().__init__(*args, **_with_network(keywords))
 
     def make_q_net(self) -> QNetwork:

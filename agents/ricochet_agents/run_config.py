@@ -21,5 +21,7 @@ def read_config(folder: Path) -> dict[str, Any]:
 def recipe_of(config: dict[str, Any]) -> dict[str, Any]:
     """All in a config that decides what a run learns."""
     settings = config.get("settings")
-    kept = {k: v for k, v in settings.items() if k not in _FREE_SETTINGS} if isinstance(settings, dict) else {}
+    kept = (
+        {k: v for k, v in settings.items() if k not in _FREE_SETTINGS} if isinstance(settings, dict) else {}
+    )
     return {key: config.get(key) for key in ("method", "architecture", "task")} | kept

@@ -58,7 +58,9 @@ def first_within(
         if not chunk:
             break
         measured = zip(chunk, _lengths_of(chunk, lengths.high, labelled), strict=True)
-        hits = [(puzzle, length) for puzzle, length in measured if length is not None and lengths.holds(length)]
+        hits = [
+            (puzzle, length) for puzzle, length in measured if length is not None and lengths.holds(length)
+        ]
         found += hits
         misses = 0 if hits else misses + len(chunk)
         if may_be_endless and misses >= _MOST_MISSES:

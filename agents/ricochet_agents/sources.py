@@ -1,11 +1,12 @@
 """Interim."""
-from dataclasses import dataclass
-from typing import Any
+
 import os
+from typing import Any
+
 import numpy as np
+
 from ricochet_env.datasets.sources import is_label_folder, is_suite, iter_source
 from ricochet_env.datasets.suites import suite_version
-from ricochet_env.rules import Puzzle
 
 
 class Source:
@@ -13,7 +14,13 @@ class Source:
         self.given = given
         self.puzzles = None if callable(given) else list(iter_source(given))
         self.labelled = self.puzzles is not None and (is_suite(given) or is_label_folder(given))
-        self.description = suite_version(given) if is_suite(given) else os.fspath(given) if isinstance(given, str | os.PathLike) else "the given puzzles"
+        self.description = (
+            suite_version(given)
+            if is_suite(given)
+            else os.fspath(given)
+            if isinstance(given, str | os.PathLike)
+            else "the given puzzles"
+        )
         self.max_moves = None
 
     def sample(self, count, seed):

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ricochet_env.cli.guard import Guard
-from ricochet_env.cli.reads import stop_before_reading
 from ricochet_env.cli.inputs import read_puzzles
+from ricochet_env.cli.reads import stop_before_reading
 from ricochet_env.cli.terminal import printable
 from ricochet_env.datasets.sources import is_suite
 from ricochet_env.rules import SPLITS, VARIANTS, RicochetError
@@ -35,22 +35,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("NAME", "AGENT"),
         help="agents that are the seeds of one method; runs that differ only in their seed need no flag",
     )
-    add("--network", metavar="FILE.py:FACTORY", help="for checkpoints of your own network; or recurrent:steps=N")
+    add(
+        "--network",
+        metavar="FILE.py:FACTORY",
+        help="for checkpoints of your own network; or recurrent:steps=N",
+    )
     add(
         "--puzzles",
         action="append",
         metavar="SOURCE",
-        help="a suite, a file, -, a folder, a label folder or a generator (default: classic); repeat it for more files",
+        help="a suite, a file, -, a folder, a label folder or a generator (default: classic); may be repeated",
     )
     add("--min-length", type=int, metavar="N", help="play only puzzles whose optimum is at least N moves")
     add("--max-length", type=int, metavar="N", help="and at most N moves")
-    add("--count", type=int, metavar="N", help="play only the first N; when dealing or generating, how many (1000)")
+    add(
+        "--count",
+        type=int,
+        metavar="N",
+        help="play only the first N; when dealing or generating, how many (1000)",
+    )
     add("--beam", type=int, metavar="W", help="search width for heuristic, networks and checkpoints")
     rule = parser.add_mutually_exclusive_group().add_argument
     rule("--allow-repeats", action="store_true", help="turn off the rule against repeating a state")
     rule("--avoid-repeats", action="store_true", help="give that rule to SB3 models too")
     add("--max-moves", type=int, metavar="N", help="moves allowed per puzzle (default: the suite's, or 40)")
-    add("--regret-effort", type=int, metavar="N", help="solver steps for a lost game's last position; 0 for none")
+    add(
+        "--regret-effort",
+        type=int,
+        metavar="N",
+        help="solver steps for a lost game's last position; 0 for none",
+    )
     add(
         "--timeout", type=float, default=60, metavar="S", help="the solver's seconds per puzzle (default: 60)"
     )
@@ -75,12 +89,18 @@ def run(args: argparse.Namespace) -> None:
     keep_freed_memory()
     if args.regrets and args.episodes is None:
         raise RicochetError("--regrets: they go into the file of --episodes, so give that too")
-    outputs = {flag: path for flag, path in (("--episodes", args.episodes), ("--report", args.report)) if path is not None}
+    outputs = {
+        flag: path
+        for flag, path in (("--episodes", args.episodes), ("--report", args.report))
+        if path is not None
+    }
     guard = Guard(_named_inputs(args))
     for flag, path in outputs.items():  # A bad path is refused now, not after a long run.
         guard.claim(path, flag)
         if os.path.isfile(path) and os.path.realpath(path).lower().endswith(_PRECIOUS):
-            raise RicochetError(f"{flag}: {path} would overwrite code, a model or a data set: choose another name")
+            raise RicochetError(
+                f"{flag}: {path} would overwrite code, a model or a data set: choose another name"
+            )
     # What an agent prints must not mix with the results.
     with stop_before_reading(outputs), contextlib.redirect_stdout(sys.stderr):
         result = evaluate(

@@ -191,7 +191,7 @@ def test_the_command_with_a_users_module_and_without_torch(tmp_path):
         (["random", "--puzzles", "."], "not a folder made by"),
         (["random", "--puzzles", "mini", "--variant", "full"], "cannot go with puzzles"),
         (["random", "--report", "missing/r.html"], "--report"),
-        (["random", "--puzzles", "own.jsonl", "--episodes", "own.jsonl"], "also given as --puzzles"),
+        (["random", "--puzzles", "own.jsonl", "--episodes", "own.jsonl"], "would overwrite the input"),
     ],
 )
 def test_mistakes_get_one_message(words, message, tmp_path, monkeypatch, capsys):

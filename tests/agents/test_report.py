@@ -38,9 +38,9 @@ def test_the_page_shows_scores_plots_and_replays_and_keeps_markup_as_text(page, 
     assert own.locator(".picture").inner_html() != overview and own.locator(".picture > svg").is_visible()
     optimal.locator("input").fill("1")
     assert optimal.locator("output").inner_text() == f"move 1: {result.optima[index].moves[0]}"
-    optimal.locator("button").click()
+    optimal.locator(".play").click()
     optimal.locator("output", has_text="solved").wait_for()
-    assert optimal.locator("button").inner_text() == "Play"
+    assert optimal.locator(".play").inner_text() == "Play"
 
 
 def test_a_report_needs_no_puzzle_with_an_optimum(tmp_path):

@@ -34,7 +34,9 @@ def regrets_by_move(puzzle: Puzzle, length: int | None, episode: Episode, effort
     if episode.solved and len(moves) == length:
         return [0] * len(moves)
     positions = list(itertools.accumulate(moves, Puzzle.play, initial=puzzle))
-    length_of = functools.cache(lambda position: length if position == puzzle else _length_of(position, effort))
+    length_of = functools.cache(
+        lambda position: length if position == puzzle else _length_of(position, effort)
+    )
     return [_regret(before, after) for before, after in itertools.pairwise(map(length_of, positions))]
 
 

@@ -18,7 +18,7 @@ EPISODES_FORMAT = Format("ricochet-episode", 1)
 
 
 class Evaluation(Games):
-    """What `evaluate` returns. It prints as a table, and `evaluation[name]` gives an agent's or a group's scores."""
+    """What `evaluate` returns. It prints and draws as a table, and `evaluation[name]` gives the scores."""
 
     def records(self, regrets: bool = False) -> Iterator[dict[str, Any]]:
         """The lines of the episodes file: agent by agent, and for each the puzzles in order.
@@ -49,7 +49,9 @@ class Evaluation(Games):
 
     def save_episodes(self, path: str | os.PathLike[str], regrets: bool = False) -> None:
         with atomic_file(path) as file:
-            file.writelines(json.dumps(line, allow_nan=False).encode() + b"\n" for line in self.records(regrets))
+            file.writelines(
+                json.dumps(line, allow_nan=False).encode() + b"\n" for line in self.records(regrets)
+            )
 
     def save_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""

@@ -1,7 +1,7 @@
 """Scoring agents against the optimum."""
 
-import itertools
 import functools
+import itertools
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -11,17 +11,15 @@ from typing import Any
 from tqdm import tqdm
 
 from ricochet_agents.evaluation import regret
-from ricochet_agents.evaluation.seeds import group_seeds
-from ricochet_agents.selection import Lengths, dealt_puzzles, first_within
-from ricochet_agents.sources import Source
 from ricochet_agents.evaluation.episodes import Episode, play_episodes
 from ricochet_agents.evaluation.results import Evaluation
 from ricochet_agents.evaluation.scores import Optimum
+from ricochet_agents.evaluation.seeds import group_seeds
 from ricochet_agents.players.agent import MAX_MOVES, MOST_MOVES, Agent
 from ricochet_agents.players.baselines import SOLVER_TIMEOUT, OptimalAgent
 from ricochet_agents.players.loading import load_agent
-from ricochet_env.datasets.sources import PuzzleSource, is_label_folder, is_suite, iter_source
-from ricochet_env.datasets.suites import suite_version
+from ricochet_agents.selection import Lengths, dealt_puzzles, first_within
+from ricochet_agents.sources import Source
 from ricochet_env.rules import Dealer, Move, Puzzle, RicochetError, checks
 from ricochet_env.solver import solve
 
@@ -87,7 +85,9 @@ def evaluate(
         raise RicochetError("variant and split are for dealing, so they cannot go with puzzles")
 
     source = None if puzzles is None else Source(puzzles)
-    load = functools.partial(load_agent, beam=beam, avoid_repeats=avoid_repeats, seed=seed or 0, network=network)
+    load = functools.partial(
+        load_agent, beam=beam, avoid_repeats=avoid_repeats, seed=seed or 0, network=network
+    )
     players, groups = _load_players(agents, load, timeout)
     description, chosen = _choose_puzzles(source, variant, split, count, seed or 0, lengths)
     max_moves = max_moves or (source and source.max_moves) or MAX_MOVES
@@ -103,7 +103,12 @@ def evaluate(
 
 
 def _choose_puzzles(
-    source: Source | None, variant: str | None, split: str | None, count: int | None, seed: int, lengths: Lengths
+    source: Source | None,
+    variant: str | None,
+    split: str | None,
+    count: int | None,
+    seed: int,
+    lengths: Lengths,
 ) -> tuple[str, list[Puzzle]]:
     """A description of the puzzles, and the puzzles."""
     offered: Iterable[Puzzle]

@@ -28,9 +28,13 @@ def group_seeds(agents: Mapping[str, Any]) -> dict[str, list[str]]:
 
 def name_pattern(names: list[str]) -> str:
     """Such as `runs/ppo-*` for `runs/ppo-0` and `runs/ppo-1`."""
-    start = os.path.commonprefix(names)
-    end = os.path.commonprefix([name[len(start) :][::-1] for name in names])[::-1]
+    start = _common_start(names)
+    end = _common_start([name[len(start) :][::-1] for name in names])[::-1]
     return f"{start}*{end}" if start or end else " + ".join(names)
+
+
+def _common_start(texts: list[str]) -> str:
+    return os.path.commonprefix(texts)  # noqa: RUF071  (letter by letter is what we want)
 
 
 def _config_of(agent: Any) -> dict[str, Any] | None:

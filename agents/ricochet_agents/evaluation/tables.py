@@ -52,7 +52,9 @@ def describe(summary: dict[str, Any]) -> list[str]:
         "regret_unknown": "Left by {} beyond the solver's effort, and left out of its regret",
     }
     for agent in summary["agents"]:
-        lines += [f"{note.format(agent['agent'])}: {agent[key]:,}." for key, note in notes.items() if agent.get(key)]
+        lines += [
+            f"{note.format(agent['agent'])}: {agent[key]:,}." for key, note in notes.items() if agent.get(key)
+        ]
     if any(agent["avoid_repeats"] for agent in summary["agents"]):
         lines.append("'No repeats': played under the rule against going back to a state of the episode.")
     return lines

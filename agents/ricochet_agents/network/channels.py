@@ -7,6 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
+from ricochet_env.rules.numba_internals import array_data
+
 CHANNELS = 8
 
 _VECTOR = ir.VectorType(ir.FloatType(), CHANNELS)
@@ -27,7 +29,7 @@ class _ChannelsModel(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    data = array_data(context, builder, signature.args[0], values[0])
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [values[1]])
 
 

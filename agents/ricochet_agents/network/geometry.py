@@ -21,11 +21,11 @@ from ricochet_agents.network.maps import (
     link_slides,
     measure_from,
     measure_to_goal,
-    opposite,
-    widen,
 )
 from ricochet_env.observations.padding import pad_batch
-from ricochet_env.rules.jit import helper, inline, kernel
+from ricochet_env.rules import check_batch
+from ricochet_env.rules.bits import has_bit, move_code, opposite, widen
+from ricochet_env.rules.jit import inline, kernel, subroutine
 from ricochet_env.rules.play import landing
 from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, BOTH_AXES, MAX_ROBOTS, Batch, State
@@ -170,7 +170,7 @@ def _nearest_helper(distances: np.ndarray, place: int) -> _NearestHelper:
     return _NearestHelper(walls, robots, second >> _SLOT_BITS, best % (1 << _SLOT_BITS))
 
 
-@helper
+@subroutine
 def _write_tokens(
     grid: np.ndarray, axes: int, found: _Distances, views: Views, view: int, out: np.ndarray
 ) -> None:
@@ -183,7 +183,7 @@ def _write_tokens(
         finisher_rests = min(rests[WALLS_ALONE, cell], rests[ROBOTS_STANDING, cell])
         for heading in range(4):
             token, ahead = 4 * cell + heading, cell + offset(heading, views.cols)
-            faces_wall = grid[cell] >> heading & 1
+            faces_wall = has_bit(grid[cell], heading)
             if faces_wall or (grid[cell] | grid[ahead]) & BARRIER:
                 ahead = no_cell
             blockers[token] = ahead
@@ -224,7 +224,7 @@ def _write_tokens(
             inputs.helper_here = _flag(resting_helper.walls == 0)
 
 
-@helper
+@subroutine
 def _write_actions(
     grid: np.ndarray, state: State, axes: int, to_goal: np.ndarray, views: Views, view: int, out: np.ndarray
 ) -> None:
@@ -234,7 +234,7 @@ def _write_actions(
     for slot in range(MAX_ROBOTS):
         cell = views.cells[view, slot]
         for direction in range(4):
-            end = max(landing(grid, state, 4 * views.colors[view, slot] + direction), -1)
+            end = max(landing(grid, state, move_code(views.colors[view, slot], direction)), -1)
             views.landings[view, slot, direction] = end
             if end < 0:
                 continue
@@ -257,7 +257,7 @@ def _write_actions(
                 inputs.nearer_robots = after_robots < now_robots
 
 
-@helper
+@subroutine
 def _measure(grid: np.ndarray, state: State, axes: int, views: Views, view: int, found: _Distances) -> None:
     """Fill the view's maps, and every distance on them."""
     maps = views.maps
@@ -292,6 +292,7 @@ def _write_views(
 
 def make_views(batch: Batch) -> Views:
     """The input for a batch. Smaller boards are padded to the largest."""
+    batch = check_batch(batch)
     rows, cols = (int(batch.states[side].max()) for side in ("rows", "cols"))
     grids, states = pad_batch(batch, rows, cols)
     views, size = _blank_views(states, rows, cols), rows * cols

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ricochet_env.rules.jit import helper, inline
+from ricochet_env.rules.bits import opposite, widen
+from ricochet_env.rules.jit import subroutine
 from ricochet_env.rules.sliding import BLOCKED, advance, axis_of
 from ricochet_env.rules.state import BARRIER, BOTH_AXES, MAX_ROBOTS, State
 
@@ -29,17 +30,7 @@ class Maps(NamedTuple):
     """int16 (views, tokens): the cell of a blocker that would stop a robot on the token."""
 
 
-@inline
-def widen(number: int) -> int:
-    return number + 0
-
-
-@inline
-def opposite(heading: int) -> int:
-    return heading ^ 2
-
-
-@helper
+@subroutine
 def link_slides(
     grid: np.ndarray,
     state: State,
@@ -92,7 +83,7 @@ def link_slides(
                 token = before
 
 
-@helper
+@subroutine
 def measure_from(
     start: int,
     onward: np.ndarray,
@@ -118,7 +109,7 @@ def measure_from(
                 tail += 1
 
 
-@helper
+@subroutine
 def measure_to_goal(goal: int, used: int, stop: np.ndarray, to_goal: np.ndarray, which: int) -> None:
     """Lower `to_goal[:, which]` from FAR until nothing changes, for each set of axes from `used` up."""
     to_goal[BOTH_AXES, which, goal] = 0

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from ricochet_agents.network.protocol import ILLEGAL, BatchNetwork, Output, evaluating
 from ricochet_agents.players.agent import action_codes
 from ricochet_env.observations import encode
-from ricochet_env.rules import ROBOTS, Batch, Board, Puzzle, RicochetError, pack
+from ricochet_env.rules import ROBOTS, Batch, Board, Puzzle, RicochetError, check_batch, pack
 from ricochet_env.rules.play import landings
 from ricochet_env.rules.state import ABSENT, MAX_ROBOTS
 
@@ -53,6 +53,7 @@ class PlanesNetwork(BatchNetwork):
 
     def forward(self, batch: Batch) -> Output:
         """The distance is minus the value, or without one, minus the best legal logit."""
+        batch = check_batch(batch)
         rows, cols = (int(sides.max()) for sides in self._padded_sides(batch))
         planes = self._like_weights(torch.from_numpy(encode(batch, "planes", (rows, cols))))
         by_action, value = self._call(planes, int((batch.states["cells"] != ABSENT).sum(axis=1).max()))

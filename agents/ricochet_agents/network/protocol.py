@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ricochet_env.rules import check_batch
 from ricochet_env.rules.state import MAX_ROBOTS, Batch
 
 ILLEGAL = -1e4
@@ -29,11 +30,12 @@ class BatchNetwork(nn.Module):
     @torch.no_grad()
     def score(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """The network as a scorer: log-probabilities by move code (-inf where illegal), and distances."""
-        count = len(batch.states)
+        batch = check_batch(batch)
+        count = batch.size
         scores, distances = np.empty((count, 4 * MAX_ROBOTS), np.float32), np.empty(count, np.float32)
         with evaluating(self):
             for rows in self._chunks(batch):
-                output = self(Batch(batch.grids, batch.states[rows]))
+                output = self(batch.take(rows))
                 scores[rows] = output.logits.masked_fill(output.logits <= ILLEGAL, -torch.inf).cpu().numpy()
                 distances[rows] = output.distance.cpu().numpy()
         return scores, distances

@@ -14,7 +14,7 @@ import torch
 from ricochet_agents.network.channels import CHANNELS, load, store, zero
 from ricochet_agents.network.geometry import FINISHER, Views
 from ricochet_agents.network.maps import ANY_HELPER, Maps
-from ricochet_env.rules.jit import helper, inline, kernel
+from ricochet_env.rules.jit import inline, kernel, subroutine
 from ricochet_env.rules.state import ABSENT
 
 _FINISHER_MOVES, _FINISHER_BLOCKS, _HELPER_MOVES, _HELPER_BLOCKS, _ROLES = range(5)
@@ -45,7 +45,7 @@ def _add_to_four(array: np.ndarray, rows: np.ndarray, cell: int, channels: Any) 
         _add(array, rows[np.uint32(4 * cell + direction)], channels)
 
 
-@helper
+@subroutine
 def _list_visits(stop: np.ndarray, visits: np.ndarray) -> int:
     """The order of updates: several passes to and fro over the cells where moves end, then all cells once."""
     size = len(stop) // 4

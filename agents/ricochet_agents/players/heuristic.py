@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ricochet_env.rules.jit import helper, kernel
+from ricochet_env.rules import check_batch
+from ricochet_env.rules.jit import kernel, subroutine
 from ricochet_env.rules.play import landings, may_finish, play_moves
 from ricochet_env.rules.sliding import BLOCKED, advance, axis_of
 from ricochet_env.rules.state import ABSENT, BARRIER, BOTH_AXES, MAX_CELLS, MAX_ROBOTS, Batch, State
@@ -43,7 +44,7 @@ class _Scratch(NamedTuple):
 def heuristic_scorer(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     """A `Scorer` that prefers the moves after which the estimate is lowest."""
     parents, codes = np.nonzero(legal := landings(batch) >= 0)
-    after = estimate_moves(play_moves(Batch(batch.grids, batch.states[parents]), codes))
+    after = estimate_moves(play_moves(batch.take(parents), codes))
     logits = np.full(legal.shape, -np.inf)
     logits[legal] = -SHARPNESS * after
     logits[legal] -= np.logaddexp.reduce(logits, axis=1)[parents]
@@ -52,6 +53,7 @@ def heuristic_scorer(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
 
 def estimate_moves(batch: Batch) -> np.ndarray:
     """int32 (N,): the estimate for each state. It may be above or below the optimum."""
+    batch = check_batch(batch)
     scratch = _Scratch(
         np.zeros(MAX_CELLS, bool),
         np.empty((MAX_ROBOTS, MAX_CELLS), np.int32),
@@ -61,7 +63,7 @@ def estimate_moves(batch: Batch) -> np.ndarray:
         np.zeros(_NODES, bool),
     )
     estimates = np.empty(len(batch.states), np.int32)
-    _estimate_all(batch.grids, np.ascontiguousarray(batch.states), scratch, estimates)
+    _estimate_all(batch.grids, batch.states, scratch, estimates)
     return estimates
 
 
@@ -86,7 +88,7 @@ def _estimate_all(grids: np.ndarray, states: np.ndarray, scratch: _Scratch, esti
         estimates[index] = best
 
 
-@helper
+@subroutine
 def _map_reach(grid: np.ndarray, state: State, color: int, scratch: _Scratch) -> None:
     """Breadth-first search over one robot's slides, up to FAR_BLOCKER moves."""
     reach, home = scratch.reach[color], np.int64(state.cells[color])
@@ -113,7 +115,7 @@ def _map_reach(grid: np.ndarray, state: State, color: int, scratch: _Scratch) ->
                 tail += 1
 
 
-@helper
+@subroutine
 def _price_blockers(state: State, finisher: int, scratch: _Scratch) -> None:
     cells = np.int64(state.rows) * state.cols
     for cell in range(cells):
@@ -124,7 +126,7 @@ def _price_blockers(state: State, finisher: int, scratch: _Scratch) -> None:
                 scratch.blocker[cell] = min(scratch.blocker[cell], scratch.reach[color, cell])
 
 
-@helper
+@subroutine
 def _cheapest_route(grid: np.ndarray, state: State, color: int, best: int, scratch: _Scratch) -> int:
     """The cost of one robot's cheapest route to the goal, or `best` if that is no more."""
     cells, home = np.int64(state.rows) * state.cols, np.int64(state.cells[color])

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ricochet_agents.players.agent import MAX_MOVES, MOST_MOVES
-from ricochet_env.rules import MOVES, Batch, Move, Puzzle, checks, pack
-from ricochet_env.rules.play import MAX_MOVES as MOVE_CODES
+from ricochet_env.rules import MOVES, Batch, Move, Puzzle, check_batch, checks, pack
+from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import landings, play_moves, solved
 
 Scorer = Callable[[Batch], tuple[np.ndarray, np.ndarray]]
@@ -35,6 +35,7 @@ def play_greedily(
 
     With `avoid_repeats`, a move back to a state of this episode is played only if there is no other.
     """
+    batch = check_batch(batch)
     plans = _no_plans(batch, max_moves)
     playing = np.flatnonzero(~plans.solved)
     states = batch.states[playing]
@@ -84,6 +85,7 @@ def beam_search_batch(
     An unsolved puzzle gets its best-ranked line.
     """
     checks.integer("beam", width, 1, MAX_WIDTH)
+    batch = check_batch(batch)
     plans = _no_plans(batch, max_moves)
     unsolved = np.flatnonzero(~plans.solved)
     together = max(1, 4 * STATES_PER_PASS // width)
@@ -94,6 +96,7 @@ def beam_search_batch(
 
 def score_moves(scorer: Scorer, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     """The scorer's output as float64, finite for exactly the legal moves."""
+    batch = check_batch(batch)
     scores, distances = np.empty((len(batch.states), MOVE_CODES)), np.empty(len(batch.states))
     for first in range(0, len(batch.states), STATES_PER_PASS):
         part = slice(first, first + STATES_PER_PASS)

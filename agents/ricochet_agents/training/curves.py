@@ -44,7 +44,9 @@ def load_curves(runs: Any) -> "DataFrame":
         groups |= {Path(name): group for group, names in seeds.items() for name in names}
     rows = [row for folder, group in groups.items() for row in _rows(folder, group)]
     leading = [*_NAMING_COLUMNS, "step", "seconds"]
-    return pandas.DataFrame(rows, columns=leading + sorted({key for row in rows for key in row} - set(leading)))
+    return pandas.DataFrame(
+        rows, columns=leading + sorted({key for row in rows for key in row} - set(leading))
+    )
 
 
 def plot_curves(runs: Any, y: str = "val/optimal", x: str = "step", ax: "Axes | None" = None) -> "Axes":
@@ -113,5 +115,7 @@ def _rows(folder: Path, group: str) -> list[dict[str, Any]]:
                 by_step.setdefault(event.step, {})["seconds" if tag == SECONDS else tag] = event.value
     for validated in read_position(folder)["history"] if (folder / STATE).exists() else ():
         by_step.setdefault(validated["step"], {}).update(validated)
-    names = dict(zip(_NAMING_COLUMNS, (str(folder), group, config["method"], config["settings"]["seed"]), strict=True))
+    names = dict(
+        zip(_NAMING_COLUMNS, (str(folder), group, config["method"], config["settings"]["seed"]), strict=True)
+    )
     return [names | by_step[step] | {"step": step} for step in sorted(by_step)]

@@ -16,7 +16,7 @@ from ricochet_agents.training.episodes import EpisodeLog
 from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_agents.training.run import Run, first_network, open_run
 from ricochet_agents.training.settings import CommonSettings, setting
-from ricochet_agents.training.task import Task, task_of
+from ricochet_agents.training.task import task_of
 from ricochet_env import make_sb3_env
 from ricochet_env.rules import VARIANTS, RicochetError
 
@@ -41,7 +41,9 @@ class Settings(CommonSettings):
     )
 
 
-def train(settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None) -> Run:
+def train(
+    settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None
+) -> Run:
     """Train into the folder `out`, or go on with the same run there.
 
     `network` and `puzzles` replace those of the settings. A module given is itself trained.
@@ -94,6 +96,11 @@ def train(settings: Settings, out: str | os.PathLike[str], *, network: Any = Non
         model.set_random_seed(run.seed)
 
         while run.progress < 1:
-            model.learn(run.steps_before_validation(_STEPS_BETWEEN_LOGS), episodes, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            model.learn(
+                run.steps_before_validation(_STEPS_BETWEEN_LOGS),
+                episodes,
+                log_interval=None,
+                reset_num_timesteps=False,
+            )  # type: ignore[arg-type]
             run.advance(model.num_timesteps, episodes.take_metrics())
     return run

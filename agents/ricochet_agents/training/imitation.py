@@ -14,14 +14,14 @@ import torch
 from torch.nn import functional
 
 from ricochet_agents.network import ILLEGAL, Output
+from ricochet_agents.network.hardware import pick_device
 from ricochet_agents.network.planes import as_batch_network
 from ricochet_agents.selection import EFFORT
-from ricochet_agents.network.hardware import pick_device
 from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_agents.training.run import Run, first_network, gives_value, open_run
 from ricochet_agents.training.settings import CommonSettings, setting
 from ricochet_agents.training.task import Task, task_of
-from ricochet_env.rules import Batch, Dealer, RicochetError
+from ricochet_env.rules import Batch, RicochetError
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import play_moves
 from ricochet_env.solver import LIMIT, OPTIMAL, solve_batch
@@ -60,7 +60,9 @@ class Episodes:
             batch, lengths, optimal = self._label_once()
             if batch.size:
                 return batch, lengths, optimal
-        raise RicochetError("no state was labelled; raise effort or episodes, or lower focus_length or min_length")
+        raise RicochetError(
+            "no state was labelled; raise effort or episodes, or lower focus_length or min_length"
+        )
 
     def move_on(self, logits: np.ndarray, optimal: np.ndarray) -> None:
         """Play a move drawn from the policy: from all moves, or from the optimal ones only.
@@ -99,7 +101,11 @@ class Episodes:
 
 
 def loss_of(
-    output: Output, lengths: torch.Tensor, optimal: torch.Tensor, weights: torch.Tensor, with_distance: bool = True
+    output: Output,
+    lengths: torch.Tensor,
+    optimal: torch.Tensor,
+    weights: torch.Tensor,
+    with_distance: bool = True,
 ) -> torch.Tensor:
     # Any optimal move will do, so their summed probability is what counts. A little weight on each
     # of them keeps the policy from forgetting the alternatives.
@@ -113,7 +119,9 @@ def chance_of_optimal(logits: np.ndarray, optimal: np.ndarray) -> np.ndarray:
     return np.exp(logits, where=optimal, out=np.zeros_like(logits)).sum(axis=1)
 
 
-def train(settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None) -> Run:
+def train(
+    settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None
+) -> Run:
     """Train into the folder `out`, or go on with the same run there.
 
     `network` and `puzzles` replace those of the settings. A module given is itself trained.

@@ -18,7 +18,7 @@ _ROUNDS = 5
 
 
 class MuonWithAdam(torch.optim.Optimizer):
-    """Muon for weight matrices and convolutions and AdamW for the rest, as the one optimiser that SB3 expects.
+    """Muon for weight matrices and convolutions and AdamW for the rest, as one optimiser for SB3.
 
     `torch.optim.Muon` takes only matrices, and computes in bfloat16 even where that has to be emulated.
     """

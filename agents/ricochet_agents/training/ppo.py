@@ -11,14 +11,14 @@ from torch import Tensor, nn
 
 from ricochet_agents.extractors import Lent
 from ricochet_agents.network import PlanesNetwork, ResNet
-from ricochet_agents.players.agent import MAX_MOVES
 from ricochet_agents.network.hardware import pick_device
+from ricochet_agents.players.agent import MAX_MOVES
 from ricochet_agents.policies import RicochetPolicy
 from ricochet_agents.training.episodes import EpisodeLog
 from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_agents.training.run import Run, first_network, gives_value, open_run
 from ricochet_agents.training.settings import CommonSettings, setting
-from ricochet_agents.training.task import Task, task_of
+from ricochet_agents.training.task import task_of
 from ricochet_env import make_sb3_env
 from ricochet_env.envs.settings import REWARDS
 from ricochet_env.rules import VARIANTS, RicochetError
@@ -73,7 +73,9 @@ def _apply_limit(games: Any, limit: int, settings: Settings) -> int:
     return limit
 
 
-def train(settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None) -> Run:
+def train(
+    settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None
+) -> Run:
     """Train into the folder `out`, or go on with the same run there.
 
     `network` and `puzzles` replace those of the settings. A module given is itself trained.

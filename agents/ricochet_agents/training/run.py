@@ -22,7 +22,14 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from ricochet_agents import run_config
-from ricochet_agents.checkpoints import DESCRIPTION, WEIGHTS, describe_network, load_network, own_copies, save_checkpoint
+from ricochet_agents.checkpoints import (
+    DESCRIPTION,
+    WEIGHTS,
+    describe_network,
+    load_network,
+    own_copies,
+    save_checkpoint,
+)
 from ricochet_agents.network import Network, PlanesNetwork
 from ricochet_agents.network.building import build_network, describe_plain
 from ricochet_agents.network.planes import TrainedOn
@@ -148,7 +155,9 @@ class Run:
             if not _holds(weights.read_bytes(), self._network):
                 names = (f"{WEIGHTS}.replaced-{number}" for number in itertools.count(1))
                 aside = weights.rename(next(self.folder / n for n in names if not (self.folder / n).exists()))
-                _log.warning("%s differs from %s, so it is written again; the old one is %s", weights, STATE, aside)
+                _log.warning(
+                    "%s differs from %s, so it is written again; the old one is %s", weights, STATE, aside
+                )
         with contextlib.suppress(FileNotFoundError, ValueError):
             described = json.loads((self.folder / DESCRIPTION).read_bytes())
             if weights.exists() and described == describe_network(self._network, self._predicts_distance):
@@ -174,7 +183,9 @@ def open_run(
     run = Run(Path(out), method, settings, steps)
     run.network = network
     run.config["task"] = task and task.fingerprint
-    run.config["architecture"] = None if is_unset(settings.network) or network is None else _fingerprint(network)
+    run.config["architecture"] = (
+        None if is_unset(settings.network) or network is None else _fingerprint(network)
+    )
     run.folder.mkdir(parents=True, exist_ok=True)
     _refuse_other_run(run)  # Before the lock, so that a stranger's folder gets no lock file.
     try:
@@ -249,9 +260,15 @@ def _refuse_other_run(run: Run) -> None:
                 "choose another folder"
             )
     if (folder / WEIGHTS).exists() and not (folder / STATE).exists():
-        raise RicochetError(f"{folder} has weights but no {STATE}, so the run cannot go on. {cannot_go_on(folder)}")
+        raise RicochetError(
+            f"{folder} has weights but no {STATE}, so the run cannot go on. {cannot_go_on(folder)}"
+        )
 
 
 def _extends(name: str, old: Any, new: Any) -> bool:
     """A run may be given more steps, or more minutes, where 0 is no limit."""
-    return name in ("steps", "minutes") and isinstance(old, int | float) and (new or math.inf) > (old or math.inf)
+    return (
+        name in ("steps", "minutes")
+        and isinstance(old, int | float)
+        and (new or math.inf) > (old or math.inf)
+    )

@@ -1,5 +1,7 @@
 """The settings that every method has. Each field is also a flag of `ricochet train`."""
 
+# ruff: noqa: RUF009  (`setting` gives a dataclass field)
+
 import math
 import os
 from dataclasses import dataclass, field, fields, replace
@@ -29,9 +31,12 @@ class CommonSettings:
     minutes: float = setting(0.0, "also end after this much training time; 0 for no limit")
     init: str = setting("", "a checkpoint to start from, or 'pretrained'; it brings its own shape")
     network: Any = setting(
-        "", "instead of ours: resnet, transformer or recurrent, with options as in resnet:width=64; or file.py:factory"
+        "",
+        "instead of ours: resnet, transformer, recurrent (options: resnet:width=64) or file.py:factory",
     )
-    puzzles: Any = setting("", "instead of the variant: a suite, a file, a folder, a label folder or a generator")
+    puzzles: Any = setting(
+        "", "instead of the variant: a suite, a file, a folder, a label folder or a generator"
+    )
     min_length: int = setting(0, "never start from, or validate on, shorter puzzles than this")
     max_length: int = setting(0, "never start from, or validate on, longer puzzles than this; 0 for no limit")
     optimizer: str = setting("muon", "muon leaves biases and the like to AdamW", choices=tuple(OPTIMIZERS))
@@ -61,7 +66,9 @@ class CommonSettings:
             elif item.type is bool:
                 object.__setattr__(self, name, checks.boolean(name, value))
             elif item.type is int:
-                object.__setattr__(self, name, checks.integer(name, value, low, None if high == math.inf else high))
+                object.__setattr__(
+                    self, name, checks.integer(name, value, low, None if high == math.inf else high)
+                )
             elif item.type is float:
                 if not (isinstance(value, int | float) and math.isfinite(value) and low <= value <= high):
                     raise RicochetError(f"{name}: expected a number from {low} to {high}, got {brief(value)}")

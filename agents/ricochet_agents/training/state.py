@@ -19,7 +19,9 @@ STATE = "training.safetensors"
 _POSITION_KEYS = ("step", "seconds", "notes", "history")
 
 
-def save_state(folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer, position: dict[str, Any]) -> None:
+def save_state(
+    folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer, position: dict[str, Any]
+) -> None:
     tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
     for index, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}

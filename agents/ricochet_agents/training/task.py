@@ -88,7 +88,9 @@ class _Listed(Task):
         self._batch = pack(self._puzzles)
         self.rows, self.cols, self.robots = np.max(list(map(_extent, self._puzzles)), axis=0).tolist()
         # A network of a fixed size could not play any other.
-        self._held_out = [p for p in held_out if (np.array(_extent(p)) <= (self.rows, self.cols, self.robots)).all()]
+        self._held_out = [
+            p for p in held_out if (np.array(_extent(p)) <= (self.rows, self.cols, self.robots)).all()
+        ]
         self.fingerprint = _fingerprint(self._batch)
 
     def deal(self, count: int, random: np.random.Generator) -> Batch:
@@ -99,8 +101,12 @@ class _Listed(Task):
 
     def own_validation(self, count: int) -> Validation:
         if not self._held_out:
-            _log.warning("There are too few puzzles to hold some out, so validation plays the training puzzles.")
-        return Validation.on(first_within(_shuffled(self._held_out or self._puzzles), count, Lengths(), self._labelled))
+            _log.warning(
+                "There are too few puzzles to hold some out, so validation plays the training puzzles."
+            )
+        return Validation.on(
+            first_within(_shuffled(self._held_out or self._puzzles), count, Lengths(), self._labelled)
+        )
 
 
 class _Endless(Task):
@@ -137,7 +143,9 @@ def task_of(settings: CommonSettings, variants: list[str]) -> Task:
 
 
 def _validation_from(source: Source, count: int, lengths: Lengths) -> Validation:
-    puzzles = source.sample(20 * count, _VALIDATION_SEED) if source.puzzles is None else _shuffled(source.puzzles)
+    puzzles = (
+        source.sample(20 * count, _VALIDATION_SEED) if source.puzzles is None else _shuffled(source.puzzles)
+    )
     return Validation.on(first_within(puzzles, count, lengths, source.labelled))
 
 

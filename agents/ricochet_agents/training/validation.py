@@ -17,7 +17,11 @@ class Validation:
     """The same puzzles at every call, shared equally between the variants. Play is greedy, without search."""
 
     def __init__(
-        self, variants: Sequence[str], count: int, max_length: int | None = None, min_length: int | None = None
+        self,
+        variants: Sequence[str],
+        count: int,
+        max_length: int | None = None,
+        min_length: int | None = None,
     ) -> None:
         self._sets: list[tuple[Batch, np.ndarray]] = []
         for variant in dict.fromkeys(variants):

@@ -21,7 +21,9 @@ class Replays:
     def __init__(self) -> None:
         self._pieces: dict[str, int] = {}
 
-    def pane(self, caption: str, puzzle: Puzzle, moves: list[Move], regrets: Sequence[float | None] = ()) -> str:
+    def pane(
+        self, caption: str, puzzle: Puzzle, moves: list[Move], regrets: Sequence[float | None] = ()
+    ) -> str:
         """A picture of the whole line, which needs no script, and the controls that replay it."""
         if len(moves) > LONGEST_REPLAY:
             moves, caption = moves[:LONGEST_REPLAY], f"{caption} (the first {LONGEST_REPLAY} are shown)"
@@ -70,7 +72,8 @@ def _regrets(moves: list[Move], regrets: Sequence[float | None]) -> str:
             f'<li class="{kind}{" first" * (number - 1 == wrong)}" title="{move} {_cost(regret)}">'
             f"<b>{number}</b>{cost}</li>"
         )
-    return f'<p class="mistake">{verdict}</p><ol class="regrets" aria-label="Regret by move">{"".join(boxes)}</ol>'
+    listed = f'<ol class="regrets" aria-label="Regret by move">{"".join(boxes)}</ol>'
+    return f'<p class="mistake">{verdict}</p>{listed}'
 
 
 def _cost(regret: float | None) -> str:
