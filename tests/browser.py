@@ -1,6 +1,7 @@
 """A page in headless Chromium. Use it with `from browser import page  # noqa: F401`."""
 
 import shutil
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -17,7 +18,7 @@ QUIET = (
 
 @pytest.fixture
 def page():
-    """A Playwright page. The test fails if a script on it throws, or if it asks for anything online.
+    """A Playwright page. The test fails if a script on it throws, or if it asks for anything beyond loopback.
 
     The browser lives for one test only: Playwright holds the thread's event loop while it runs,
     which would break the tests that start their own.
@@ -37,7 +38,7 @@ def page():
         browser = playwright.chromium.launch(executable_path=executable, args=QUIET)
         tab = browser.new_page(viewport={"width": 1100, "height": 800})
         tab.on("pageerror", lambda error: problems.append(str(error)))
-        tab.route(lambda url: url.startswith(("http:", "https:")), refuse)
+        tab.route(lambda url: url.startswith("http") and urlsplit(url).hostname != "127.0.0.1", refuse)
         yield tab
         browser.close()
     assert problems == []

@@ -81,6 +81,8 @@ class PuzzleWidget(anywidget.AnyWidget):
 
     def _obey(self, _widget: Any, message: Any, _buffers: Any) -> None:
         match message:
+            case {"do": "play"} if self.puzzle.solved:
+                self._refresh("It is solved: undo or reset to play on.")
             case {"do": "play", "move": str(move)}:
                 try:
                     self.play(move)
@@ -122,7 +124,8 @@ class PuzzleWidget(anywidget.AnyWidget):
             "can_step": bool(solution.moves),
             "draws_optimum": self._draws_optimum,
             "has_agent": self._agent is not None,
-            "still": self._still_class,
+            "still_class": self._still_class,
+            "still": self._still(),
             "cell": layout.cell,
             "robots": [
                 {
@@ -136,7 +139,7 @@ class PuzzleWidget(anywidget.AnyWidget):
             ],
         }
         for still in self._stills:
-            still.update(self._still(), raw=True)
+            still.update(self._shown["still"], raw=True)
 
     def _status(self) -> str:
         now, best = self._analysis(self.puzzle).solution, self._analysis(self._positions[0]).solution.length
@@ -164,7 +167,7 @@ class PuzzleWidget(anywidget.AnyWidget):
     def _ipython_display_(self) -> None:
         # Without a kernel, Jupyter shows an error for a widget rather than a picture from the same output.
         # So the picture is an output of its own, which the widget hides for as long as it is on the page.
-        if still := display(self._still(), raw=True, display_id=True):
+        if still := display(self._shown["still"], raw=True, display_id=True):
             self._stills.append(still)
         data, metadata = self._repr_mimebundle_() or ({}, {})
         display({**data, "text/plain": "Run this cell to move the robots."}, metadata=metadata, raw=True)

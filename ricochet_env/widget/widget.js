@@ -74,11 +74,37 @@ function controls(shown, send) {
   );
 }
 
+function leave(root) {
+  document.activeElement.blur();
+  root.closest(".jp-Cell")?.focus({ preventScroll: true });
+}
+
+// Python updates the saved picture by its display ID, which JupyterLab forgets when the page is reloaded.
+// So where the notebook's outputs are within reach, the picture is kept up to date from here too.
+function initialize({ model }) {
+  const updateStill = () => {
+    const { still, still_class } = model.get("_shown");
+    for (const { outputs } of model.widget_manager?.context?.model?.cells ?? []) {
+      for (let index = 0; index < (outputs?.length ?? 0); index++) {
+        const html = String(outputs.get(index).data["text/html"]);
+        if (html.includes(still_class) && html !== still["text/html"]) {
+          outputs.set(index, { output_type: "display_data", data: still, metadata: {} });
+        }
+      }
+    }
+  };
+  model.on("change:_shown", updateStill);
+  updateStill();
+  return () => model.off("change:_shown", updateStill);
+}
+
 function render({ model, el }) {
   const root = element("div", { className: "ricochet-widget", tabIndex: 0 });
-  root.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab takes the keys for itself.
+  // Or JupyterLab takes plain keys for itself, and a slip of the finger cuts the cell.
+  const keepKeys = (keep) => root.toggleAttribute("data-lm-suppress-shortcuts", keep);
+  keepKeys(true);
   // Only the picture in the output just before this one: a copy of the notebook may be open without a kernel.
-  const { still } = model.get("_shown");
+  const still = model.get("_shown").still_class;
   root.dataset.replaces = still;
   const rule = `:has(+ * [data-replaces="${still}"]) .${still} { display: none !important; }`;
   el.append(element("style", {}, rule), root);
@@ -110,7 +136,7 @@ function render({ model, el }) {
         "div",
         { className: "ricochet-help" },
         `+2 means two moves more than the best from here${legend}. ` +
-          "Keys: a robot's initial, then arrows; u undoes; n makes an optimal move.",
+          "Keys: a robot's initial, then arrows; u undoes; n makes an optimal move; Escape leaves.",
       ),
     );
     root.replaceChildren(board(shown, selected, select), panel);
@@ -120,12 +146,16 @@ function render({ model, el }) {
     }
   }
 
+  root.onkeyup = () => keepKeys(true);
   root.onkeydown = (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const notebooks = event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && event.key === "Enter");
+    keepKeys(!notebooks);
+    if (notebooks) return;
     const robot = model.get("_shown").robots.find(({ name }) => name[0] === event.key.toLowerCase());
     if (robot) select(robot.name);
     else if (event.key in KEYS) play(`${selected}:${KEYS[event.key]}`);
     else if (event.key in SHORTCUTS) send({ do: SHORTCUTS[event.key] });
+    else if (event.key === "Escape") leave(root);
     else return;
     event.preventDefault();
     event.stopPropagation();
@@ -136,4 +166,4 @@ function render({ model, el }) {
   return () => model.off("change:_shown", draw);
 }
 
-export default { render };
+export default { initialize, render };
