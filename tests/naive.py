@@ -1,6 +1,6 @@
 """A second statement of the rules, on plain JSON. It shares no code with the package."""
 
-from collections import deque
+from collections import Counter, deque
 
 COLORS = ["red", "green", "blue", "yellow", "silver"]
 STEP = {"N": (-1, 0), "E": (0, 1), "S": (1, 0), "W": (0, -1)}
@@ -80,6 +80,18 @@ class Game:
                     depth[child] = depth[state] + 1
                     queue.append(child)
         return None
+
+    def count_plans(self):
+        """The number of shortest move sequences."""
+        ways, seen = {self.start: 1}, {self.start}
+        while ways and not any(map(self.is_won, ways)):
+            earlier, ways = ways, Counter()
+            for state, count in earlier.items():
+                for _, _, child in self.successors(state):
+                    if child not in seen:
+                        ways[child] += count
+            seen |= set(ways)
+        return sum(count for state, count in ways.items() if self.is_won(state))
 
 
 def random_puzzle(random, max_positions=3000):

@@ -6,6 +6,7 @@ from ricochet_env.rules.dealing import Dealer, deal, deal_many
 from ricochet_env.rules.errors import IllegalMoveError, PuzzleError, RicochetError
 from ricochet_env.rules.moves import DIRECTIONS, MOVES, ROBOTS, Move
 from ricochet_env.rules.packing import pack, unpack
+from ricochet_env.rules.planning import Children, children, position_keys, puzzle_keys
 from ricochet_env.rules.puzzle import Goal, Puzzle, Rules
 from ricochet_env.rules.state import Batch
 from ricochet_env.rules.symmetry import SYMMETRIES, Symmetry
@@ -23,6 +24,7 @@ __all__ = [
     "Batch",
     "Board",
     "Cell",
+    "Children",
     "Dealer",
     "Goal",
     "IllegalMoveError",
@@ -35,9 +37,12 @@ __all__ = [
     "Target",
     "Wall",
     "check_batch",
+    "children",
     "deal",
     "deal_many",
     "pack",
+    "position_keys",
+    "puzzle_keys",
     "unpack",
     "variant_boards",
 ]

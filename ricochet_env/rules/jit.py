@@ -84,6 +84,15 @@ def inline(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def stage(function: F) -> F:
+    """A named step of a long kernel, pasted into its caller before compiling. Python cannot call it.
+
+    Numba optimises a function again with each caller above it, so a `subroutine` around much code would
+    add seconds to the first run.
+    """
+    return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def entry_point(dispatcher: Any, *example: Any) -> Callable[..., Any]:
     """A kernel's compiled code, without Numba's dispatch, which costs more than a small call's work.
 

@@ -1,7 +1,8 @@
 """The exact solver. docs/solver.md gives its argument for exactness."""
 
 from ricochet_env.solver.batch import STATUSES, Labels, solve_batch
-from ricochet_env.solver.deepening import LIMIT, OPTIMAL, UNSOLVABLE
+from ricochet_env.solver.jobs import LIMIT, OPTIMAL, UNSOLVABLE
+from ricochet_env.solver.planning import ActionValues, action_values, action_values_batch, count_plans
 from ricochet_env.solver.solutions import Solution, SolverLimitError, optimal_moves, solve, solve_many
 from ricochet_env.solver.tracking import DistanceTracker
 
@@ -10,10 +11,14 @@ __all__ = [
     "OPTIMAL",
     "STATUSES",
     "UNSOLVABLE",
+    "ActionValues",
     "DistanceTracker",
     "Labels",
     "Solution",
     "SolverLimitError",
+    "action_values",
+    "action_values_batch",
+    "count_plans",
     "optimal_moves",
     "solve",
     "solve_batch",

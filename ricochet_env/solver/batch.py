@@ -12,17 +12,18 @@ from ricochet_env.rules.batches import check_batch
 from ricochet_env.rules.errors import RicochetError, brief
 from ricochet_env.rules.puzzle import Puzzle
 from ricochet_env.rules.state import Batch
-from ricochet_env.solver.deepening import OPTIMAL
-from ricochet_env.solver.searcher import (
+from ricochet_env.solver.jobs import (
     DEFAULT_MEMORY_MB,
     MIN_MEMORY_MB,
     NO_EFFORT_LIMIT,
     NO_MAX_LENGTH,
+    OPTIMAL,
+    UNSOLVABLE,
     USUAL_LIMITS,
     Limits,
-    Searcher,
     new_jobs,
 )
+from ricochet_env.solver.searcher import Searcher
 from ricochet_env.solver.single import SingleSearcher
 
 STATUSES = ("optimal", "unsolvable", "limit")
@@ -36,11 +37,20 @@ class Labels(NamedTuple):
     status: np.ndarray
     """uint8: an index into `STATUSES`."""
     length: np.ndarray
-    """int32: the optimum, or else a true lower bound."""
+    """int32: the optimum where `status` says so, or else only a lower bound, even 0. See `distance`."""
     moves: np.ndarray
     """int8 (puzzles, longest): a shortest plan as move codes, padded with -1."""
     first_moves: np.ndarray
     """uint32: a bit for the code of each optimal first move, if they were asked for."""
+
+    @property
+    def distance(self) -> np.ndarray:
+        """float64: the optimum, infinity if the puzzle is unsolvable, or NaN if a limit came first."""
+        return distances(self.status, self.length)
+
+
+def distances(status: np.ndarray, length: np.ndarray) -> np.ndarray:
+    return np.where(status == OPTIMAL, length, np.where(status == UNSOLVABLE, np.inf, np.nan))
 
 
 def solve_batch(
@@ -59,8 +69,9 @@ def solve_batch(
     Unlike a `timeout`, it gives the same answers on every machine.
     """
     batch = check_batch(batch)
-    checked = check_limits(max_length, timeout, effort, threads, memory_mb)
-    jobs, plans = run_jobs(batch, *checked, bool(first_moves))
+    longest, limits, threads = check_limits(max_length, timeout, effort, threads, memory_mb)
+    jobs = new_jobs(batch.size, longest)
+    plans = run_jobs(batch, jobs, limits, threads, bool(first_moves))
     solved = jobs["status"] == OPTIMAL
     moves = plans[:, : jobs["length"].max(where=solved, initial=0)].copy()
     moves[~solved] = -1
@@ -84,17 +95,16 @@ def check_limits(
 
 
 def run_jobs(
-    batch: Batch, max_length: int, limits: Limits, threads: int, first_moves: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """The finished jobs and their plans."""
-    jobs = new_jobs(len(batch.states), max_length)
+    batch: Batch, jobs: np.ndarray, limits: Limits, threads: int, first_moves: bool = False
+) -> np.ndarray:
+    """Fill in the jobs of a checked batch. Returns their plans."""
     threads = min(threads, len(jobs), limits.memory_mb // MIN_MEMORY_MB)
     if threads > 1:
-        return jobs, _run_in_threads(threads, batch, jobs, limits, first_moves)
+        return _run_in_threads(threads, batch, jobs, limits, first_moves)
     searcher = _borrow()
     plans = searcher.run(batch, jobs, limits, first_moves)
     _idle_searchers.append(searcher)  # After an error it is dropped instead.
-    return jobs, plans
+    return plans
 
 
 def run_single(puzzle: Puzzle, max_length: int, limits: Limits) -> tuple[int, int, bytes]:
@@ -116,13 +126,15 @@ def _seconds(timeout: float | None) -> float:
     return float(timeout)
 
 
-def _shares(count: int, threads: int) -> list[slice]:
+def _shares(jobs: np.ndarray, threads: int) -> list[slice]:
     """Slices of the work. They shrink towards the end, so that threads finish together."""
-    shares, start = [], 0
+    shares, start, count = [], 0, len(jobs)
     while start < count:
-        size = 1 + (count - start) // (16 * threads)
-        shares.append(slice(start, start + size))
-        start += size
+        end = start + 1 + (count - start) // (16 * threads)
+        while end < count and jobs["reuse"][end]:  # A job stays with the one that it builds on.
+            end += 1
+        shares.append(slice(start, end))
+        start = end
     return shares
 
 
@@ -141,17 +153,12 @@ def _run_in_threads(
 
     searchers = [_borrow() for _ in range(threads)]
     limits = limits._replace(memory_mb=limits.memory_mb // threads)
-    shares = iter(_shares(len(jobs), threads))
+    shares = iter(_shares(jobs, threads))
     parts: list[tuple[slice, np.ndarray]] = []
 
     def work(searcher: Searcher) -> None:
         for share in shares:  # A list's iterator hands each item to one thread only.
-            parts.append(
-                (
-                    share,
-                    searcher.run(Batch(batch.grids, batch.states[share]), jobs[share], limits, first_moves),
-                )
-            )
+            parts.append((share, searcher.run(batch.take(share), jobs[share], limits, first_moves)))
 
     with ThreadPoolExecutor(threads) as pool:
         try:

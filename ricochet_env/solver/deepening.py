@@ -6,67 +6,70 @@ The kernel pauses whenever it needs Python: for the clock, for memory, or for a 
 
 import numpy as np
 
-from ricochet_env.rules.jit import helper, inline, kernel
-from ricochet_env.rules.play import MAX_MOVES, is_solved, play_move
-from ricochet_env.rules.state import MAX_ROBOTS, State
+from ricochet_env.rules.bits import has_bit, widen
+from ricochet_env.rules.jit import inline, kernel, stage
+from ricochet_env.rules.moves import MOVE_CODES
+from ricochet_env.rules.play import is_solved
+from ricochet_env.rules.state import State
+from ricochet_env.solver.arena import prepare
 from ricochet_env.solver.bounds import is_cut_off
-from ricochet_env.solver.keys import key_of
+from ricochet_env.solver.effort import (
+    begin_probe,
+    begin_puzzle,
+    begin_round,
+    begin_slice,
+    end_round,
+    spent_on_puzzle,
+)
+from ricochet_env.solver.jobs import JOB as JOB  # Release 0.1 defined these two here.
+from ricochet_env.solver.jobs import LIMIT as LIMIT
+from ricochet_env.solver.jobs import OPTIMAL, UNSOLVABLE, Job
+from ricochet_env.solver.keys import NO_KEY, key_after, key_of, name_moves
+from ricochet_env.solver.layout import FAILED, FOUND, MAX_BUDGET, PAUSED, Workspace, part
 from ricochet_env.solver.pairs import quick_bound
 from ricochet_env.solver.real import real_search, start_search
-from ricochet_env.solver.setting import prepare
-from ricochet_env.solver.workspace import FOUND, MAX_BUDGET, PAUSED, Workspace
 
-OPTIMAL, UNSOLVABLE, LIMIT = range(3)
-
-JOB = np.dtype(
-    [
-        ("length", np.int32),  # a true lower bound, which the search raises
-        ("max_length", np.int32),
-        ("first_moves", np.uint32),
-        ("status", np.uint8),
-    ],
-    align=True,
+DEEPENING = part(
+    ("index", np.int64),  # of the job in hand
+    ("phase", np.int64),
+    ("first_move", np.int64),  # the one being tried
 )
 
-# Where the puzzle at `ws.index` stands.
-UNSTARTED, DEEPENING, FIRST_MOVES = range(3)
-# Why the kernel returns.
-DONE, SLICE_OVER, STALLED = range(3)
+# Where the job in hand stands.
+_UNSTARTED, _SEEKING_PLAN, _STALLED, _SEEKING_FIRST_MOVES = range(4)
+# Why the kernel returns. After the last two, a job is in hand.
+DONE, BETWEEN_JOBS, SLICE_OVER, STALLED = range(4)
 
-
-@helper
-def name_moves(ws: Workspace, grid: np.ndarray, state: State, shoves: np.ndarray, moves: np.ndarray) -> None:
-    """Turn shoves into move codes, by playing them."""
-    ws.trial[0] = state
-    for index in range(len(shoves)):
-        for color in range(MAX_ROBOTS):
-            if ws.trial[0].cells[color] == shoves[index] >> 2:
-                moves[index] = 4 * color + (shoves[index] & 3)
-        play_move(grid, ws.trial[0], moves[index] + 0)
+# From these lengths on it may pay to list all positions: if they are few, and if they are not.
+_LONG_FOR_FEW, _LONG_FOR_MANY = 14, 26
+_ALWAYS_FEW, _FEW_PER_STEP = 1 << 14, 64
 
 
 @inline
 def _has_stalled(ws: Workspace, length: int) -> bool:
     """Whether deepening has stopped finding new positions, so that it may pay to list them all."""
-    round_work, total = ws.work - ws.work_at_round, ws.work - ws.work_at_puzzle
-    flat = 2 * round_work <= 3 * ws.last_round_work
-    ws.last_round_work, ws.work_at_round = round_work, ws.work
-    positions = float(ws.size) ** ws.robots
-    few_positions = positions <= max(1 << 14, 64 * total)
-    return flat and length >= (14 if few_positions else 26) and total >= 2 * ws.work_at_probe
+    positions = float(ws.arena.size) ** ws.arena.robots
+    are_few = positions <= max(_ALWAYS_FEW, _FEW_PER_STEP * spent_on_puzzle(ws))
+    return end_round(ws) and length >= (_LONG_FOR_FEW if are_few else _LONG_FOR_MANY)
 
 
 @inline
-def _begin(ws: Workspace, table: np.ndarray, grid: np.ndarray, state: State, job: State) -> bool:
+def _stall(ws: Workspace) -> int:
+    ws.deepening.phase = _STALLED
+    begin_probe(ws)
+    return STALLED
+
+
+@stage
+def _begin(ws: Workspace, entries: np.ndarray, grid: np.ndarray, state: State, job: Job) -> bool:
     """Whether the puzzle needs a search."""
     if is_solved(state):
         job.status, job.length = OPTIMAL, 0
         return False
     if job.length > job.max_length:
         return False
-    ws.work_at_puzzle = ws.work_at_round = ws.work
-    ws.last_round_work = ws.work_at_probe = 0
-    prepare(ws, table, grid, state)
+    begin_puzzle(ws)
+    prepare(ws, entries, grid, state, job.reuse)
     key = key_of(ws, state)
     if is_cut_off(ws, key):
         job.status = UNSOLVABLE
@@ -77,72 +80,97 @@ def _begin(ws: Workspace, table: np.ndarray, grid: np.ndarray, state: State, job
 
 
 @inline
-def _next_first_move(ws: Workspace, grid: np.ndarray, state: State, job: State) -> bool:
+def _next_first_move(ws: Workspace, grid: np.ndarray, state: State, job: Job) -> bool:
     """Start the search after the next legal first move that is not yet known to be optimal, if any."""
-    while ws.first_move < MAX_MOVES - 1:
-        ws.first_move += 1
-        ws.trial[0] = state
-        if not job.first_moves >> ws.first_move & 1 and play_move(grid, ws.trial[0], ws.first_move):
-            start_search(ws, key_of(ws, ws.trial[0]))
+    for move in range(ws.deepening.first_move + 1, MOVE_CODES):
+        key = NO_KEY if has_bit(widen(job.first_moves), move) else key_after(ws, grid, state, move)
+        if key != NO_KEY:
+            ws.deepening.first_move = move
+            start_search(ws, key)
             return True
     return False
+
+
+@stage
+def _work_on(
+    ws: Workspace,
+    entries: np.ndarray,
+    grid: np.ndarray,
+    state: State,
+    job: Job,
+    plan: np.ndarray,
+    first_moves: bool,
+) -> int:
+    """Go on with the job in hand until it is DONE, or must pause."""
+    deepening = ws.deepening
+    if deepening.phase == _STALLED:  # The breadth-first search did not settle it.
+        deepening.phase = _SEEKING_PLAN
+        begin_round(ws)
+    while job.length <= job.max_length:
+        if job.length > MAX_BUDGET:
+            return _stall(ws)
+        # All first moves share the transposition table, which holds the refutation of every shorter plan.
+        verdict = real_search(ws, entries, job.length - (deepening.phase == _SEEKING_FIRST_MOVES))
+        if verdict == PAUSED:
+            return SLICE_OVER
+        if deepening.phase == _SEEKING_FIRST_MOVES:
+            job.first_moves |= (verdict == FOUND) << deepening.first_move
+        elif verdict == FAILED:
+            job.length += 1
+            start_search(ws, key_of(ws, state))
+            if _has_stalled(ws, widen(job.length)) and job.length <= job.max_length:
+                return _stall(ws)
+            continue
+        else:
+            name_moves(ws, grid, state, ws.real.plan[: ws.real.plan_length], plan)
+            job.first_moves = 1 << plan[0]
+            deepening.phase, deepening.first_move = _SEEKING_FIRST_MOVES, -1
+        if not (first_moves and _next_first_move(ws, grid, state, job)):
+            job.status = OPTIMAL
+            break
+    return DONE
 
 
 @kernel
 def deepen(
     spaces: np.ndarray,
-    table: np.ndarray,
+    entries: np.ndarray,
     grids: np.ndarray,
     states: np.ndarray,
     jobs: np.ndarray,
     plans: np.ndarray,
     first_moves: bool,
-    reuse: bool,
     effort: int,
-    work_slice: int,
+    slice_steps: int,
+    resume: bool,
+    start_no_job: bool,
 ) -> int:
-    """Work on the jobs from `ws.index` on, for one slice of work at most.
+    """Work on the jobs for one slice at most: from the first, or with `resume` from the last pause.
 
-    `effort` limits the work per puzzle. With `reuse`, a puzzle may build on the one before it.
-    A slice counts from a puzzle's start, so where it pauses does not depend on its neighbours.
+    `effort` limits the steps per job. A slice counts from a job's start, so where it pauses does not
+    depend on its neighbours.
     """
     ws = spaces[0]
-    work_at_call = ws.work
-    while ws.index < len(states):
-        state, job = states[ws.index], jobs[ws.index]
+    deepening, steps_at_call = ws.deepening, ws.effort.steps
+    if not resume:
+        deepening.index, deepening.phase = 0, _UNSTARTED
+    while deepening.index < len(states):
+        state, job = states[deepening.index], jobs[deepening.index]
         grid = grids[state.board]
-        if ws.phase == UNSTARTED:
-            if ws.work - work_at_call > work_slice or len(table) > ws.usual_entries:
-                return SLICE_OVER
-            ws.prepared &= reuse
-            if _begin(ws, table, grid, state, job):
-                ws.phase = DEEPENING
-        ws.pause_at = min(ws.work + work_slice, ws.work_at_puzzle + effort)
-        while ws.phase != UNSTARTED and job.length <= job.max_length:
-            if job.length > MAX_BUDGET:
-                return STALLED
-            # All first moves share the table, which holds the refutation of every shorter plan.
-            verdict = real_search(ws, table, job.length - (ws.phase == FIRST_MOVES))
-            if verdict == PAUSED:
-                if ws.work < ws.work_at_puzzle + effort:
-                    return SLICE_OVER
-                break
-            if ws.phase == FIRST_MOVES:
-                job.first_moves |= (verdict == FOUND) << ws.first_move
-            elif verdict == FOUND:
-                name_moves(ws, grid, state, ws.plan[: ws.plan_length], plans[ws.index])
-                job.first_moves = 1 << plans[ws.index, 0]
-                ws.phase, ws.first_move = FIRST_MOVES, -1
-            else:
-                job.length += 1
-                start_search(ws, key_of(ws, state))
-                if _has_stalled(ws, job.length) and job.length <= job.max_length:
-                    return STALLED
-                continue
-            if not (first_moves and _next_first_move(ws, grid, state, job)):
-                job.status = OPTIMAL
-                break
-        ws.index += 1
-        ws.phase = UNSTARTED
-    ws.index = 0
+        if deepening.phase == _UNSTARTED:
+            if start_no_job or ws.effort.steps - steps_at_call > slice_steps:
+                return BETWEEN_JOBS
+            if _begin(ws, entries, grid, state, job):
+                deepening.phase = _SEEKING_PLAN
+        if deepening.phase != _UNSTARTED and not job.closed:
+            begin_slice(ws, slice_steps, effort)
+            pause = _work_on(ws, entries, grid, state, job, plans[deepening.index], first_moves)
+            if pause == STALLED or (pause == SLICE_OVER and spent_on_puzzle(ws) < effort):
+                return pause
+        deepening.index += 1
+        deepening.phase = _UNSTARTED
     return DONE
+
+
+def job_in_hand(spaces: np.ndarray) -> int:
+    return int(spaces[0]["deepening"]["index"])

@@ -1,28 +1,38 @@
 """Positions as 60-bit keys, and the real moves between them."""
 
-from ricochet_env.rules.jit import helper, inline
+import numpy as np
+
+from ricochet_env.rules.bits import direction_of, move_code, widen
+from ricochet_env.rules.jit import inline, subroutine
+from ricochet_env.rules.play import play_move
 from ricochet_env.rules.sliding import axis_of, slide
-from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS, State
+from ricochet_env.rules.state import ABSENT, BOTH_AXES, MAX_ROBOTS, STATE, State
+from ricochet_env.solver.layout import (
+    NODE_BITS,
+    NODE_MASK,
+    Workspace,
+    axes_of,
+    cell_of,
+    map_of,
+    node_at,
+    node_in,
+    part,
+    with_node,
+)
 from ricochet_env.solver.vectors import peek
-from ricochet_env.solver.workspace import CELL_BITS, CELL_MASK, NODE_BITS, NODE_MASK, Workspace
+
+KEYS = part(
+    ("trial", STATE, 1),  # room for playing moves on a state
+    ("cells", np.int16, MAX_ROBOTS),  # the robots of one key, by colour, as `slide` wants them
+)
 
 NO_KEY = -1
 
 
 @inline
-def node_in(key: int, slot: int) -> int:
-    return key >> NODE_BITS * slot & NODE_MASK
-
-
-@inline
-def with_node(key: int, slot: int, node: int) -> int:
-    return key & ~(NODE_MASK << NODE_BITS * slot) | node << NODE_BITS * slot
-
-
-@inline
 def make_node(ws: Workspace, kind: int, cell: int, axes: int) -> int:
     # An axis that every way from here to the goal uses may as well be counted now.
-    return (axes | peek(ws.implied, kind * MAX_CELLS + cell)) << CELL_BITS | cell
+    return node_at(cell, axes | peek(ws.bounds.implied, map_of(kind) + cell))
 
 
 @inline
@@ -33,8 +43,10 @@ def _ordered(low: int, high: int) -> tuple[int, int]:
 @inline
 def canonical(ws: Workspace, key: int) -> int:
     """The key with each group's robots sorted: robots that slide alike and have one role can swap places."""
-    a, b = ws.group[0] | node_in(key, 0), ws.group[1] | node_in(key, 1)
-    c, d, e = ws.group[2] | node_in(key, 2), ws.group[3] | node_in(key, 3), ws.group[4] | node_in(key, 4)
+    group = ws.arena.group
+    a, b, c = group[0] | node_in(key, 0), group[1] | node_in(key, 1), group[2] | node_in(key, 2)
+    d, e = group[3] | node_in(key, 3), group[4] | node_in(key, 4)
+    # A sorting network for five numbers, which has no branches.
     a, d = _ordered(a, d)
     b, e = _ordered(b, e)
     a, c = _ordered(a, c)
@@ -48,40 +60,69 @@ def canonical(ws: Workspace, key: int) -> int:
     return key | (d & NODE_MASK) << 3 * NODE_BITS | (e & NODE_MASK) << 4 * NODE_BITS
 
 
-@helper
+@subroutine
 def key_of(ws: Workspace, state: State) -> int:
-    key = 0
-    for slot in range(ws.robots):
-        color = ws.color[slot]
-        axes = state.axes[color] + 0 if ws.must_turn and slot < ws.finishers else BOTH_AXES
-        key = with_node(key, slot, make_node(ws, ws.kind[slot], state.cells[color] + 0, axes))
+    arena, key = ws.arena, 0
+    for slot in range(arena.robots):
+        color = arena.color[slot]
+        axes = widen(state.axes[color]) if arena.must_turn and slot < arena.finishers else BOTH_AXES
+        key = with_node(key, slot, make_node(ws, arena.kind[slot], widen(state.cells[color]), axes))
     return canonical(ws, key)
+
+
+@subroutine
+def key_after(ws: Workspace, grid: np.ndarray, state: State, move: int) -> int:
+    """The key of a state after a move code, or NO_KEY if the move is illegal."""
+    trial = ws.keys.trial
+    trial[0] = state
+    return key_of(ws, trial[0]) if play_move(grid, trial[0], move) else NO_KEY
 
 
 @inline
 def is_goal(ws: Workspace, key: int) -> bool:
     reached = False
-    for slot in range(ws.finishers):
-        reached |= node_in(key, slot) == BOTH_AXES << CELL_BITS | ws.goal
+    for slot in range(ws.arena.finishers):
+        reached |= node_in(key, slot) == node_at(ws.arena.goal, BOTH_AXES)
     return reached
 
 
 @inline
+def clear_robots(ws: Workspace) -> None:
+    for color in range(MAX_ROBOTS):
+        ws.keys.cells[color] = ABSENT
+
+
+@inline
 def place_robots(ws: Workspace, key: int) -> None:
-    for slot in range(ws.robots):
-        ws.cells[ws.color[slot]] = node_in(key, slot) & CELL_MASK
+    for slot in range(ws.arena.robots):
+        ws.keys.cells[ws.arena.color[slot]] = cell_of(node_in(key, slot))
 
 
 @inline
 def after_move(ws: Workspace, key: int, slot: int, direction: int) -> int:
     """The key after a real move, not yet canonical, or NO_KEY. Call `place_robots` first."""
-    cell = slide(ws.grid, ws.cols, ws.cells, ws.color[slot], direction, ws.barriers_stop)
+    arena = ws.arena
+    cell = slide(arena.grid, arena.cols, ws.keys.cells, arena.color[slot], direction, arena.barriers_stop)
     if cell < 0:
         return NO_KEY
-    axes = node_in(key, slot) >> CELL_BITS | axis_of(direction)
-    return with_node(key, slot, make_node(ws, ws.kind[slot], cell, axes))
+    axes = axes_of(node_in(key, slot)) | axis_of(direction)
+    return with_node(key, slot, make_node(ws, arena.kind[slot], cell, axes))
 
 
 @inline
-def shove_of(key: int, slot: int, direction: int) -> int:
-    return (node_in(key, slot) & CELL_MASK) << 2 | direction
+def shove_from(cell: int, direction: int) -> int:
+    """Like a move code, with the cell in the colour's place."""
+    return move_code(cell, direction)
+
+
+@subroutine
+def name_moves(ws: Workspace, grid: np.ndarray, state: State, shoves: np.ndarray, moves: np.ndarray) -> None:
+    """Turn shoves into move codes, by playing them."""
+    trial = ws.keys.trial
+    trial[0] = state
+    for index in range(len(shoves)):
+        direction = direction_of(widen(shoves[index]))
+        for color in range(MAX_ROBOTS):
+            if shove_from(widen(trial[0].cells[color]), direction) == shoves[index]:
+                moves[index] = move_code(color, direction)
+        play_move(grid, trial[0], widen(moves[index]))

@@ -1,153 +1,188 @@
-"""The pair bound: what the finishing robot and one helper must pay for its last bump.
+"""The pair bound: what the finisher and one helper must pay for its last bump.
 
 A plan either takes the finisher to the goal by walls alone, or has a last bump: the finisher stops
 on a cell s against a helper on b, and goes on by walls alone. That costs at least the finisher's
 rook distance to s, arriving towards b, plus the helper's rook distance to b, plus `lone[s]`.
-`pair[finisher's cell, helper's cell]` is the least such sum over all (s, b).
+`costs[finisher's cell, helper's cell]` is the least such sum over all (s, b).
+
+A *lane* is a line of cells, bent by barriers or not, that are all one rook move apart.
 """
 
-from ricochet_env.rules.jit import helper, inline
-from ricochet_env.rules.sliding import BLOCKED
-from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS, MAX_ROBOTS
-from ricochet_env.solver.bounds import fill_span, floor_of, lone_distance
-from ricochet_env.solver.keys import node_in
+import numpy as np
+
+from ricochet_env.rules.bits import has_bit, opposite
+from ricochet_env.rules.jit import inline, stage, subroutine
+from ricochet_env.rules.sliding import BLOCKED, axis_of
+from ricochet_env.rules.state import BOTH_AXES, EAST, MAX_CELLS, MAX_ROBOTS, SOUTH
+from ricochet_env.solver.bounds import fill_span, floor_of, lone_distance, lone_map, raise_floor
+from ricochet_env.solver.effort import spend
+from ricochet_env.solver.layout import FAR, Workspace, cell_of, node_in, part
 from ricochet_env.solver.runs import can_rest, step
 from ricochet_env.solver.vectors import BLOCK, exceeds, fill, lower, peek, poke, smallest
-from ricochet_env.solver.workspace import CELL_BITS, CELL_MASK, FAR, NODES, Workspace
+
+PAIRS = part(
+    ("scratch", np.uint8, MAX_CELLS),
+    ("rook", np.uint8, MAX_CELLS * MAX_CELLS),  # a helper's rook distance between any two cells
+    ("costs", np.uint8, MAX_ROBOTS * MAX_CELLS * MAX_CELLS),  # for each kind of finisher
+    ("lanes", np.int16, (MAX_ROBOTS, 4 * MAX_CELLS)),  # for each kind: each lane's cells, then _LANE_END
+    ("lanes_end", np.int64, MAX_ROBOTS),
+    ("built", np.bool_),
+)
 
 _LANE_END = -1
+_BYTES_PER_STEP = 2048
 
 
 @inline
 def pair_row(ws: Workspace, kind: int, cell: int) -> int:
-    return (kind * ws.size + cell) * ws.width
+    """Where the costs start for a finisher on this cell. The helper's cell is added to it."""
+    return (kind * ws.arena.size + cell) * ws.arena.width
 
 
-@helper
-def _list_lanes(ws: Workspace, kind: int) -> None:
-    """List a kind's lanes: the runs of cells, bent or not, that are all one rook move apart."""
-    fill_span(ws.scratch, 0, ws.width, 0)  # a bit for each axis on which the cell is listed
-    end = 0
-    for start in range(ws.size):
-        for direction in range(1, 3):
-            if not can_rest(ws, start) or peek(ws.scratch, start) >> (direction & 1) & 1:
-                continue
-            for way in range(2):
-                cell, heading = start, direction ^ 2 * way
-                if way:
-                    cell, heading = step(ws, kind, cell, heading)
-                while cell != BLOCKED:
-                    if can_rest(ws, cell):
-                        listed = peek(ws.scratch, cell)
-                        if listed >> (heading & 1) & 1:  # The lane is a loop.
-                            break
-                        poke(ws.scratch, cell, listed | 1 << (heading & 1))
-                        ws.lanes[kind, end] = cell
-                        end += 1
-                    cell, heading = step(ws, kind, cell, heading)
-            ws.lanes[kind, end] = _LANE_END
+@inline
+def _list_onwards(ws: Workspace, kind: int, cell: int, heading: int, end: int) -> int:
+    """List a lane's cells from one of them on. Returns the list's new end."""
+    listed_axes = ws.pairs.scratch
+    while cell != BLOCKED:
+        if can_rest(ws, cell):
+            if peek(listed_axes, cell) & axis_of(heading):  # The lane is a loop.
+                break
+            poke(listed_axes, cell, peek(listed_axes, cell) | axis_of(heading))
+            ws.pairs.lanes[kind, end] = cell
             end += 1
-    ws.lanes_end[kind] = end
+        cell, heading = step(ws, kind, cell, heading)
+    return end
 
 
-@helper
-def _relax_lanes(ws: Workspace, kind: int, table: object, origin: int) -> int:
+@subroutine
+def _list_lanes(ws: Workspace, kind: int) -> None:
+    listed_axes, end = ws.pairs.scratch, 0
+    fill_span(listed_axes, 0, ws.arena.width, 0)
+    for start in range(ws.arena.size):
+        for direction in range(EAST, SOUTH + 1):
+            if can_rest(ws, start) and not peek(listed_axes, start) & axis_of(direction):
+                end = _list_onwards(ws, kind, start, direction, end)
+                behind, heading = step(ws, kind, start, opposite(direction))
+                end = _list_onwards(ws, kind, behind, heading, end)
+                ws.pairs.lanes[kind, end] = _LANE_END
+                end += 1
+    ws.pairs.lanes_end[kind] = end
+
+
+@subroutine
+def _relax_lanes(ws: Workspace, kind: int, rows: object, origin: int) -> int:
     """Let each cell's row be at most one more than that of any cell in its lanes. Nonzero if any fell."""
-    fell, start, width = 0, 0, ws.width
-    for end in range(ws.lanes_end[kind]):
-        if ws.lanes[kind, end] == _LANE_END:
-            fill_span(ws.scratch, 0, width, FAR)
+    lanes, least, width = ws.pairs.lanes, ws.pairs.scratch, ws.arena.width
+    fell, start = 0, 0
+    for end in range(ws.pairs.lanes_end[kind]):
+        if lanes[kind, end] == _LANE_END:
+            fill_span(least, 0, width, FAR)
             for index in range(start, end):
-                row = origin + ws.lanes[kind, index] * width
+                row = origin + lanes[kind, index] * width
                 for block in range(0, width, BLOCK):
-                    lower(ws.scratch, block, table, row + block, 0)
+                    lower(least, block, rows, row + block, 0)
             for index in range(start, end):
-                row = origin + ws.lanes[kind, index] * width
+                row = origin + lanes[kind, index] * width
                 for block in range(0, width, BLOCK):
-                    fell |= exceeds(table, row + block, ws.scratch, block, 1)
-                    lower(table, row + block, ws.scratch, block, 1)
+                    fell |= exceeds(rows, row + block, least, block, 1)
+                    lower(rows, row + block, least, block, 1)
             start = end + 1
-    ws.work += ws.size * width >> 11
+    spend(ws, ws.arena.size * width // _BYTES_PER_STEP)
     return fell
 
 
-@helper
+@stage
 def _build_rook(ws: Workspace) -> None:
     """Rook distances between all cells, for a robot that may slide like any of the helpers."""
-    kinds = 0
-    for slot in range(1 if ws.finishers == 1 else 0, ws.robots):
-        kinds |= 1 << ws.kind[slot]
-    fill_span(ws.rook, 0, ws.size * ws.width, FAR)
-    for cell in range(ws.size):
-        poke(ws.rook, cell * ws.width + cell, 0)
+    arena, kinds = ws.arena, 0
+    for slot in range(1 if arena.finishers == 1 else 0, arena.robots):
+        kinds |= 1 << arena.kind[slot]
+    fill_span(ws.pairs.rook, 0, arena.size * arena.width, FAR)
+    for cell in range(arena.size):
+        poke(ws.pairs.rook, cell * arena.width + cell, 0)
     fell = 1
     while fell:
         fell = 0
-        for kind in range(len(ws.kind)):
-            if kinds >> kind & 1:
-                fell |= _relax_lanes(ws, kind, ws.rook, 0)
+        for kind in range(MAX_ROBOTS):
+            if has_bit(kinds, kind):
+                fell |= _relax_lanes(ws, kind, ws.pairs.rook, 0)
 
 
-@helper
-def _build_pair(ws: Workspace, kind: int) -> None:
-    width, origin = ws.width, pair_row(ws, kind, 0)
-    lone = kind * NODES + (BOTH_AXES << CELL_BITS)  # Granting both axes can only shorten the way.
-    fill_span(ws.pair, origin, ws.size * width, FAR)
-    for stop in range(ws.size):
-        onward = peek(ws.lone, lone + stop)
-        if onward == FAR or not can_rest(ws, stop):
-            continue
-        for arrival in range(4):
-            blocker, _ = step(ws, kind, stop, arrival)
-            if blocker == BLOCKED or not can_rest(ws, blocker):
-                continue
-            cell, heading = step(ws, kind, stop, arrival ^ 2)
-            while cell != BLOCKED and not (cell == stop and heading == arrival ^ 2):
-                for block in range(0, width, BLOCK):
-                    lower(
-                        ws.pair, origin + cell * width + block, ws.rook, blocker * width + block, onward + 1
-                    )
-                cell, heading = step(ws, kind, cell, heading)
-    while _relax_lanes(ws, kind, ws.pair, origin):
-        pass
-    for cell in range(ws.size):
-        fill(ws.scratch, 0, peek(ws.lone, lone + cell))
+@inline
+def _price_bump(ws: Workspace, kind: int, stop: int, arrival: int, onward: int) -> None:
+    """Lower the costs where one slide makes this last bump, `onward` moves from the goal."""
+    blocker, _ = step(ws, kind, stop, arrival)
+    if blocker == BLOCKED or not can_rest(ws, blocker):
+        return
+    pairs, width, back = ws.pairs, ws.arena.width, opposite(arrival)
+    cell, heading = step(ws, kind, stop, back)
+    while cell != BLOCKED and not (cell == stop and heading == back):
+        row = pair_row(ws, kind, cell)
         for block in range(0, width, BLOCK):
-            lower(ws.scratch, 0, ws.pair, origin + cell * width + block, 0)
-        poke(ws.floor, kind * MAX_CELLS + cell, smallest(ws.scratch, 0))
+            lower(pairs.costs, row + block, pairs.rook, blocker * width + block, onward + 1)
+        cell, heading = step(ws, kind, cell, heading)
 
 
-@helper
+@stage
+def _build_costs(ws: Workspace, kind: int) -> None:
+    costs, least, size, width = ws.pairs.costs, ws.pairs.scratch, ws.arena.size, ws.arena.width
+    origin = pair_row(ws, kind, 0)
+    lone = lone_map(kind, BOTH_AXES)  # Granting both axes can only shorten the way.
+    # 1. The finisher is one slide from its last bump.
+    fill_span(costs, origin, size * width, FAR)
+    for stop in range(size):
+        onward = peek(ws.bounds.lone, lone + stop)
+        if onward < FAR and can_rest(ws, stop):
+            for arrival in range(4):
+                _price_bump(ws, kind, stop, arrival, onward)
+    # 2. It is further away.
+    while _relax_lanes(ws, kind, costs, origin):
+        pass
+    # 3. The floor is the cost with the helper on its best cell, or with no bump at all.
+    for cell in range(size):
+        fill(least, 0, peek(ws.bounds.lone, lone + cell))
+        for block in range(0, width, BLOCK):
+            lower(least, 0, costs, origin + cell * width + block, 0)
+        raise_floor(ws, kind, cell, smallest(least, 0))
+
+
+@subroutine
 def build_pairs(ws: Workspace) -> None:
-    """Fill the pair table, and raise the floor to match."""
-    listed = 0
-    for slot in range(ws.robots):
-        if not listed >> ws.kind[slot] & 1:
-            listed |= 1 << ws.kind[slot]
-            _list_lanes(ws, ws.kind[slot])
+    """Fill the costs, and raise the floor to match."""
+    arena, listed = ws.arena, 0
+    for slot in range(arena.robots):
+        if not has_bit(listed, arena.kind[slot]):
+            listed |= 1 << arena.kind[slot]
+            _list_lanes(ws, arena.kind[slot])
     _build_rook(ws)
-    for slot in range(ws.finishers):
-        if slot == 0 or ws.kind[slot] != ws.kind[slot - 1]:
-            _build_pair(ws, ws.kind[slot])
-    ws.paired = True
+    for slot in range(arena.finishers):
+        if slot == 0 or arena.kind[slot] != arena.kind[slot - 1]:
+            _build_costs(ws, arena.kind[slot])
+    ws.pairs.built = True
+
+
+@inline
+def forget_pairs(ws: Workspace) -> None:
+    ws.pairs.built = False
 
 
 @inline
 def finisher_bound(ws: Workspace, key: int, slot: int, ignored: int) -> int:
     """A lower bound on plans in which this slot finishes, and last bumps none of the `ignored` slots."""
-    if not ws.paired:
+    if not ws.pairs.built:
         return floor_of(ws, key, slot)
-    least, row = lone_distance(ws, key, slot), pair_row(ws, ws.kind[slot], node_in(key, slot) & CELL_MASK)
-    ignored |= 1 << slot | -1 << ws.robots
+    least, row = lone_distance(ws, key, slot), pair_row(ws, ws.arena.kind[slot], cell_of(node_in(key, slot)))
+    empty_slots = -1 << ws.arena.robots
+    ignored |= 1 << slot | empty_slots
     for other in range(MAX_ROBOTS):  # A fixed count unrolls, which is far quicker here.
-        cost = peek(ws.pair, row + (node_in(key, other) & CELL_MASK))
-        least = min(least, cost | FAR * (ignored >> other & 1))
+        cost = peek(ws.pairs.costs, row + cell_of(node_in(key, other)))
+        least = min(least, cost | FAR * has_bit(ignored, other))
     return least
 
 
 @inline
 def quick_bound(ws: Workspace, key: int) -> int:
     least = finisher_bound(ws, key, 0, 0)
-    for slot in range(1, ws.finishers):
+    for slot in range(1, ws.arena.finishers):
         least = min(least, finisher_bound(ws, key, slot, 0))
     return least

@@ -8,11 +8,27 @@ stops against it. Few bumps fit in a budget, so searching over them is cheap.
 
 import numpy as np
 
-from ricochet_env.rules.jit import helper, inline
+from ricochet_env.rules.bits import direction_of, move_code, widen, without_lowest_bit
+from ricochet_env.rules.jit import inline, stage, subroutine
 from ricochet_env.rules.sliding import offset
-from ricochet_env.rules.state import BOTH_AXES
+from ricochet_env.rules.state import BOTH_AXES, MAX_ROBOTS
 from ricochet_env.solver.bounds import finishes_alone, floor_of
-from ricochet_env.solver.keys import canonical, make_node, node_in, with_node
+from ricochet_env.solver.effort import must_pause, spend, spent_on_arena
+from ricochet_env.solver.keys import canonical, make_node
+from ricochet_env.solver.layout import (
+    FAILED,
+    FAR,
+    FOUND,
+    PAUSED,
+    STACK_FRAMES,
+    Workspace,
+    axes_of,
+    cell_of,
+    node_at,
+    node_in,
+    part,
+    with_node,
+)
 from ricochet_env.solver.pairs import build_pairs, finisher_bound, pair_row, quick_bound
 from ricochet_env.solver.routes import (
     FIRST_HIT,
@@ -26,191 +42,224 @@ from ricochet_env.solver.routes import (
     route_from,
     route_with,
 )
-from ricochet_env.solver.table import MISSING, claim, expect, find
+from ricochet_env.solver.transpositions import (
+    MISSING,
+    expect,
+    find,
+    note_relaxed_failure,
+    note_relaxed_success,
+)
 from ricochet_env.solver.vectors import BLOCK, lowest_bit, peek, sums_within, triples_within
-from ricochet_env.solver.workspace import (
-    CELL_BITS,
-    CELL_MASK,
-    FAILED,
-    FAR,
-    FOUND,
-    MAX_BUMPS,
-    PAUSED,
-    Workspace,
+
+_MAX_BUMPS = 1 << 17
+
+RELAXED = part(
+    # The stack of positions to visit: each one's key, the budget left, and the move that leads towards it.
+    ("bump_key", np.int64, _MAX_BUMPS),
+    ("bump_budget", np.int8, _MAX_BUMPS),
+    ("bump_hint", np.int8, _MAX_BUMPS),
+    # For each depth: the position in hand, and where that depth's positions end.
+    ("at", np.int64, STACK_FRAMES),
+    ("end", np.int64, STACK_FRAMES),
+    ("paused_depth", np.int64),  # 0 unless the search is paused
+    ("slot_route", np.int64, MAX_ROBOTS),  # the routes of the position in hand
+    ("hint", np.int64),  # the move that begins the relaxed plan, with a slot in the colour's place
 )
 
-# The pair table costs about as much as this many steps, so shorter searches do without.
-_WORK_BEFORE_PAIRS = 350
+# The pair bound costs about as much as this many steps, so shorter searches do without.
+_STEPS_BEFORE_PAIRS = 350
+_BUMPS_PER_STEP = 8
 _SUCCEEDS = -1
 NO_HINT = -1
+
+# The mover's value, and then the blocker's.
+Pair = tuple[int, int]
 
 
 @inline
 def _candidates(
-    ws: Workspace,
-    key: int,
-    budget: int,
-    aside: int,
-    slots: tuple[int, int],
-    routes: tuple[int, int],
-    block: int,
+    ws: Workspace, key: int, budget: int, aside: int, slots: Pair, routes: Pair, block: int
 ) -> int:
     """A bit for each of 64 cells where a bump might leave enough of the budget for somebody to finish.
 
     `aside` bounds the plans whose last bump involves neither of the two robots.
     """
-    (mover, blocker), width = slots, ws.width
-    reach, rest = routes[0] + REACH * width + block, routes[1] + block
-    cells = sums_within(ws.routes, rest, ws.routes, reach, budget - aside) if aside < budget else 0
-    if blocker < ws.finishers:
-        cells |= sums_within(ws.routes, rest + REST_FLOOR * width, ws.routes, reach, budget)
-    if mover < ws.finishers:
-        cells |= sums_within(ws.routes, rest, ws.routes, reach + (REACH_FLOOR - REACH) * width, budget)
-    if ws.paired:
-        for slot in range(ws.finishers):
+    (mover, blocker), arena, maps = slots, ws.arena, ws.routes.maps
+    reach, rest = routes[0] + REACH * arena.width + block, routes[1] + block
+    cells = sums_within(maps, rest, maps, reach, budget - aside) if aside < budget else 0
+    if blocker < arena.finishers:
+        cells |= sums_within(maps, rest + REST_FLOOR * arena.width, maps, reach, budget)
+    if mover < arena.finishers:
+        cells |= sums_within(maps, rest, maps, reach + (REACH_FLOOR - REACH) * arena.width, budget)
+    if ws.pairs.built:
+        for slot in range(arena.finishers):
             if slot != mover and slot != blocker:
                 # The mover stops one rook move from the blocker, so its bound is at most 1 lower.
-                row = pair_row(ws, ws.kind[slot], node_in(key, slot) & CELL_MASK)
-                cells |= triples_within(ws.routes, rest, ws.routes, reach, ws.pair, row + block, budget + 1)
+                row = pair_row(ws, arena.kind[slot], cell_of(node_in(key, slot)))
+                cells |= triples_within(maps, rest, maps, reach, ws.pairs.costs, row + block, budget + 1)
     return cells
 
 
 @inline
+def _moves_to_hit(ws: Workspace, route: int, cell: int, direction: int) -> int:
+    return peek(ws.routes.maps, route + (HIT + direction) * ws.arena.width + cell)
+
+
+@inline
+def _directions_within(ws: Workspace, route: int, cell: int, budget: int) -> int:
+    """A bit for each direction in which the mover can hit a blocker on this cell within the budget."""
+    directions = 0
+    for direction in range(4):
+        directions |= (_moves_to_hit(ws, route, cell, direction) <= budget) << direction
+    return directions
+
+
+@inline
+def _first_move(ws: Workspace, slots: Pair, routes: Pair, cell: int, direction: int, walk: int) -> int:
+    """How a bump begins: with the blocker's walk, or with the mover's if the blocker is in place."""
+    maps, width = ws.routes.maps, ws.arena.width
+    if walk:
+        return move_code(slots[1], direction_of(peek(maps, routes[1] + FIRST_REST * width + cell)))
+    return move_code(slots[0], direction_of(peek(maps, routes[0] + (FIRST_HIT + direction) * width + cell)))
+
+
+@inline
 def _push_bumps(
-    ws: Workspace,
-    table: np.ndarray,
-    key: int,
-    budget: int,
-    slots: tuple[int, int],
-    axes: tuple[int, int],
-    aside: int,
-    end: int,
+    ws: Workspace, entries: np.ndarray, key: int, budget: int, slots: Pair, axes: Pair, aside: int, end: int
 ) -> int:
     """Push one ordered pair's bumps. Returns the stack's new end, or _SUCCEEDS."""
-    (mover, blocker), width = slots, ws.width
-    moving, blocking = (
-        route_with(ws, ws.slot_route[mover], axes[0]),
-        route_with(ws, ws.slot_route[blocker], axes[1]),
-    )
-    for block in range(0, width, BLOCK):
+    (mover, blocker), arena, relaxed = slots, ws.arena, ws.relaxed
+    moving = route_with(ws, relaxed.slot_route[mover], axes[0])
+    blocking = route_with(ws, relaxed.slot_route[blocker], axes[1])
+    for block in range(0, arena.width, BLOCK):
         cells = _candidates(ws, key, budget, aside, slots, (moving, blocking), block)
         while cells:
+            # 1. The blocker walks to the cell.
             cell = block + lowest_bit(cells)
-            cells &= cells - 1
-            walk = peek(ws.routes, blocking + cell)
-            placed = with_node(key, blocker, axes[1] << CELL_BITS | cell)
-            directions = 0
-            for direction in range(4):
-                directions |= (
-                    peek(ws.routes, moving + (HIT + direction) * width + cell) <= budget - walk
-                ) << direction
+            cells = without_lowest_bit(cells)
+            walk = peek(ws.routes.maps, blocking + cell)
+            placed = with_node(key, blocker, node_at(cell, axes[1]))
+            directions = _directions_within(ws, moving, cell, budget - walk)
             while directions:
+                # 2. The mover stops against it.
                 direction = lowest_bit(directions)
-                directions &= directions - 1
-                left = budget - walk - peek(ws.routes, moving + (HIT + direction) * width + cell)
-                stop = make_node(ws, ws.kind[mover], cell - offset(direction, ws.cols), axes[0])
+                directions = without_lowest_bit(directions)
+                left = budget - walk - _moves_to_hit(ws, moving, cell, direction)
+                stop = make_node(ws, arena.kind[mover], cell - offset(direction, arena.cols), axes[0])
                 child = with_node(placed, mover, stop)
                 if quick_bound(ws, child) > left:
                     continue
-                if walk:
-                    hint = blocker << 2 | peek(ws.routes, blocking + FIRST_REST * width + cell) & 3
-                else:
-                    hint = mover << 2 | peek(ws.routes, moving + (FIRST_HIT + direction) * width + cell) & 3
-                # Claiming success when the stack is full only forgoes some pruning.
-                if finishes_alone(ws, child, left) or end == MAX_BUMPS:
-                    ws.hint = hint
+                # 3. That wins, or is put on the stack. Claiming success on a full one only forgoes pruning.
+                hint = _first_move(ws, slots, (moving, blocking), cell, direction, walk)
+                if finishes_alone(ws, child, left) or end == _MAX_BUMPS:
+                    relaxed.hint = hint
                     return _SUCCEEDS
                 child = canonical(ws, child)
-                expect(table, child)
-                ws.bump_key[end], ws.bump_budget[end], ws.bump_hint[end] = child, left, hint
+                expect(entries, child)
+                relaxed.bump_key[end], relaxed.bump_budget[end], relaxed.bump_hint[end] = child, left, hint
                 end += 1
     return end
 
 
-@helper
-def _expand(ws: Workspace, table: np.ndarray, key: int, budget: int, end: int) -> int:
+@inline
+def _bound_without(ws: Workspace, key: int, mover: int, blocker: int) -> int:
+    """A lower bound on the plans whose last bump involves neither of two robots."""
+    least = FAR
+    for slot in range(ws.arena.finishers):
+        if slot != mover and slot != blocker:
+            least = min(least, finisher_bound(ws, key, slot, 1 << mover | 1 << blocker))
+    return least
+
+
+@stage
+def _expand(ws: Workspace, entries: np.ndarray, key: int, budget: int, end: int) -> int:
     """Push every bump that the bounds allow. Returns the stack's new end, or _SUCCEEDS."""
-    if not ws.paired and ws.work - ws.work_at_setting > _WORK_BEFORE_PAIRS:
+    if not ws.pairs.built and spent_on_arena(ws) > _STEPS_BEFORE_PAIRS:
         build_pairs(ws)
         forget_routes(ws)  # They hold the old floor.
     make_room(ws)
-    spare = budget - floor_of(ws, key, 0)
-    for slot in range(ws.robots):
-        ws.slot_route[slot] = route_from(ws, slot, node_in(key, slot), budget, spare)
-    for mover in range(ws.robots if spare > 0 else ws.finishers):
-        for blocker in range(ws.robots):
+    arena, spare = ws.arena, budget - floor_of(ws, key, 0)
+    for slot in range(arena.robots):
+        ws.relaxed.slot_route[slot] = route_from(ws, slot, node_in(key, slot), budget, spare)
+    for mover in range(arena.robots if spare > 0 else arena.finishers):
+        for blocker in range(arena.robots):
             if mover == blocker:
                 continue
-            aside = FAR
-            for slot in range(ws.finishers):
-                if slot != mover and slot != blocker:
-                    aside = min(aside, finisher_bound(ws, key, slot, 1 << mover | 1 << blocker))
-            for mover_axes in range(node_in(key, mover) >> CELL_BITS, BOTH_AXES + 1):
-                for blocker_axes in range(node_in(key, blocker) >> CELL_BITS, BOTH_AXES + 1):
-                    end = _push_bumps(
-                        ws, table, key, budget, (mover, blocker), (mover_axes, blocker_axes), aside, end
-                    )
+            slots, aside = (mover, blocker), _bound_without(ws, key, mover, blocker)
+            for mover_axes in range(axes_of(node_in(key, mover)), BOTH_AXES + 1):
+                for blocker_axes in range(axes_of(node_in(key, blocker)), BOTH_AXES + 1):
+                    end = _push_bumps(ws, entries, key, budget, slots, (mover_axes, blocker_axes), aside, end)
                     if end == _SUCCEEDS:
                         return end
     return end
 
 
 @inline
-def _succeed(ws: Workspace, table: np.ndarray, depth: int) -> int:
-    """Record the success of every position on the stack, whose deepest one has the hint `ws.hint`."""
+def _in_hand(ws: Workspace, depth: int) -> tuple[int, int]:
+    """The key and the budget of the position in hand at a depth."""
+    at = ws.relaxed.at[depth]
+    return ws.relaxed.bump_key[at], widen(ws.relaxed.bump_budget[at])
+
+
+@inline
+def _succeed(ws: Workspace, entries: np.ndarray, depth: int) -> int:
+    """Record the success of every position in hand, of which the deepest has set the hint."""
+    relaxed = ws.relaxed
     for level in range(depth, -1, -1):
-        at = ws.relaxed_at[level]
-        entry = table[claim(ws, table, ws.bump_key[at])]
-        if ws.bump_budget[at] < entry.relaxed_fits:
-            entry.relaxed_fits, entry.hint = ws.bump_budget[at], ws.hint
+        key, budget = _in_hand(ws, level)
+        note_relaxed_success(ws, entries, key, budget, relaxed.hint)
         if level:
-            ws.hint = ws.bump_hint[at]
-    ws.relaxed_depth = 0
+            relaxed.hint = relaxed.bump_hint[relaxed.at[level]]
     return FOUND
 
 
-@helper
-def relaxed_search(ws: Workspace, table: np.ndarray, key: int, budget: int) -> int:
-    """Whether the relaxed game can be won within the budget; if so, `ws.hint` says how it begins.
+@inline
+def drop_paused_search(ws: Workspace) -> None:
+    ws.relaxed.paused_depth = 0
+
+
+@subroutine
+def relaxed_search(ws: Workspace, entries: np.ndarray, key: int, budget: int) -> int:
+    """Whether the relaxed game can be won within the budget; if so, the hint says how it begins.
 
     After PAUSED, call it again with the same arguments.
     """
-    depth = ws.relaxed_depth
+    relaxed = ws.relaxed
+    depth, relaxed.paused_depth = relaxed.paused_depth, 0
     if depth == 0:
         if finishes_alone(ws, key, budget):
-            ws.hint = NO_HINT
+            relaxed.hint = NO_HINT
             return FOUND
-        ws.bump_key[0], ws.bump_budget[0] = key, budget
-        ws.relaxed_at[0], ws.relaxed_end[0] = 0, 1
+        relaxed.bump_key[0], relaxed.bump_budget[0] = key, budget
+        relaxed.at[0], relaxed.end[0] = 0, 1
     while True:
-        if ws.relaxed_at[depth] == ws.relaxed_end[depth]:
+        # 1. When all its bumps have failed, a position has failed.
+        if relaxed.at[depth] == relaxed.end[depth]:
             if depth == 0:
-                ws.relaxed_depth = 0
                 return FAILED
             depth -= 1
-            at = ws.relaxed_at[depth]
-            entry = table[claim(ws, table, ws.bump_key[at])]
-            entry.relaxed_needs = max(entry.relaxed_needs, ws.bump_budget[at] + 1)
-            entry.real_needs = max(entry.real_needs, entry.relaxed_needs)
-            ws.relaxed_at[depth] += 1
+            key, budget = _in_hand(ws, depth)
+            note_relaxed_failure(ws, entries, key, budget)
+            relaxed.at[depth] += 1
             continue
-        if depth and ws.work >= ws.pause_at:
-            ws.relaxed_depth = depth
+        if depth and must_pause(ws):
+            relaxed.paused_depth = depth
             return PAUSED
-        at = ws.relaxed_at[depth]
-        key, budget = ws.bump_key[at], ws.bump_budget[at] + 0
-        known = find(ws, table, key)
+        # 2. The next position may be known already.
+        key, budget = _in_hand(ws, depth)
+        known = find(ws, entries, key)
         if known != MISSING:
-            if table[known].relaxed_needs > budget:
-                ws.relaxed_at[depth] += 1
+            if entries[known].relaxed_needs > budget:
+                relaxed.at[depth] += 1
                 continue
-            if table[known].relaxed_fits <= budget:
-                ws.hint = table[known].hint
-                return _succeed(ws, table, depth)
-        start = ws.relaxed_end[depth]
-        end = _expand(ws, table, key, budget, start)
+            if entries[known].relaxed_fits <= budget:
+                relaxed.hint = entries[known].hint
+                return _succeed(ws, entries, depth)
+        # 3. Otherwise its bumps are next.
+        start = relaxed.end[depth]
+        end = _expand(ws, entries, key, budget, start)
         if end == _SUCCEEDS:
-            return _succeed(ws, table, depth)
-        ws.work += 1 + (end - start >> 3)
+            return _succeed(ws, entries, depth)
+        spend(ws, 1 + (end - start) // _BUMPS_PER_STEP)
         depth += 1
-        ws.relaxed_at[depth], ws.relaxed_end[depth] = start, end
+        relaxed.at[depth], relaxed.end[depth] = start, end

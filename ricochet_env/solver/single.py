@@ -8,11 +8,12 @@ import numpy as np
 from ricochet_env.rules.packing import record_of
 from ricochet_env.rules.puzzle import Puzzle
 from ricochet_env.rules.state import MAX_CELLS, STATE, Batch
-from ricochet_env.solver.deepening import DONE, JOB, LIMIT
-from ricochet_env.solver.searcher import Limits, Searcher
-from ricochet_env.solver.workspace import MAX_BUDGET
+from ricochet_env.solver.deepening import DONE
+from ricochet_env.solver.jobs import JOB, LIMIT, Limits
+from ricochet_env.solver.layout import MAX_BUDGET
+from ricochet_env.solver.searcher import Searcher
 
-_JOB_FIELDS = struct.Struct("=iiIB3x")
+_JOB_FIELDS = struct.Struct("=iiIB3x")  # JOB, with its flags off
 
 
 class SingleSearcher(Searcher):
@@ -31,9 +32,10 @@ class SingleSearcher(Searcher):
         self._state[:] = record_of(puzzle, {})
         self._grid[: len(puzzle.board.grid)] = puzzle.board.grid
         self._job[:] = _JOB_FIELDS.pack(0, max_length, 0, LIMIT)
-        if limits.timeout == math.inf and self._first_slice() == DONE:  # That slice is off the clock.
+        is_untimed = limits.timeout == math.inf  # The quick first slice is off the clock.
+        if is_untimed and self._first_slice() == DONE:
             codes = bytes(self._plan)
         else:
-            codes = self.run(self._batch, self._jobs, limits).tobytes()
+            codes = self.run(self._batch, self._jobs, limits, resume=is_untimed).tobytes()
         length, _, _, status = _JOB_FIELDS.unpack(self._job)
         return status, length, codes

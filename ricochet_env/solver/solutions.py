@@ -9,8 +9,7 @@ from ricochet_env.rules.notebook import DrawsItself
 from ricochet_env.rules.packing import pack
 from ricochet_env.rules.puzzle import Puzzle
 from ricochet_env.solver.batch import STATUSES, check_limits, run_jobs, run_single, solve_batch
-from ricochet_env.solver.deepening import LIMIT, OPTIMAL
-from ricochet_env.solver.searcher import DEFAULT_MEMORY_MB
+from ricochet_env.solver.jobs import DEFAULT_MEMORY_MB, LIMIT, OPTIMAL, new_jobs
 
 
 class SolverLimitError(RicochetError):
@@ -50,11 +49,12 @@ def solve_many(
     longest, limits, threads = check_limits(max_length, timeout, None, threads, memory_mb)
     if len(puzzles) == 1:
         return [_solution(puzzles[0], *run_single(puzzles[0], longest, limits))]
-    jobs, plans = run_jobs(pack(puzzles), longest, limits, threads)
+    jobs = new_jobs(len(puzzles), longest)
+    plans = run_jobs(pack(puzzles), jobs, limits, threads)
     codes, starts = plans.tobytes(), range(0, plans.size, plans.shape[1])
     return [
         _solution(puzzle, status, length, codes, start)
-        for puzzle, (length, _, _, status), start in zip(puzzles, jobs.tolist(), starts, strict=True)
+        for puzzle, (length, _, _, status, _, _), start in zip(puzzles, jobs.tolist(), starts, strict=True)
     ]
 
 

@@ -4,15 +4,17 @@ import numpy as np
 
 from ricochet_env.rules import checks
 from ricochet_env.rules.batches import check_batch
+from ricochet_env.rules.bits import robot_of, widen
 from ricochet_env.rules.errors import RicochetError
-from ricochet_env.rules.jit import helper, inline, kernel
-from ricochet_env.rules.play import MAX_MOVES, is_solved, play_move
+from ricochet_env.rules.jit import inline, kernel, subroutine
+from ricochet_env.rules.moves import MOVE_CODES
+from ricochet_env.rules.play import is_solved, play_move
 from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, STATE, Batch, State
-from ricochet_env.solver.deepening import LIMIT, OPTIMAL, UNSOLVABLE
-from ricochet_env.solver.searcher import NO_MAX_LENGTH, USUAL_LIMITS, Searcher, new_jobs
-from ricochet_env.solver.setting import setting_number
+from ricochet_env.solver.arena import arena_number
+from ricochet_env.solver.jobs import LIMIT, NO_MAX_LENGTH, OPTIMAL, UNSOLVABLE, USUAL_LIMITS, new_jobs
+from ricochet_env.solver.layout import MAX_BUDGET
+from ricochet_env.solver.searcher import Searcher
 from ricochet_env.solver.solutions import SolverLimitError
-from ricochet_env.solver.workspace import MAX_BUDGET
 
 BEYOND = -1
 _NO_PLAN = NO_MAX_LENGTH
@@ -37,17 +39,17 @@ def _same_position(first: State, second: State) -> bool:
     return same
 
 
-@helper
+@subroutine
 def _move_between(memory: State, grid: np.ndarray, start: State, end: State) -> int:
-    for move in range(MAX_MOVES):
-        if start.cells[move >> 2] != end.cells[move >> 2]:
+    for move in range(MOVE_CODES):
+        if start.cells[robot_of(move)] != end.cells[robot_of(move)]:
             memory.states[1] = start
             if play_move(grid, memory.states[1], move) and _same_position(memory.states[1], end):
                 return move
     return -1
 
 
-@helper
+@subroutine
 def _patch_plan(memory: State, grid: np.ndarray, state: State, played: int) -> None:
     """Keep the old plan if it still wins: without the move just played, as it is, or after an undo."""
     undo = _move_between(memory, grid, state, memory.states[0])
@@ -60,7 +62,7 @@ def _patch_plan(memory: State, grid: np.ndarray, state: State, played: int) -> N
         memory.states[1] = state
         for index in range(length):
             if index != skipped:
-                play_move(grid, memory.states[1], memory.plan[index] + 0)
+                play_move(grid, memory.states[1], widen(memory.plan[index]))
         # A step that has become illegal is just wasted, so the length is still an upper bound.
         if is_solved(memory.states[1]):
             memory.plan_length = length - (skipped < length)
@@ -80,8 +82,8 @@ def _recall(
     """Bound each state's length from its slot's last state, and leave only the gap to the search."""
     for row in range(len(states)):
         memory, state, grid = memories[slots[row]], states[row], grids[states[row].board]
-        related = setting_number(memory.states[0]) == setting_number(state)
-        for cell in range((state.rows + 0) * (state.cols + 0)):
+        related = arena_number(memory.states[0]) == arena_number(state)
+        for cell in range(widen(state.rows) * widen(state.cols)):
             related &= memory.grid[cell] == grid[cell]
             memory.grid[cell] = grid[cell]
         if not (related and _same_position(memory.states[0], state)):
@@ -140,9 +142,9 @@ class DistanceTracker:
         batch = check_batch(batch)
         count, slots = batch.size, self._check_slots(slots, batch.size)
         cap = NO_MAX_LENGTH - 1 if self.cap is None else min(self.cap, NO_MAX_LENGTH - 1)
-        jobs, lengths = new_jobs(count, cap), np.empty(count, np.int32)
+        jobs, lengths = new_jobs(count, cap, reuse=True), np.empty(count, np.int32)
         _recall(self._memories, slots, *batch, cap, jobs)
-        self._searcher = self._searcher or Searcher(reuse=True)
+        self._searcher = self._searcher or Searcher(size_factor=8)
         plans = self._searcher.run(batch, jobs, USUAL_LIMITS)
         if not _conclude(self._memories, slots, jobs, plans, cap, lengths):
             raise SolverLimitError(

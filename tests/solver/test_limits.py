@@ -9,8 +9,9 @@ import pytest
 
 from ricochet_env import Puzzle, RicochetError, deal, deal_many, optimal_moves, solve, solve_many
 from ricochet_env.datasets import load_suite
-from ricochet_env.rules import Batch, pack
+from ricochet_env.rules import pack
 from ricochet_env.solver import LIMIT, OPTIMAL, SolverLimitError, searcher, solve_batch
+from ricochet_env.solver.jobs import Limits, new_jobs
 
 CORNERS = {"red": [0, 0], "green": [0, 31], "blue": [31, 0], "yellow": [31, 31], "silver": [0, 1]}
 
@@ -38,11 +39,18 @@ def test_max_length_gives_a_true_bound():
 
 
 def test_a_timeout_ends_a_hopeless_search_and_not_its_neighbours():
-    solutions = solve_many([deal(0), ENDLESS, deal(1)], timeout=0.2)
+    solutions = solve_many(
+        [deal(0), ENDLESS, deal(1)], timeout=0
+    )  # The easy two end within their first slice.
     assert [solution.status for solution in solutions] == ["optimal", "limit", "optimal"]
-    assert solutions[1].lower_bound > 8
     with pytest.raises(SolverLimitError):
         optimal_moves(ENDLESS, timeout=0.05)
+
+
+def test_more_effort_proves_a_higher_bound():
+    little, more = (solve_batch(pack([ENDLESS]), effort=effort) for effort in (1000, 200_000))
+    assert little.status[0] == more.status[0] == LIMIT
+    assert more.length[0] > max(little.length[0], 8)
 
 
 def test_effort_gives_the_same_answers_in_any_company():
@@ -59,13 +67,13 @@ def test_a_goal_that_is_cut_off_needs_no_search():
         assert solve(puzzle, max_length=1).status == "unsolvable"
 
 
-def test_a_full_table_keeps_the_optimum(monkeypatch):
+def test_a_full_transposition_table_keeps_the_optimum(monkeypatch):
     dealt = pack(deal_many(400, 0, "full"))
     lengths = solve_batch(dealt).length
     chosen = (lengths >= 8) & (lengths <= 11)
     monkeypatch.setattr(searcher, "_USUAL_ENTRIES", 16)
-    jobs = searcher.new_jobs(chosen.sum(), 99)
-    searcher.Searcher().run(Batch(dealt.grids, dealt.states[chosen]), jobs, searcher.Limits(memory_mb=0))
+    jobs = new_jobs(chosen.sum(), 99)
+    searcher.Searcher().run(dealt.take(chosen), jobs, Limits(memory_mb=0))
     assert len(jobs) > 50
     assert (jobs["status"] == OPTIMAL).all()
     assert (jobs["length"] == lengths[chosen]).all()
