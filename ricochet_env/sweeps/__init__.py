@@ -1,0 +1,5 @@
+"""The optimal length of every position of a board and goal, all at once. See docs/sweeps.md."""
+
+from ricochet_env.sweeps.results import Sweep, sweep
+
+__all__ = ["Sweep", "sweep"]

@@ -1,0 +1,200 @@
+"""Reading a finished sweep: the length of a position, and the n-th position of a length."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ricochet_env.rules.bits import widen
+from ricochet_env.rules.chance import draw, scramble
+from ricochet_env.rules.jit import inline, kernel
+from ricochet_env.rules.play import is_solved
+from ricochet_env.rules.state import ABSENT, ANY_ROBOT, MAX_ROBOTS, State
+from ricochet_env.sweeps.bitboards import (
+    FULL_ROW,
+    SIDE,
+    WORDS,
+    Vector,
+    count_by_row,
+    load,
+    prefetch,
+    row_of,
+    total_of,
+)
+from ricochet_env.sweeps.geometry import (
+    RANKS,
+    WALLED_IN,
+    Layout,
+    free_cells,
+    less_rank,
+    strip_start,
+)
+
+NO_SOLUTION = -1
+ELSEWHERE = -2
+"""For a position with another board, goal, rule or number of robots."""
+HAS_WALLED_IN_ROBOT = -3
+
+_LOOK_AHEAD = 32  # positions whose bits are fetched from memory together
+
+
+class Stored(NamedTuple):
+    layout: Layout
+    planes: np.ndarray
+    """uint64 (planes, words): a bitboard for each trio and each bit of the lengths' Gray code."""
+    totals: np.ndarray
+    """int64 (lengths × strips,): how many positions there are up to and with each length and strip."""
+    longest: int
+    grid: np.ndarray
+    states: np.ndarray
+    """STATE (1,): the puzzle that was swept."""
+
+
+@inline
+def _belongs(stored: Stored, grid: np.ndarray, state: State) -> bool:
+    swept, missing = stored.states[0], 0
+    for color in range(MAX_ROBOTS):
+        missing += np.int64(state.cells[color] == ABSENT) - np.int64(swept.cells[color] == ABSENT)
+    if missing or state.must_turn or (state.rows, state.cols) != (swept.rows, swept.cols):
+        return False
+    changes = np.uint8(0)
+    for cell in range(len(stored.grid)):
+        changes = np.uint8(changes | grid[cell] ^ stored.grid[cell])
+    same_finishers = (state.goal_robot == ANY_ROBOT) == (swept.goal_robot == ANY_ROBOT)
+    return bool(not changes and state.goal == swept.goal and same_finishers)
+
+
+@inline
+def _locate(layout: Layout, state: State) -> int:
+    """A position's bit in a plane, or HAS_WALLED_IN_ROBOT. Under the vortex, any robot does as finisher."""
+    finisher, helpers = ABSENT, 0
+    low = middle = high = RANKS
+    for color in range(MAX_ROBOTS):
+        cell = widen(state.cells[color])
+        if cell == ABSENT:
+            continue
+        rank = layout.rank_of[cell]
+        if rank == WALLED_IN:
+            return HAS_WALLED_IN_ROBOT
+        if color == state.goal_robot or (state.goal_robot == ANY_ROBOT and finisher == ABSENT):
+            finisher = cell
+        else:
+            low, middle, high = min(low, rank), min(middle, max(low, rank)), min(high, max(middle, rank))
+            helpers += 1
+    phantom = len(layout.cell_at) - helpers  # The first one has the rank after the open cells.
+    low = low if helpers > 0 else phantom
+    middle = middle if helpers > 1 else phantom + 1
+    high = high if helpers > 2 else phantom + 2
+    return int(SIDE * SIDE * (strip_start(layout, middle, high) + low) + layout.square_of[finisher])
+
+
+@kernel
+def read_lengths(stored: Stored, grids: np.ndarray, states: np.ndarray, lengths: np.ndarray) -> None:
+    """Fill int64 `lengths`: an optimal length, NO_SOLUTION, ELSEWHERE or HAS_WALLED_IN_ROBOT."""
+    planes = stored.planes
+    for first in range(0, len(states), _LOOK_AHEAD):
+        rows = range(first, min(first + _LOOK_AHEAD, len(states)))
+        for row in rows:
+            belongs = _belongs(stored, grids[states[row].board], states[row])
+            bit = lengths[row] = _locate(stored.layout, states[row]) if belongs else ELSEWHERE
+            for plane in range(len(planes) if bit >= 0 else 0):
+                prefetch(planes, plane * planes.shape[1] + bit // 64)
+        for row in rows:
+            bit, length = lengths[row], 0
+            if bit >= 0:
+                for plane in range(len(planes) - 1, -1, -1):  # from Gray code, the highest bit first
+                    length = length << 1 | (length ^ np.int64(planes[plane, bit // 64]) >> bit % 64) & 1
+                lengths[row] = length if length <= stored.longest else NO_SOLUTION
+            elif bit == HAS_WALLED_IN_ROBOT and is_solved(states[row]):
+                lengths[row] = 0
+
+
+@inline
+def _cells_at_length(stored: Stored, trio: int, free: Vector, length: int) -> Vector:
+    code = length ^ length >> 1
+    for plane in range(len(stored.planes)):
+        bits = load(stored.planes, plane * stored.planes.shape[1] + WORDS * trio)
+        free &= bits ^ (0 if code >> plane & 1 else FULL_ROW)
+    return free
+
+
+@inline
+def _nth_cell(cells: Vector, number: int, cols: int) -> int:
+    for row in range(SIDE):
+        bits = row_of(cells, row)
+        for col in range(SIDE if bits else 0):
+            number -= bits >> col & 1
+            if number < 0:
+                return row * cols + col
+    return ABSENT
+
+
+@inline
+def _place_robots(state: State, finisher: int, helpers: tuple[int, int, int], generator: np.uint64) -> None:
+    """Give the cells to the state's robots. Those that may swap places do so at random."""
+    taken, swappable = 0, 0  # `swappable` lists their colours, three bits each.
+    for color in range(MAX_ROBOTS):
+        if state.cells[color] == ABSENT:
+            continue
+        if color == state.goal_robot:
+            state.cells[color] = finisher
+            continue
+        # Under the vortex the finisher's cell is shared out too, as the first.
+        place = taken - (state.goal_robot == ANY_ROBOT)
+        state.cells[color] = finisher if place < 0 else helpers[place]
+        swappable |= color << 3 * taken
+        taken += 1
+        generator, pick = draw(generator, taken)
+        other = swappable >> 3 * pick & 7
+        state.cells[color], state.cells[other] = state.cells[other], state.cells[color]
+
+
+@kernel
+def find_positions(
+    stored: Stored, numbers: np.ndarray, tickets: np.ndarray, states: np.ndarray, lengths: np.ndarray
+) -> None:
+    """The positions with some numbers, counted from the shortest. Tickets decide the robots' colours."""
+    layout, totals = stored.layout, stored.totals
+    last_rank = len(layout.cell_at) - 1
+    for row in range(len(numbers)):
+        first, last = 0, len(totals) - 1
+        while first < last:
+            half = (first + last) // 2
+            first, last = (half + 1, last) if totals[half] <= numbers[row] else (first, half)
+        length, strip = divmod(first, len(layout.strips))
+        middle, high = layout.strips[strip, 0], layout.strips[strip, 1]
+        start, room = strip_start(layout, middle, high), free_cells(layout, middle, high)
+        # Walk into the strip from its nearer end.
+        ahead, behind = numbers[row] - (totals[first - 1] if first else 0), totals[first] - 1 - numbers[row]
+        low, step, left = (layout.first_low, 1, ahead) if ahead <= behind else (middle - 1, -1, behind)
+        while True:
+            cells = _cells_at_length(stored, start + low, less_rank(layout, room, low), length)
+            count = total_of(count_by_row(cells))
+            if left < count:
+                break
+            low, left = low + step, left - count
+        states[row], lengths[row] = stored.states[0], length
+        finisher = _nth_cell(cells, left if step == 1 else count - 1 - left, widen(states[row].cols))
+        at = layout.cell_at  # A phantom's cell is never used, so any will do.
+        helpers = at[min(low, last_rank)], at[min(middle, last_rank)], at[min(high, last_rank)]
+        _place_robots(states[row], finisher, helpers, scramble(tickets[row]))
+
+
+@kernel
+def shuffle_numbers(key: np.uint64, total: int, numbers: np.ndarray) -> None:
+    """Fill `numbers` from 0 to `total - 1` in a random order, and then in another, and so on."""
+    half_bits = 1
+    while 1 << 2 * half_bits < total:
+        half_bits += 1
+    mask = (1 << half_bits) - 1
+    for row in range(len(numbers)):
+        lap, number = divmod(row, total)
+        lap_key = scramble(key + np.uint64(lap))
+        while True:  # A Feistel network permutes a larger range, and is applied until it lands in ours.
+            left, right = number >> half_bits, number & mask
+            for turn in range(24):
+                noise = np.int64(scramble(lap_key + np.uint64(right << 8 | turn)))
+                left, right = right, left + noise & mask
+            number = left << half_bits | right
+            if number < total:
+                break
+        numbers[row] = number
