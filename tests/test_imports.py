@@ -6,15 +6,17 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "ricochet_env"
-ANYWHERE = {"rules", "files", "extras", "lazy"}
+ANYWHERE = {"rules", "files", "extras", "lazy", "references"}
 MAY_IMPORT = {
     "rules": set(),
     "solver": ANYWHERE,
+    "sweeps": ANYWHERE,
+    "generation": ANYWHERE | {"solver", "sweeps"},
     "formats": ANYWHERE,
     "render": ANYWHERE,
     "observations": ANYWHERE,
-    "datasets": ANYWHERE | {"solver", "formats", "observations"},
-    "envs": ANYWHERE | {"solver", "formats", "render", "observations", "datasets"},
+    "datasets": ANYWHERE | {"solver", "sweeps", "generation", "formats", "observations"},
+    "envs": ANYWHERE | {"solver", "generation", "formats", "render", "observations", "datasets"},
     "table": ANYWHERE | {"solver", "render", "observations"},
     "terminal": ANYWHERE | {"solver", "render", "table"},
     "widget": ANYWHERE | {"solver", "render"},

@@ -12,7 +12,7 @@ from ricochet_env.cli import COMMANDS, build_parser
 from ricochet_env.envs.settings import Settings
 
 RECORD = Path(__file__).parent / "data/public_names.json"
-PACKAGES = "rules solver formats render observations datasets table widget".split()  # noqa: SIM905
+PACKAGES = "rules solver sweeps generation formats render observations datasets table widget".split()  # noqa: SIM905
 MODULES = [
     "ricochet_env",
     *(f"ricochet_env.{name}" for name in PACKAGES),

@@ -19,6 +19,7 @@ COMMANDS = {
     "deal": "deal random puzzles",
     "show": "draw a puzzle or its solution as text, SVG, PNG or GIF",
     "solve": "find shortest solutions",
+    "sweep": "count every position of a board and goal by its optimal length",
     "convert": "write puzzles in another format",
     "play": "play in the terminal",
     "bench": "measure the speed on this machine",

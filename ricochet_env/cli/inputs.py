@@ -10,6 +10,8 @@ from ricochet_env.formats import iter_puzzles
 from ricochet_env.formats.droids import is_inline
 from ricochet_env.rules import Puzzle, RicochetError, checks
 
+SOURCES = "a suite, long-train, a file, a folder, -, generate:NAME=VALUE,..., sweep:FILE or file.py:function"
+
 
 def add_puzzles_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -26,13 +28,18 @@ def read_puzzles(source: str) -> Iterator[Puzzle]:
         return iter_puzzles(sys.stdin.buffer)
     if os.path.lexists(source) or is_inline(source):
         return iter_puzzles(source)
-    from ricochet_env.datasets.suites import SUITES, load_suite
+    from ricochet_env.datasets.suites import NAMES_IN_SHORT, SHIPPED, load_suite
 
-    if source.lower() in SUITES:
+    if source.lower() in SHIPPED:
         return iter(load_suite(source.lower()))
     raise RicochetError(
-        f"{source}: no such file, and neither a DriftingDroids ID nor a suite ({', '.join(SUITES)})"
+        f"{source}: no such file, and neither a DriftingDroids ID nor a suite ({NAMES_IN_SHORT})"
     )
+
+
+def named_source(text: str) -> str | Iterator[Puzzle]:
+    """What to pass as `puzzles=` for the value of --puzzles."""
+    return read_puzzles(text) if text == "-" else text
 
 
 def read_named(sources: Sequence[str]) -> Iterator[tuple[str, Puzzle]]:

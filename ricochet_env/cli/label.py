@@ -1,10 +1,9 @@
 """`ricochet label`."""
 
 import argparse
-import os
 
 from ricochet_env.cli.guard import Guard
-from ricochet_env.cli.inputs import read_puzzles
+from ricochet_env.cli.inputs import SOURCES, named_source
 from ricochet_env.cli.terminal import printable
 from ricochet_env.datasets.settings import DEFAULT_EFFORT, DEFAULT_SHARD_SIZE, STATES
 from ricochet_env.rules import SPLITS, VARIANTS
@@ -20,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--split", type=str.lower, choices=SPLITS, help="default: train")
     add("--barriers", type=str.lower, choices=BARRIER_RULES, help="default: deflect")
     add("--must-turn", action=argparse.BooleanOptionalAction, help="default: the variant's")
-    add("--puzzles", metavar="FILE", help="label a file, - or a suite instead of dealing")
+    add("--puzzles", metavar="SOURCE", help=f"instead of dealing: {SOURCES}")
     add("--min-length", type=int, metavar="N", help="only puzzles whose optimum is at least N")
     add("--max-length", type=int, metavar="N", help="only puzzles whose optimum is at most N")
     add(
@@ -56,11 +55,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ricochet_env.datasets.labelling import label
     from ricochet_env.datasets.minari_export import check_new_dataset, export_minari
+    from ricochet_env.datasets.sources import input_files
 
     if args.minari is not None:
         check_new_dataset(args.minari)
     own = args.puzzles
-    Guard([] if own is None else [own])
+    Guard([] if own is None else input_files(own))
     counts = label(
         args.out,
         args.count,
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
         split=args.split,
         barriers=args.barriers,
         must_turn=args.must_turn,
-        puzzles=own if own is None or os.path.exists(own) else read_puzzles(own),
+        puzzles=None if own is None else named_source(own),
         min_length=args.min_length,
         max_length=args.max_length,
         states=args.states,

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ricochet_env.datasets.suites import SUITES, load_suite
+from ricochet_env.datasets.suites import POOLS, SUITES, load_suite
 from ricochet_env.lazy import lazy_exports
 
 if TYPE_CHECKING:
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ricochet_env.datasets.loader import LabelLoader
     from ricochet_env.datasets.minari_export import export_minari
     from ricochet_env.datasets.reading import iter_labelled, read_labels
+    from ricochet_env.datasets.sources import take_puzzles
 
 # Loaded on first use, so that a suite needs neither pyarrow nor the solver.
 _LAZY = {
@@ -18,8 +19,19 @@ _LAZY = {
     "iter_labelled": "reading",
     "label": "labelling",
     "read_labels": "reading",
+    "take_puzzles": "sources",
 }
 
-__all__ = ["SUITES", "LabelLoader", "export_minari", "iter_labelled", "label", "load_suite", "read_labels"]
+__all__ = [
+    "POOLS",
+    "SUITES",
+    "LabelLoader",
+    "export_minari",
+    "iter_labelled",
+    "label",
+    "load_suite",
+    "read_labels",
+    "take_puzzles",
+]
 
 __getattr__, __dir__ = lazy_exports(globals(), _LAZY)

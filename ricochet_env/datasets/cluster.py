@@ -1,4 +1,4 @@
-"""Making shards on Ray. Workers send them back to the caller, so they need no shared disk."""
+"""Running jobs on Ray. Workers send their results back to the caller, so they need no shared disk."""
 
 import contextlib
 import itertools
@@ -7,15 +7,17 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Generator, Iterator
-from typing import Any
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, TypeVar
 from unittest import mock
 from urllib.parse import urlsplit
 
-from ricochet_env.datasets.shards import Job, make_shard
 from ricochet_env.rules import RicochetError
 
-# How often a shard starts again after its worker has died. Kills by Ray's memory monitor do not count.
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# How often a job starts again after its worker has died. Kills by Ray's memory monitor do not count.
 RETRIES = 5
 
 _LOCAL_ENVIRONMENT = {
@@ -27,11 +29,11 @@ _LOCAL_ENVIRONMENT = {
 
 
 def run_on_ray(
-    jobs: Iterator[Job], address: str, workers: int | None
-) -> Generator[tuple[int, bytes], None, None]:
-    """Each job's shard, as it finishes. `"local"` starts an instance, unless this process has one."""
+    work: Callable[[Job], Result], jobs: Iterator[Job], address: str, workers: int | None
+) -> Generator[Result, None, None]:
+    """Each job's result, as it finishes. `"local"` starts an instance, unless this process has one."""
     with _connect(address, workers) as ray:
-        remote = ray.remote(max_retries=RETRIES)(make_shard)
+        remote = ray.remote(max_retries=RETRIES)(work)
         running: list[Any] = []
         try:
             while True:

@@ -14,15 +14,17 @@ from ricochet_env.datasets.cluster import run_on_ray
 from ricochet_env.datasets.folder import Folder, ShardError, claim_folder, set_aside
 from ricochet_env.datasets.provenance import entry_of, fingerprint
 from ricochet_env.datasets.settings import DEFAULT_EFFORT, DEFAULT_SHARD_SIZE, Settings
-from ricochet_env.datasets.shards import Job
-from ricochet_env.datasets.sources import PuzzleSource, iter_source
+from ricochet_env.datasets.shards import Job, make_shard
+from ricochet_env.datasets.sources import PuzzleSource, is_shipped_pool, iter_source, resolve, take_puzzles
 from ricochet_env.datasets.threads import run_on_threads
 from ricochet_env.extras import require_extra
 from ricochet_env.files import write_atomically
+from ricochet_env.generation import Source
 from ricochet_env.rules import Dealer, Puzzle, RicochetError, checks
 from ricochet_env.solver import STATUSES
 
 MAX_WORKERS = 1024
+_PUZZLES_THAT_NAME_A_SOURCE = 32
 
 
 def label(
@@ -48,13 +50,13 @@ def label(
 
     Args:
         out: A new or empty folder, or one that the same settings left unfinished.
-        count: How many puzzles to deal; with `puzzles`, how many of them to take (default: all).
+        count: How many puzzles to deal or draw; of a list of `puzzles`, how many to take (default: all).
         seed: Decides the deals and the `near` states.
         variant: What to deal (default: classic).
         split: Whose boards to deal on (default: train).
         barriers: The barrier rule, if not the variant's.
         must_turn: The turning rule, if not the variant's.
-        puzzles: A file, a suite's name or a list of puzzles, to label instead of dealing.
+        puzzles: Anything that an environment's `puzzles=` takes, to label instead of dealing.
         min_length: Keep only puzzles with at least this optimum.
         max_length: Keep only puzzles with at most this optimum.
         states: `"path"` adds the states along the solution; `"near"` also one state beside each of its moves.
@@ -77,6 +79,7 @@ def label(
         "must_turn": must_turn,
     }
     read: Callable[[], Iterator[Puzzle]] | None = None
+    source: Source | None = None
     if puzzles is None:
         if count is None:
             raise RicochetError("count: say how many puzzles to deal, or give your own as puzzles")
@@ -85,11 +88,18 @@ def label(
     else:
         if given := [key for key, value in dealing.items() if value is not None]:
             raise RicochetError(f"{given[0]}: this is for dealing, so it cannot go with puzzles")
-        read = _rereadable(puzzles)
-        most = None if count is None else checks.integer("count", count, 1, 2**62)
-        count, digest = fingerprint(map(entry_of, itertools.islice(read(), most)))
-        if not count:
-            raise RicochetError("puzzles: there are none")
+        lengths = {"min_length": min_length, "max_length": max_length}
+        if isinstance(named := resolve(puzzles), Source):
+            if count is None:
+                raise RicochetError("count: these puzzles never run out, so say how many to label")
+            source, samples = named, named.sample(_PUZZLES_THAT_NAME_A_SOURCE, seed, **lengths)
+            digest = fingerprint([type(source).__name__, *entry_of(puzzle)] for puzzle in samples)[1]
+        else:
+            read = _rereadable(take_puzzles(named, **lengths) if is_shipped_pool(named) else named)
+            most = None if count is None else checks.integer("count", count, 1, 2**62)
+            count, digest = fingerprint(map(entry_of, itertools.islice(read(), most)))
+            if not count:
+                raise RicochetError("puzzles: there are none")
     settings = Settings(
         count=count,
         seed=seed,
@@ -102,7 +112,7 @@ def label(
         shard_size=shard_size,
     )
     with claim_folder(out, settings) as folder:
-        _fill(folder, read, workers, ray, progress)
+        _fill(folder, read, source, workers, ray, progress)
         return _count_rows(folder)
 
 
@@ -115,6 +125,7 @@ def _rereadable(puzzles: PuzzleSource) -> Callable[[], Iterator[Puzzle]]:
 def _fill(
     folder: Folder,
     read: Callable[[], Iterator[Puzzle]] | None,
+    source: Source | None,
     workers: int | None,
     ray: str | None,
     progress: bool,
@@ -123,8 +134,12 @@ def _fill(
     done = _sort_out(folder, read)
     if len(done) == settings.shards:
         return
-    jobs = (job for job in _all_jobs(settings, read() if read else None) if job.shard not in done)
-    shards = run_on_threads(jobs, workers) if ray is None else run_on_ray(jobs, ray, workers)
+    every_job = _all_jobs(settings, read() if read else None)
+    jobs = (job._replace(source=source) for job in every_job if job.shard not in done)
+    if ray is None:
+        shards = run_on_threads(make_shard, jobs, workers)
+    else:
+        shards = run_on_ray(make_shard, jobs, ray, workers)
     initial = sum(len(settings.numbers(shard)) for shard in done)
     bar = tqdm(total=settings.count, initial=initial, desc="labelling", unit=" puzzles", disable=not progress)
     with bar, contextlib.closing(shards):
@@ -148,7 +163,7 @@ def _sort_out(folder: Folder, read: Callable[[], Iterator[Puzzle]] | None) -> se
         except ShardError as error:
             rejected.append(error)
     if read and not all(proved.values()):
-        for _, shard, puzzles in _all_jobs(folder.settings, read()):
+        for _, shard, puzzles, _ in _all_jobs(folder.settings, read()):
             try:
                 if puzzles and not proved.get(shard, True):
                     folder.check_puzzles(shard, puzzles)

@@ -2,7 +2,9 @@
 
 from dataclasses import asdict, dataclass
 
+from ricochet_env.generation.ranges import LONG_PUZZLES_HINT
 from ricochet_env.rules import Dealer, RicochetError, checks
+from ricochet_env.rules.errors import brief
 
 STATES = ("start", "path", "near")
 DEFAULT_EFFORT = 100_000_000
@@ -42,8 +44,12 @@ class Settings:
             shard_size=checks.integer("shard_size", self.shard_size, 1, MAX_SHARD_SIZE),
         )
         if self.min_length is not None:
-            most = None if self.variant is None else MAX_DEALT_MIN_LENGTH
-            vars(self)["min_length"] = checks.integer("min_length", self.min_length, 0, most)
+            vars(self)["min_length"] = checks.integer("min_length", self.min_length, 0)
+            if self.variant is not None and self.min_length > MAX_DEALT_MIN_LENGTH:
+                raise RicochetError(
+                    f"min_length: expected at most {MAX_DEALT_MIN_LENGTH} when dealing, got "
+                    f"{brief(self.min_length)}. {LONG_PUZZLES_HINT}"
+                )
         if self.max_length is not None:
             least = 0 if self.variant is None else 1  # No robot is dealt onto a target.
             vars(self)["max_length"] = checks.integer("max_length", self.max_length, least, 10_000)

@@ -11,6 +11,8 @@ from ricochet_env.datasets.columns import Rows, to_parquet
 from ricochet_env.datasets.provenance import stamp
 from ricochet_env.datasets.settings import MAX_COUNT, RAREST, STATES, Settings
 from ricochet_env.formats.json_text import strict_json
+from ricochet_env.generation import Source
+from ricochet_env.generation.ranges import LONG_PUZZLES_HINT, LengthRange
 from ricochet_env.rules import Batch, Puzzle, RicochetError, pack, unpack
 from ricochet_env.rules.chance import scramble, seed_key
 from ricochet_env.rules.play import MAX_MOVES, landings, play_moves
@@ -24,7 +26,8 @@ class Job(NamedTuple):
     settings: Settings
     shard: int
     puzzles: Sequence[Puzzle] | None = None
-    """The shard's part of the user's puzzles, or None to deal them."""
+    """The shard's part of the user's puzzles, or None to draw or deal them."""
+    source: Source | None = None
 
 
 def make_shard(job: Job, cancelled: threading.Event | None = None) -> tuple[int, bytes]:
@@ -38,7 +41,12 @@ class _ShardMaker(NamedTuple):
     cancelled: threading.Event | None
 
     def rows(self, job: Job) -> Rows:
-        numbers = np.array(self.settings.numbers(job.shard))
+        settings = self.settings
+        numbers = np.array(settings.numbers(job.shard))
+        if job.source is not None:
+            wanted = LengthRange(settings.min_length, settings.max_length)
+            drawn = job.source.numbered(settings.numbers(job.shard), job.source.key(settings.seed), wanted)
+            job = job._replace(puzzles=drawn)
         if job.puzzles is None:
             batch = self.deal(numbers)
             puzzles = self.settings.dealer().unpack(batch.states)
@@ -83,7 +91,7 @@ class _ShardMaker(NamedTuple):
             if deals > RAREST * (found + 1) + 10 * RAREST * bool(found):
                 raise RicochetError(
                     f"min_length and max_length: only {found} of {deals:,} dealt {settings.variant} puzzles "
-                    "are in that range; widen it"
+                    f"are in that range; widen it. {LONG_PUZZLES_HINT}"
                 )
             attempt += 1
             fresh = dealer.batch(settings.seed, len(numbers), attempt * MAX_COUNT + numbers[0])

@@ -1,30 +1,35 @@
-"""Making shards on this machine.
+"""Running jobs on this machine.
 
-Threads suffice, as the solver releases the GIL, and unlike worker processes none can outlive a `kill -9`.
+Threads suffice, as the kernels release the GIL, and unlike worker processes none can outlive a `kill -9`.
 """
 
 import itertools
 import os
 import queue
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 
-from ricochet_env.datasets.shards import Job, make_shard
+from ricochet_env.datasets.cluster import Job, Result
 
 
-def run_on_threads(jobs: Iterator[Job], workers: int | None) -> Generator[tuple[int, bytes], None, None]:
-    """Each job's shard, as it finishes. None for `workers` means one per core."""
+def run_on_threads(
+    work: Callable[[Job, threading.Event], Result], jobs: Iterator[Job], workers: int | None
+) -> Generator[Result, None, None]:
+    """Each job's result, as it finishes. None for `workers` means one per core.
+
+    The event that `work` is given tells it when its result is no longer wanted.
+    """
     if workers is None:
         workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if workers == 1:
-        yield from map(make_shard, jobs)
-        return
     cancelled = threading.Event()
-    results: queue.SimpleQueue[tuple[int, bytes] | BaseException] = queue.SimpleQueue()
+    if workers == 1:
+        yield from (work(job, cancelled) for job in jobs)
+        return
+    results: queue.SimpleQueue[Result | BaseException] = queue.SimpleQueue()
 
-    def work(job: Job) -> None:
+    def run(job: Job) -> None:
         try:
-            results.put(make_shard(job, cancelled))
+            results.put(work(job, cancelled))
         except BaseException as error:
             results.put(error)
 
@@ -33,7 +38,7 @@ def run_on_threads(jobs: Iterator[Job], workers: int | None) -> Generator[tuple[
         while True:
             for job in itertools.islice(jobs, workers - running):
                 # An executor's threads would make Ctrl-C wait until their searches had ended.
-                threading.Thread(target=work, args=(job,), daemon=True).start()
+                threading.Thread(target=run, args=(job,), daemon=True).start()
                 running += 1
             if not running:
                 return

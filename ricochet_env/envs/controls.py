@@ -1,23 +1,26 @@
 """What the single, the vector and the Stable-Baselines3 environment all offer."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
+from ricochet_env.datasets.sources import as_puzzle
 from ricochet_env.envs.engine import Engine
 from ricochet_env.envs.goals import reaches
-from ricochet_env.envs.own import as_puzzle
-from ricochet_env.envs.registration import MAX_EPISODE_STEPS
-from ricochet_env.envs.stepping import NO_LIMIT
+from ricochet_env.envs.own import OwnPuzzles
+from ricochet_env.envs.specs import portable
 from ricochet_env.rules import Puzzle, RicochetError, checks
 
 RENDER_FPS = 2
+START_OPTIONS = ("puzzle", "level")
 
 
 class Controls:
     _engine: Engine
+    _spec: EnvSpec | None = None
     render_mode: str | None
 
     def set_length_range(self, min_length: int | None = None, max_length: int | None = None) -> None:
@@ -27,9 +30,23 @@ class Controls:
         """
         self._engine.set_length_range(min_length, max_length)
 
+    def set_puzzles(self, puzzles: Any, weights: Any = None) -> None:
+        """From the next episode on, play these: anything that `puzzles=` takes and that fits the spaces."""
+        self._engine.set_puzzles(puzzles, weights)
+
+    def set_level_weights(self, weights: Any) -> None:
+        """From the next episode on, draw each level in proportion to its weight; with None, all alike."""
+        self._engine.set_weights(weights)
+
+    @property
+    def levels(self) -> list[Puzzle]:
+        """The puzzles that episodes are drawn from, by level number. Empty if they never run out."""
+        supplier = self._engine.supplier
+        return list(supplier.puzzles) if isinstance(supplier, OwnPuzzles) else []
+
     @property
     def min_length(self) -> int | None:
-        return self._engine.source.range.min_length
+        return self._engine.supplier.range.min_length
 
     @min_length.setter
     def min_length(self, value: int | None) -> None:
@@ -37,7 +54,7 @@ class Controls:
 
     @property
     def max_length(self) -> int | None:
-        return self._engine.source.range.max_length
+        return self._engine.supplier.range.max_length
 
     @max_length.setter
     def max_length(self, value: int | None) -> None:
@@ -57,14 +74,50 @@ class Controls:
         terms = self._engine.terms
         return np.where(reaches(achieved_goal, desired_goal), terms.win_reward, terms.move_reward)[()]
 
-    def _given_puzzle(self, options: Mapping[str, Any] | None) -> Puzzle | None:
-        """The puzzle in one environment's reset options, checked."""
-        given = checks.fields("options", options, (), ("puzzle",)).get("puzzle") if options else None
-        if given is None:
+    @property
+    def np_random(self) -> np.random.Generator:
+        """It decides the coming puzzles: seed it, assign it, or save and restore its state."""
+        return self._engine.randomness.generator
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._engine.randomness.assign(generator)
+
+    _np_random = np_random  # Gymnasium's checker reads this name.
+
+    @property
+    def np_random_seed(self) -> int:
+        """The seed that plays the same puzzles again, or -1 if `np_random` was assigned."""
+        return self._engine.randomness.seed_of()
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec and portable(spec, self.levels)
+
+    def _read_start(self, options: Mapping[str, Any] | None) -> Puzzle | int | None:
+        """The puzzle or the level in one environment's reset options, checked."""
+        if not options:
             return None
-        puzzle = as_puzzle("options.puzzle", given)
-        self._engine.check_fit("options.puzzle", puzzle)
+        puzzle, level = map(checks.fields("options", options, (), START_OPTIONS).get, START_OPTIONS)
+        if puzzle is None:
+            return None if level is None else self._engine.level("options.level", level)
+        if level is not None:
+            raise RicochetError("options: give a puzzle or a level, not both")
+        puzzle = as_puzzle("options.puzzle", puzzle)
+        self._engine.check_fit("options.puzzle", puzzle.board.rows, puzzle.board.cols, len(puzzle.robots))
         return puzzle
+
+    def _info(self, env: int) -> dict[str, Any]:
+        """One environment's `info`."""
+        episodes = self._engine.episodes
+        info = {"action_mask": episodes.masks[env].copy(), "is_success": episodes.solved.item(env)}
+        for name, values in self._engine.labeller.current.items():
+            info[name] = values.item(env)
+        return info
 
     def _frame(self, env: int) -> Any:
         """What one environment renders. `"human"` prints the board, so it needs no window."""
@@ -76,54 +129,3 @@ class Controls:
         elif mode is not None:
             return (to_text if mode == "ansi" else to_pixels)(self._engine.puzzle(env))
         return None
-
-
-class BatchControls(Controls):
-    """The same, with one entry per environment."""
-
-    @property
-    def puzzles(self) -> list[Puzzle]:
-        """The current state of each environment."""
-        return [self._engine.puzzle(env) for env in range(self._engine.count)]
-
-    def action_masks(self) -> np.ndarray:
-        """bool (envs, actions): which actions are legal."""
-        return self._engine.masks.astype(bool)
-
-    def _restart(self, envs: Sequence[int], seeds: Sequence[int | None], options: Sequence[Any]) -> None:
-        """Reset some environments. There is a seed and an options dict, or None, for every environment."""
-        engine = self._engine
-        given = {env: self._given_puzzle(options[env]) for env in envs}
-        for env in envs:
-            if (seed := seeds[env]) is not None:
-                engine.seed(env, seed)
-        if dealt := [env for env in envs if given[env] is None]:
-            engine.deal(np.array(dealt, np.int64))
-        for env, puzzle in given.items():
-            if puzzle is not None:
-                engine.place(env, puzzle)
-
-    def _each(self, name: str, *args: Any, **kwargs: Any) -> list[Any]:
-        """What each of as many single environments would give for an attribute or a method call."""
-        if name == "puzzle":
-            return self.puzzles
-        value = getattr(self, name)
-        if callable(value):
-            value = value(*args, **kwargs)
-        return list(value) if name == "action_masks" else [value] * self._engine.count
-
-    def _set_for_all(self, name: str, values: Sequence[Any]) -> None:
-        if len(values) != self._engine.count or any(value != values[0] for value in values):
-            raise RicochetError(f"{name}: the environments of a batch share one value")
-        if name in self._engine.settings._fields and name not in ("min_length", "max_length"):
-            raise RicochetError(f"{name}: this keyword is fixed once an environment is made")
-        setattr(self, name, values[0])
-
-
-def step_limit(max_episode_steps: int | None) -> int:
-    """As in `gym.make`, None means the default and -1 no limit."""
-    if max_episode_steps is None:
-        return MAX_EPISODE_STEPS
-    if max_episode_steps == -1:
-        return NO_LIMIT
-    return checks.integer("max_episode_steps", max_episode_steps, 1, NO_LIMIT)

@@ -1,12 +1,16 @@
-"""Dealt puzzles as an environment's source, and the search for those of a wanted length."""
+"""Dealt puzzles as an environment's supplier, and the search for those of a wanted length."""
 
 import functools
 
 import numpy as np
 
-from ricochet_env.envs.lanes import Lanes, make_lanes
-from ricochet_env.envs.lengths import NOT_FOUND, LengthRange, optimal_lengths
-from ricochet_env.envs.stepping import Supply
+from ricochet_env.datasets.sources import Pool
+from ricochet_env.envs.boards import BoardStore
+from ricochet_env.envs.lengths import optimal_lengths
+from ricochet_env.envs.shortcuts import Shortcuts, make_shortcuts
+from ricochet_env.envs.stepping import NOTHING_TO_SUPPLY
+from ricochet_env.envs.suppliers import Supplier
+from ricochet_env.generation.ranges import LONG_PUZZLES_HINT, NOT_FOUND, LengthRange
 from ricochet_env.observations.lone_robot import distances_from_robot
 from ricochet_env.rules import Batch, Board, Dealer, RicochetError
 from ricochet_env.rules.chance import scramble, seed_key
@@ -22,22 +26,14 @@ RESET_DEALS = 10 * PROBE_DEALS
 """After this many misses, a reset takes the puzzle that the probe found."""
 
 
-class DealtPuzzles:
+class DealtPuzzles(Supplier):
     """An environment seeded with `s` plays `deal_many(..., seed=s)` in order, less those out of range."""
 
     def __init__(self, dealer: Dealer) -> None:
-        self._dealer = dealer
-        self.rows = self.cols = dealer.deck.side
-        self.robots = dealer.deck.robots
-        self.range = LengthRange()
-
-    @property
-    def supply(self) -> Supply:
-        return Supply(self._dealer.deck, np.empty(0, STATE), np.empty(0, np.int32))
-
-    @property
-    def lanes(self) -> Lanes:
-        return _shared_lanes(self._dealer.variant, self._dealer.split)
+        self._dealer, deck = dealer, dealer.deck
+        self.rows, self.cols, self.robots = deck.side, deck.side, deck.robots
+        self.grids, self.shortcuts = deck.grids, _shared_shortcuts(dealer.variant, dealer.split)
+        self.supply = NOTHING_TO_SUPPLY._replace(deck=deck)
 
     def key(self, seed: int) -> np.uint64:
         return seed_key(seed, self._dealer.variant, self._dealer.split)
@@ -49,12 +45,28 @@ class DealtPuzzles:
         if wanted.filters and self._example(wanted) is None:
             raise RicochetError(
                 f"{wanted}: none of {PROBE_DEALS:,} dealt {self._dealer.variant} puzzles has such an optimal "
-                "length; widen the range, or pass puzzles of your own with `puzzles=`"
+                f"length; widen the range, or pass puzzles of your own with `puzzles=`. {LONG_PUZZLES_HINT}"
             )
         self.range = wanted
 
-    def settle(self, states: np.ndarray, slots: np.ndarray, envs: np.ndarray) -> np.ndarray:
+    def first(self, count: int, seed: int, wanted: LengthRange) -> Pool:
+        """The first puzzles that an environment with this seed and range would play."""
+        self.restrict(wanted)
+        dealer, states, lengths, dealt = self._dealer, [], [], 0
+        while sum(map(len, states)) < count:
+            batch = dealer.batch(seed, size := max(count, 256), dealt)
+            found = optimal_lengths(batch, wanted.max_length) if wanted.filters else np.full(size, NOT_FOUND)
+            kept, dealt = wanted.holds(found) | (not wanted.filters), dealt + size
+            states.append(batch.states[kept])
+            lengths.append(found[kept])
+        return Pool(dealer.unpack(np.concatenate(states)[:count]), np.concatenate(lengths)[:count])
+
+    def settle(
+        self, boards: BoardStore, states: np.ndarray, slots: np.ndarray, envs: np.ndarray
+    ) -> np.ndarray | None:
         """Deal again where a new puzzle is out of range, and return the optimal lengths."""
+        if not self.range.filters:
+            return None
         just_dealt = slots["deals"][envs] - np.uint64(1)
         found, lengths, used = _search(
             self._dealer.deck, slots["key"][envs] + just_dealt, self.range, RESET_DEALS
@@ -66,8 +78,8 @@ class DealtPuzzles:
         slots["deals"][envs] = just_dealt + used
         return lengths
 
-    def lengths(self, states: np.ndarray, slots: np.ndarray, envs: np.ndarray) -> np.ndarray:
-        return optimal_lengths(Batch(self._dealer.deck.grids, states[envs]))
+    def __reduce__(self) -> tuple[type, tuple[Dealer], dict[str, LengthRange]]:
+        return DealtPuzzles, (self._dealer,), {"range": self.range}
 
     def _example(self, wanted: LengthRange) -> tuple[np.void, int] | None:
         dealer = self._dealer
@@ -75,9 +87,9 @@ class DealtPuzzles:
 
 
 @functools.cache
-def _shared_lanes(variant: str, split: str | None) -> Lanes:
+def _shared_shortcuts(variant: str, split: str | None) -> Shortcuts:
     deck = Dealer(variant, split).deck
-    return make_lanes(deck.grids, deck.side)
+    return make_shortcuts(deck.grids, deck.side)
 
 
 @functools.lru_cache(maxsize=256)

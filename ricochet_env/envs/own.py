@@ -1,119 +1,102 @@
-"""A user's own puzzles as an environment's source."""
+"""A list of puzzles as an environment's supplier."""
 
-import json
-import os
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ricochet_env.envs.lanes import make_lanes
-from ricochet_env.envs.lengths import NOT_FOUND, LengthRange, optimal_lengths
-from ricochet_env.envs.stepping import Supply
+from ricochet_env.datasets.sources import Pool
+from ricochet_env.envs.boards import BoardStore
+from ricochet_env.envs.lengths import optimal_lengths
+from ricochet_env.envs.shortcuts import make_shortcuts
+from ricochet_env.envs.stepping import NOTHING_TO_SUPPLY
+from ricochet_env.envs.suppliers import Supplier
+from ricochet_env.generation.ranges import ANY_LENGTH, NOT_FOUND, LengthRange
+from ricochet_env.generation.source import extent_of
 from ricochet_env.observations.padding import pad_batch
 from ricochet_env.rules import Batch, Board, Puzzle, PuzzleError, RicochetError, Rules, pack
 from ricochet_env.rules.chance import seed_key
-from ricochet_env.rules.deck import Deck
-from ricochet_env.rules.errors import brief
-from ricochet_env.rules.state import ABSENT
 
 
-def as_puzzle(field: str, value: Any) -> Puzzle:
-    """A puzzle given as such, as a dict, or as JSON text."""
-    if isinstance(value, Puzzle):
-        return value
-    try:
-        return Puzzle.from_dict(json.loads(value) if isinstance(value, str | bytes) else value)
-    except RicochetError as error:
-        raise PuzzleError(f"{field}: {error}") from None
-    except (ValueError, RecursionError):
-        raise PuzzleError(f"{field}: expected a Puzzle, its dict or its JSON, got {brief(value)}") from None
+class OwnPuzzles(Supplier):
+    """Draws with replacement: evenly, or by weights. Boards are padded to the largest, or to `size`."""
 
-
-def read_puzzles(source: Any) -> list[Puzzle]:
-    """The `puzzles` keyword: a suite's name, a file, one puzzle or several."""
-    if isinstance(source, str | os.PathLike):
-        return _read_named(source)
-    if isinstance(source, Puzzle | Mapping):
-        return [as_puzzle("puzzles", source)]
-    if not isinstance(source, Iterable):
-        raise PuzzleError(
-            f"puzzles: expected a list of puzzles, a file or a suite's name, got {brief(source)}"
-        )
-    return [as_puzzle(f"puzzles[{index}]", item) for index, item in enumerate(source)]
-
-
-def _read_named(name: str | os.PathLike[str]) -> list[Puzzle]:
-    # Imported here, because most environments need neither.
-    from ricochet_env.datasets.suites import SUITES, load_suite
-    from ricochet_env.formats import load
-
-    if isinstance(name, str) and name.lower() in SUITES and not os.path.isfile(name):
-        return load_suite(name.lower())
-    if not os.path.exists(name):
-        raise PuzzleError(f"puzzles: {os.fspath(name)!r} is neither a file nor a suite ({', '.join(SUITES)})")
-    return load(name)
-
-
-class OwnPuzzles:
-    """Draws from a list, with replacement. None for a rule leaves each puzzle its own."""
-
-    def __init__(self, puzzles: list[Puzzle], barriers: str | None, must_turn: bool | None) -> None:
-        if not puzzles:
+    def __init__(self, pool: Pool, size: tuple[int, int] | None = None) -> None:
+        if not pool.puzzles:
             raise PuzzleError("puzzles: there is no puzzle to play")
-        self._boards = [puzzle.board for puzzle in puzzles]
-        self.rows = max(board.rows for board in self._boards)
-        self.cols = max(board.cols for board in self._boards)
-        ruled = (_with_rules(puzzle, barriers, must_turn) for puzzle in puzzles)
-        self._batch = pad_batch(pack(ruled), self.rows, self.cols)
-        self.robots = int((self._batch.states["cells"] != ABSENT).sum(axis=1).max())
-        self.lanes = make_lanes(self._batch.grids, self.cols)
-        self.range = LengthRange()
-        self._pool = np.arange(len(puzzles), dtype=np.int32)
-        self._lengths = np.full(len(puzzles), NOT_FOUND)
-        self._searched_to = np.full(len(puzzles), -1.0)  # The greatest max_length tried; infinite for none.
-
-    @property
-    def supply(self) -> Supply:
-        nothing_to_deal = np.empty((0, 0), bool), np.empty((0, 0, 2), np.int16), 0, 0, False, False
-        return Supply(Deck(self._batch.grids, *nothing_to_deal), self._batch.states, self._pool)
+        self.puzzles, batch = pool.puzzles, pack(pool.puzzles)
+        rows, cols, self.robots = extent_of(batch.states)
+        self.rows, self.cols = np.maximum((rows, cols), size or 0).tolist()
+        self.grids, self._states = pad_batch(batch, self.rows, self.cols)
+        self.shortcuts = make_shortcuts(self.grids, self.cols)
+        self._lengths = pool.lengths.copy()
+        self._searched_to = np.full(batch.size, -1.0)  # The greatest max_length tried; infinite for none.
+        self._choose(ANY_LENGTH, None)
 
     def key(self, seed: int) -> np.uint64:
         return seed_key(seed, "own puzzles")
 
     def board(self, state: np.void, slot: np.void) -> Board:
-        return self._boards[slot["origin"]]
+        return self.puzzles[slot["level"]].board
 
     def restrict(self, wanted: LengthRange) -> None:
-        pool = np.arange(len(self._boards), dtype=np.int32)
+        self._choose(wanted, self._weights)
+
+    def set_weights(self, weights: Any) -> None:
+        self._choose(self.range, None if weights is None else _read_weights(weights, len(self.puzzles)))
+
+    def settle(self, boards: BoardStore, states: np.ndarray, slots: np.ndarray, envs: np.ndarray) -> None:
+        """Only puzzles in range are drawn, so there is never one to replace."""
+
+    def lengths(self, batch: Batch, slots: np.ndarray) -> np.ndarray:
+        return self._measure(slots["level"], None)
+
+    def _choose(self, wanted: LengthRange, weights: np.ndarray | None) -> None:
+        levels, shares = np.arange(len(self.puzzles), dtype=np.int32), NOTHING_TO_SUPPLY.shares
         if wanted.filters:
-            pool = pool[wanted.holds(self._measure(pool, wanted.max_length))]
-            if not len(pool):
-                raise RicochetError(
-                    f"{wanted}: none of the {len(self._boards):,} puzzles has such an optimal length"
-                )
-        self.range, self._pool = wanted, pool
+            levels = levels[wanted.holds(self._measure(levels, wanted.max_length))]
+            if not len(levels):
+                raise wanted.unmet(len(self.puzzles))
+        if weights is not None:
+            levels = levels[weights[levels] > 0]
+            if not len(levels):
+                raise RicochetError(f"weights: every puzzle with {wanted} has the weight 0")
+            shares = np.cumsum(weights[levels] / weights[levels].max())
+            shares /= shares[-1]
+        self.range, self._weights = wanted, weights
+        self.supply = NOTHING_TO_SUPPLY._replace(puzzles=self._states, levels=levels, shares=shares)
 
-    def lengths(self, states: np.ndarray, slots: np.ndarray, envs: np.ndarray) -> np.ndarray:
-        return self._measure(slots["origin"][envs], None)
-
-    # The pool holds only puzzles in range, so there is never one to replace.
-    settle = lengths
-
-    def _measure(self, indices: np.ndarray, max_length: int | None) -> np.ndarray:
+    def _measure(self, levels: np.ndarray, max_length: int | None) -> np.ndarray:
         """`optimal_lengths` of some of the puzzles. No search is run twice."""
         depth = np.inf if max_length is None else max_length
-        new = np.unique(indices[(self._lengths[indices] == NOT_FOUND) & (self._searched_to[indices] < depth)])
+        new = levels[(self._lengths[levels] == NOT_FOUND) & (self._searched_to[levels] < depth)]
         if len(new):
-            self._lengths[new] = optimal_lengths(
-                Batch(self._batch.grids, self._batch.states[new]), max_length
-            )
+            new = np.unique(new)
+            self._lengths[new] = optimal_lengths(Batch(self.grids, self._states[new]), max_length)
             self._searched_to[new] = depth
-        return self._lengths[indices]
+        return self._lengths[levels]
 
 
-def _with_rules(puzzle: Puzzle, barriers: str | None, must_turn: bool | None) -> Puzzle:
-    rules = Rules(
-        barriers or puzzle.rules.barriers, puzzle.rules.must_turn if must_turn is None else must_turn
-    )
-    return puzzle if rules == puzzle.rules else puzzle.replace(rules=rules)
+def with_rules(pool: Pool, barriers: str | None, must_turn: bool | None) -> Pool:
+    """None for a rule leaves each puzzle its own. A puzzle whose rules change loses its known length."""
+    puzzles: list[Puzzle] = list(pool.puzzles)
+    lengths = pool.lengths.copy()
+    for row, puzzle in enumerate(puzzles if barriers or must_turn is not None else ()):
+        own = puzzle.rules
+        rules = Rules(barriers or own.barriers, own.must_turn if must_turn is None else must_turn)
+        if rules != own:
+            puzzles[row] = puzzle.replace(rules=rules)
+            if rules.must_turn != own.must_turn or puzzle.board.barriers:
+                lengths[row] = NOT_FOUND
+    return Pool(puzzles, lengths)
+
+
+def _read_weights(weights: Any, count: int) -> np.ndarray:
+    try:
+        array = np.array(weights, np.float64)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise RicochetError(f"weights: expected {count:,} numbers ({error})") from None
+    if array.shape != (count,):
+        raise RicochetError(f"weights: expected one for each of {count:,} puzzles, got shape {array.shape}")
+    if not (np.isfinite(array).all() and (array >= 0).all() and array.any()):
+        raise RicochetError("weights: expected finite numbers of at least 0, and not all 0")
+    return array

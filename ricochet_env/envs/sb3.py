@@ -1,6 +1,9 @@
 """`make_sb3_env`. It can be imported without Stable-Baselines3, which only a call needs."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
 
 from ricochet_env.envs.registration import ENV_IDS, MAX_EPISODE_STEPS
 from ricochet_env.extras import require_extra
@@ -26,8 +29,10 @@ def make_sb3_env(
     from ricochet_env.envs.sb3_adapter import RicochetVecEnv
 
     name = env_id.removeprefix("ricochet_env:") if isinstance(env_id, str) else env_id
-    preset = ENV_IDS[checks.choice("env_id", name, tuple(ENV_IDS))]
-    env = RicochetVecEnv(n_envs, max_episode_steps, **(preset | keywords))
+    name = checks.choice("env_id", name, tuple(ENV_IDS))
+    keywords = ENV_IDS[name] | keywords
+    env = RicochetVecEnv(n_envs, max_episode_steps, **keywords)
+    env.spec = replace(gym.spec(name), kwargs=keywords | {"max_episode_steps": max_episode_steps})
     if seed is not None:
         env.seed(checks.integer("seed", seed, 0))
     return env

@@ -1,6 +1,8 @@
 """The engine as a Stable-Baselines3 `VecEnv`."""
 
 import time
+from array import array
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -8,50 +10,85 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from ricochet_env.envs.controls import RENDER_FPS, BatchControls, step_limit
+from ricochet_env.envs.batches import BatchControls, Member, step_limit
+from ricochet_env.envs.controls import RENDER_FPS
 from ricochet_env.envs.engine import Engine, row_of
-from ricochet_env.envs.settings import LONGEST, read_settings
+from ricochet_env.envs.settings import read_settings
 from ricochet_env.envs.stepping import SAME_STEP
-from ricochet_env.rules import RicochetError, checks
+from ricochet_env.generation.ranges import LONGEST
+from ricochet_env.rules import checks
 
 Info = dict[str, Any]
+
+
+class _MonitoredMember(Member):
+    """With the methods that a `Monitor` would add."""
+
+    _batch: "RicochetVecEnv"
+
+    def get_total_steps(self) -> int:
+        return self._batch._steps
+
+    def get_episode_rewards(self) -> list[float]:
+        return list(self._episodes()[1].tolist())
+
+    def get_episode_lengths(self) -> list[int]:
+        return list(self._episodes()[2].astype(int).tolist())
+
+    def get_episode_times(self) -> list[float]:
+        return list(self._episodes()[3].tolist())
+
+    def _episodes(self) -> np.ndarray:
+        rows = np.array(self._batch._history).reshape(-1, 4)
+        return rows[rows[:, 0] == self._env].T
 
 
 class RicochetVecEnv(BatchControls, VecEnv):
     """Behaves like a `DummyVecEnv` of single environments, each in a `Monitor`. See `make_sb3_env`."""
 
+    _member_type = _MonitoredMember
+
     def __init__(self, n_envs: int, max_episode_steps: int | None, **keywords: Any) -> None:
         count = checks.integer("n_envs", n_envs, 1, LONGEST)
         self._engine = Engine(read_settings(keywords), count, SAME_STEP, step_limit(max_episode_steps))
         self.render_mode = self._engine.settings.render_mode
-        super().__init__(count, *self._engine.make_spaces())
+        self.single_observation_space, self.single_action_space = self._engine.make_spaces()
+        super().__init__(count, self.single_observation_space, self.single_action_space)
         self.metadata["render_fps"] = RENDER_FPS  # type: ignore[assignment]
         self._returns, self._lengths = np.zeros(count), np.zeros(count, np.int64)
-        self._start_time = time.time()
+        self._start_time, self._steps = time.time(), 0
+        self._history = array("d")  # four numbers for each episode: environment, return, length and time
+
+    @property
+    def envs(self) -> list[Member]:
+        return [self._member(env) for env in range(self.num_envs)]
 
     def reset(self) -> Any:
-        engine = self._engine
-        self._restart(range(self.num_envs), self._seeds, self._options)
+        self._restart(dict(enumerate(zip(self._seeds, self._options, strict=True))))
         self._reset_seeds()
         self._reset_options()
-        self._returns[:] = self._lengths[:] = 0
-        self.reset_infos = _infos(engine.masks, engine.solved, engine.labels)
+        self.reset_infos = self._current_infos()
         return self._observe()
 
     def step_async(self, actions: np.ndarray) -> None:
         self._engine.take_actions(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
-        engine = self._engine
-        ended = engine.step()
-        self._returns += engine.rewards
+        episodes, ended = self._engine.episodes, self._engine.step()
+        self._returns += episodes.rewards
         self._lengths += 1
-        infos = _infos(engine.masks, engine.solved, engine.labels)
+        self._steps += 1
+        infos = self._current_infos()
         if len(ended):
             for env, final in zip(ended.tolist(), self._final_infos(ended), strict=True):
                 self.reset_infos[env], infos[env] = infos[env], final
             self._returns[ended] = self._lengths[ended] = 0
-        return self._observe(), engine.rewards.astype(np.float32), engine.terminated | engine.truncated, infos
+        return (
+            self._observe(),
+            episodes.rewards.astype(np.float32),
+            episodes.terminated | episodes.truncated,
+            infos,
+        )
 
     def close(self) -> None:
         """There is nothing to release."""
@@ -60,49 +97,50 @@ class RicochetVecEnv(BatchControls, VecEnv):
         return [self._frame(env) if self.render_mode == "rgb_array" else None for env in range(self.num_envs)]
 
     def has_attr(self, attr_name: str) -> bool:
-        return attr_name == "puzzle" or hasattr(self, attr_name)
+        return attr_name == "puzzle" or hasattr(self._member(0), attr_name)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        if attr_name == "puzzle":
-            return [self._engine.puzzle(env) for env in self._chosen(indices)]
-        return [getattr(self, attr_name)] * len(self._chosen(indices))
+        return [getattr(self._member(env), attr_name) for env in self._chosen(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self._set_for_all(attr_name, [value] * len(self._chosen(indices)))
+        self._set_each(attr_name, dict.fromkeys(self._chosen(indices), value))
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        envs = self._chosen(indices)
-        if method_name == "render":
-            return [self._frame(env) for env in envs]
-        if method_name not in ("action_masks", "compute_reward") and len(envs) < self.num_envs:
-            raise RicochetError(f"indices: {method_name} applies to all the environments of a batch")
-        results = self._each(method_name, *args, **kwargs)
-        return results if indices is None else [results[env] for env in envs]
+        return self._call_each(method_name, self._chosen(indices), args, kwargs, only_methods=True)
 
     def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
         # `evaluate_policy` asks this before it trusts info["episode"].
         return [wrapper_class is Monitor] * len(self._chosen(indices))
 
     def _chosen(self, indices: VecEnvIndices) -> list[int]:
-        return list(range(self._engine.count) if indices is None else self._get_indices(indices))
+        every = range(self._engine.count)
+        return list(every) if indices is None else [every[env] for env in self._get_indices(indices)]
+
+    def _restart(self, starts: Mapping[int, tuple[int | None, Any]]) -> None:
+        super()._restart(starts)
+        self._returns[list(starts)] = self._lengths[list(starts)] = 0
+
+    def _current_infos(self) -> list[Info]:
+        episodes = self._engine.episodes
+        return _infos(episodes.masks, episodes.solved, self._engine.labeller.current)
 
     def _observe(self) -> Any:
         if self.render_mode == "human":
             self.render()
-        return self._engine.observe(self._engine.states)
+        return self._engine.observe(self._engine.episodes.states)
 
     def _final_infos(self, envs: np.ndarray) -> list[Info]:
-        engine, count = self._engine, len(envs)
-        infos = _infos(engine.final_masks[:count], engine.terminated[envs], engine.final_labels)
-        observations = engine.observe(engine.final_states[:count])
+        engine, episodes = self._engine, self._engine.episodes
+        infos = _infos(episodes.final_masks[: len(envs)], episodes.terminated[envs], engine.labeller.final)
         elapsed = round(time.time() - self._start_time, 6)
         totals = zip(infos, self._returns[envs].tolist(), self._lengths[envs].tolist(), strict=True)
         for row, (info, total, length) in enumerate(totals):
             info["TimeLimit.truncated"] = not info["is_success"]
-            info["terminal_observation"] = row_of(observations, row)
+            info["terminal_observation"] = row_of(engine.final_observations, row)
             info["episode"] = {"r": total, "l": length, "t": elapsed}
+            self._history.extend((envs[row], total, length, elapsed))
         return infos
 
 

@@ -3,6 +3,7 @@
 from numbers import Real
 from typing import Any, NamedTuple
 
+from ricochet_env.generation.ranges import LONGEST
 from ricochet_env.observations import OBSERVATIONS
 from ricochet_env.rules import SPLITS, VARIANTS, RicochetError, checks
 from ricochet_env.rules.errors import brief
@@ -11,8 +12,11 @@ from ricochet_env.rules.puzzle import BARRIER_RULES
 REWARDS = ("step", "sparse", "shaped")
 LABELS = ("start", "step", "none")
 RENDER_MODES = ("ansi", "rgb_array", "human")
-LONGEST = 1_000_000
-"""No length or cap may be greater, so that kernels can hold them in 32 bits."""
+ALL_LEVELS = "all"
+
+
+class UnknownKeywordError(RicochetError, TypeError):
+    """Worded like Python's own error too, by which TorchRL learns to drop the keywords that it tries."""
 
 
 class Settings(NamedTuple):
@@ -32,6 +36,8 @@ class Settings(NamedTuple):
     barriers: str | None = None
     must_turn: bool | None = None
     render_mode: str | None = None
+    levels: int | str | None = None
+    level_seed: int = 0
 
 
 _CHOICES = {
@@ -43,7 +49,7 @@ _CHOICES = {
     "barriers": BARRIER_RULES,
     "render_mode": RENDER_MODES,
 }
-_MAY_BE_NONE = ("shaping_cap", "split", "barriers", "must_turn", "render_mode")
+_MAY_BE_NONE = ("shaping_cap", "split", "barriers", "must_turn", "render_mode", "levels")
 
 
 def read_settings(keywords: dict[str, Any]) -> Settings:
@@ -51,7 +57,10 @@ def read_settings(keywords: dict[str, Any]) -> Settings:
     checked: dict[str, Any] = {}
     for name, value in keywords.items():
         if name not in Settings._fields:
-            raise RicochetError(f"{name}: no such keyword; there are {', '.join(Settings._fields)}")
+            raise UnknownKeywordError(
+                f"{name}: no such keyword; there are {', '.join(Settings._fields)} "
+                f"(got an unexpected keyword argument {name!r})"
+            )
         checked[name] = None if value is None and name in _MAY_BE_NONE else _check(name, value)
     settings = Settings(**checked)
     if settings.goal_conditioned and settings.reward == "shaped":
@@ -69,6 +78,13 @@ def _check(name: str, value: Any) -> Any:
         return checks.boolean(name, value)
     if name == "shaping_cap":
         return checks.integer(name, value, 1, LONGEST)
+    if name == "levels":
+        is_word = isinstance(value, str)
+        return (
+            checks.choice(name, value, [ALL_LEVELS]) if is_word else checks.integer(name, value, 1, LONGEST)
+        )
+    if name == "level_seed":
+        return checks.integer(name, value, 0)
     if name == "gamma":
         if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
             raise RicochetError(f"gamma: expected a number from 0 to 1, got {brief(value)}")

@@ -1,8 +1,12 @@
 """Each environment's exact distance from its goal, and the shaping that it gives."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 
 from ricochet_env.envs.settings import Settings
+from ricochet_env.generation.ranges import NOT_FOUND
 from ricochet_env.rules import Batch
 from ricochet_env.rules.jit import inline, kernel
 from ricochet_env.solver import DistanceTracker
@@ -12,28 +16,41 @@ UNSOLVABLE_DISTANCE = 100
 
 _NO_CAP = 0
 
+KnownLengths: TypeAlias = Callable[[Batch], np.ndarray | None]
+"""A supplier's `known_lengths`, which spares the search where it has an answer."""
+
 
 class Shaping:
     def __init__(self, settings: Settings, count: int) -> None:
         # As a label the distance is exact, so then the cap only clips Φ.
         self.exact = settings.labels == "step" or settings.shaping_cap is None
         self._tracker = DistanceTracker(count, None if self.exact else settings.shaping_cap)
-        self._settings = settings
+        self._settings, self._everyone = settings, np.arange(count)
         self.distances = np.zeros(count, np.int64)
         """-1 where a state is unsolvable or, unless `exact`, beyond the cap."""
 
-    def begin(self, batch: Batch, envs: np.ndarray) -> None:
+    def begin(self, batch: Batch, envs: np.ndarray, known: KnownLengths) -> None:
         """Note the first states of some environments."""
-        self.distances[envs] = self._tracker.measure(batch, envs)
+        self.distances[envs] = self._measure(batch, envs, known)
 
-    def follow(self, batch: Batch, envs: np.ndarray, rewards: np.ndarray) -> None:
-        """Note their next states and, if rewards are shaped, add γ·Φ′ − Φ to those of these environments."""
-        measured, settings = self._tracker.measure(batch, envs), self._settings
+    def follow(self, batch: Batch, envs: np.ndarray | None, rewards: np.ndarray, known: KnownLengths) -> None:
+        """Note the next states of some environments, or of all. If rewards are shaped, add γ·Φ′ − Φ."""
+        envs, settings = self._everyone if envs is None else envs, self._settings
+        measured = self._measure(batch, envs, known)
         if settings.reward == "shaped":
             _add_shaping(
                 envs, self.distances, measured, settings.gamma, settings.shaping_cap or _NO_CAP, rewards
             )
         self.distances[envs] = measured
+
+    def _measure(self, batch: Batch, envs: np.ndarray, known: KnownLengths) -> np.ndarray:
+        lengths = known(batch)
+        if lengths is None:
+            return self._tracker.measure(batch, envs)
+        if lengths.min() == NOT_FOUND:
+            unknown = lengths == NOT_FOUND
+            lengths[unknown] = self._tracker.measure(batch.take(unknown), envs[unknown])
+        return lengths
 
 
 @inline

@@ -9,6 +9,7 @@ import numpy as np
 from ricochet_env.envs.controls import RENDER_FPS, Controls
 from ricochet_env.envs.engine import Engine
 from ricochet_env.envs.settings import RENDER_MODES, read_settings
+from ricochet_env.envs.stepping import BAD_ACTION
 from ricochet_env.rules import Puzzle, checks
 
 _ONLY_ENV = np.zeros(1, np.int64)
@@ -31,43 +32,44 @@ class RicochetEnv(Controls, gym.Env[Any, Any]):
 
     def action_masks(self) -> np.ndarray:
         """bool (actions,): which actions are legal."""
-        return self._engine.masks[0].astype(bool)
+        return self._engine.episodes.masks[0].astype(bool)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        engine, given = self._engine, self._given_puzzle(options)
+        engine, given = self._engine, self._read_start(options)
         if seed is not None:
-            seed = checks.integer("seed", seed, 0)
-            super().reset(seed=seed)
-            engine.seed(0, seed)
+            engine.randomness.reseed({0: checks.integer("seed", seed, 0)})
         if given is None:
             engine.deal(_ONLY_ENV)
         else:
             engine.place(0, given)
-        return engine.observe_one(), self._report(engine.solved.item())
+        return engine.observe_one(), self._report()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         engine = self._engine
+        episodes = engine.episodes
         try:
-            engine.actions[0] = index(action)
+            episodes.actions[0] = index(action)
         except (TypeError, OverflowError):
             raise engine.bad_action(action) from None
-        # Without the solver, the kernel is all there is to a step, unless it refuses the action.
-        if engine.shaping or not engine.started or engine.advance():
+        if engine.labeller.shaping or not engine.started:
             engine.step()
-        won = engine.terminated.item()
-        return engine.observe_one(), engine.rewards.item(), won, False, self._report(won)
+        elif engine.advance() == BAD_ACTION:  # Without the solver, the kernel is all there is to a step.
+            raise engine.bad_action(index(action))
+        return (
+            engine.observe_one(),
+            episodes.rewards.item(),
+            episodes.terminated.item(),
+            False,
+            self._report(),
+        )
 
     def render(self) -> Any:
         return self._frame(0)
 
-    def _report(self, success: bool) -> dict[str, Any]:
+    def _report(self) -> dict[str, Any]:
         """The `info` of a new state, which a human is shown too."""
-        engine = self._engine
-        info = {"action_mask": engine.masks.flatten(), "is_success": success}
-        for name, values in engine.labels.items():
-            info[name] = values.item()
         if self.render_mode == "human":
             self.render()
-        return info
+        return self._info(0)

@@ -4,24 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ricochet_env.envs.lanes import Lanes, legal_directions, move_robot, runs_of
+from ricochet_env.envs.shortcuts import Shortcuts, legal_directions, move_robot, runs_of
+from ricochet_env.rules.bits import direction_of, robot_of
 from ricochet_env.rules.chance import draw, scramble
 from ricochet_env.rules.deck import Deck, deal_state
-from ricochet_env.rules.jit import helper, inline, kernel
+from ricochet_env.rules.jit import inline, kernel, subroutine
 from ricochet_env.rules.play import is_solved
-from ricochet_env.rules.state import ABSENT, MAX_ROBOTS, State
+from ricochet_env.rules.state import ABSENT, MAX_ROBOTS, STATE, State
 
 NEXT_STEP, SAME_STEP, NO_AUTORESET = range(3)
 NO_LIMIT = np.iinfo(np.int64).max
 BAD_ACTION = -1
+NO_LEVEL = -1
 
 SLOT = np.dtype(
     [
         ("key", np.uint64),  # names this environment's endless stream of puzzles
         ("deals", np.uint64),  # how many of them it has used up
         ("steps", np.int64),
-        ("origin", np.int32),  # which of the user's puzzles it plays
-        ("runs", np.int32, MAX_ROBOTS),  # in action order: each robot's entry of `Lanes.runs`
+        ("level", np.int32),  # which puzzle of a list it plays
+        ("runs", np.int32, MAX_ROBOTS),  # in action order: each robot's entry of `Shortcuts.runs`
         ("colors", np.int8, MAX_ROBOTS),  # of the robots present, in action order; then ABSENT
     ],
     align=True,
@@ -29,24 +31,33 @@ SLOT = np.dtype(
 
 
 class Supply(NamedTuple):
-    """Where new puzzles come from: the deck, unless the pool has entries."""
+    """Where the kernels take new puzzles from: the levels, or else the deck, or else nowhere."""
 
     deck: Deck
     puzzles: np.ndarray
-    """STATE: the user's own."""
-    pool: np.ndarray
-    """int32: the indices of those that may be drawn."""
+    """STATE: a list of puzzles."""
+    levels: np.ndarray
+    """int32: the numbers of those that may be drawn."""
+    shares: np.ndarray
+    """float64: the chance of each level and of those before it. If this is empty, all are alike."""
+
+
+_NO_DECK = Deck(
+    np.empty((0, 0), np.uint8), np.empty((0, 0), bool), np.empty((0, 0, 2), np.int16), 0, 0, False, False
+)
+NOTHING_TO_SUPPLY = Supply(_NO_DECK, np.empty(0, STATE), np.empty(0, np.int32), np.empty(0))
 
 
 class Games(NamedTuple):
     """The episodes in progress. All arrays but the boards' have a row per environment."""
 
     grids: np.ndarray
-    lanes: Lanes
+    shortcuts: Shortcuts
     states: np.ndarray
     slots: np.ndarray
     masks: np.ndarray
     """int32 (envs, robots): a view of the int8 action masks, so that one store writes a robot's four."""
+    solved: np.ndarray
 
 
 class Results(NamedTuple):
@@ -62,6 +73,35 @@ class Results(NamedTuple):
     final_masks: np.ndarray
 
 
+class Episodes(NamedTuple):
+    """All the arrays that stepping reads and writes, each with a row per environment."""
+
+    states: np.ndarray
+    slots: np.ndarray
+    masks: np.ndarray
+    solved: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    restarted: np.ndarray
+    final_states: np.ndarray
+    final_masks: np.ndarray
+
+    @staticmethod
+    def empty(count: int, robots: int) -> "Episodes":
+        mask = np.dtype((np.int8, 4 * robots))
+        kinds = STATE, SLOT, mask, bool, np.int64, np.float64, bool, bool, np.int64, STATE, mask
+        return Episodes(*(np.zeros(count, kind) for kind in kinds))
+
+    def games(self, grids: np.ndarray, shortcuts: Shortcuts) -> Games:
+        return Games(grids, shortcuts, self.states, self.slots, self.masks.view(np.int32), self.solved)
+
+    def results(self) -> Results:
+        finals = self.restarted, self.final_states, self.final_masks.view(np.int32)
+        return Results(self.rewards, self.terminated, self.truncated, *finals)
+
+
 class Terms(NamedTuple):
     autoreset: int
     max_steps: int
@@ -75,17 +115,17 @@ def _write_mask(games: Games, env: int) -> None:
     for robot in range(games.masks.shape[1]):
         color, legal = slot.colors[robot], 0
         if color != ABSENT:
-            legal = legal_directions(games.lanes, games.grids, state, color, slot.runs[robot])
+            legal = legal_directions(games.shortcuts, games.grids, state, color, slot.runs[robot])
         games.masks[env, robot] = legal
 
 
 @inline
 def _play(games: Games, env: int, action: int) -> None:
-    state, slot, robot = games.states[env], games.slots[env], np.uint8(action >> 2)
+    state, slot, robot = games.states[env], games.slots[env], np.uint8(robot_of(action))
     color = slot.colors[robot]
     if color != ABSENT:
-        move_robot(games.lanes, games.grids, state, color, slot.runs[robot], action & 3)
-        slot.runs[robot] = runs_of(games.lanes, state, color)
+        move_robot(games.shortcuts, games.grids, state, color, slot.runs[robot], direction_of(action))
+        slot.runs[robot] = runs_of(games.shortcuts, state, color)
 
 
 @inline
@@ -96,27 +136,44 @@ def _has_won(state: State) -> bool:
     return occupied and is_solved(state)
 
 
-@helper
+@subroutine
 def _begin(games: Games, env: int) -> None:
     state, slot = games.states[env], games.slots[env]
     slot.steps = present = 0
     for color in range(MAX_ROBOTS):
         slot.colors[color] = ABSENT
         if state.cells[color] != ABSENT:
-            slot.colors[present], slot.runs[present] = color, runs_of(games.lanes, state, color)
+            slot.colors[present], slot.runs[present] = color, runs_of(games.shortcuts, state, color)
             present += 1
+    games.solved[env] = _has_won(state)
     _write_mask(games, env)
 
 
-@helper
-def _take_next(supply: Supply, states: np.ndarray, env: int, slot: State) -> None:
+@inline
+def _draw_level(supply: Supply, generator: np.uint64) -> int:
+    if not len(supply.shares):
+        return int(supply.levels[draw(generator, len(supply.levels))[1]])
+    lot, first, last = (generator >> np.uint64(11)) / 2.0**53, 0, len(supply.shares) - 1
+    while first < last:
+        half = (first + last) // 2
+        first, last = (half + 1, last) if supply.shares[half] <= lot else (first, half)
+    return int(supply.levels[first])
+
+
+@subroutine
+def _restart(supply: Supply, games: Games, env: int) -> None:
+    """Use up a puzzle of the stream. If nothing here supplies it, the engine will."""
+    slot = games.slots[env]
     generator = scramble(slot.key + slot.deals)
     slot.deals += np.uint64(1)
-    if len(supply.pool):
-        slot.origin = supply.pool[draw(generator, len(supply.pool))[1]]
-        states[env] = supply.puzzles[slot.origin]
+    if len(supply.levels):
+        slot.level = _draw_level(supply, generator)
+        games.states[env] = supply.puzzles[slot.level]
+    elif len(supply.deck.grids):
+        deal_state(supply.deck, generator, games.states[env])
     else:
-        deal_state(supply.deck, generator, states[env])
+        return
+    _begin(games, env)
 
 
 @kernel
@@ -124,8 +181,9 @@ def begin_games(supply: Supply, games: Games, envs: np.ndarray, deal: bool) -> N
     """Start an episode in some environments: on their next puzzle, or else on the state that they hold."""
     for env in envs:
         if deal:
-            _take_next(supply, games.states, env, games.slots[env])
-        _begin(games, env)
+            _restart(supply, games, env)
+        else:
+            _begin(games, env)
 
 
 @kernel
@@ -148,7 +206,7 @@ def step_games(supply: Supply, games: Games, results: Results, terms: Terms, act
         else:
             _write_mask(games, env)
             slot.steps += 1
-            won = results.terminated[env] = _has_won(state)
+            won = games.solved[env] = results.terminated[env] = _has_won(state)
             out_of_time = results.truncated[env] = slot.steps >= terms.max_steps
             results.rewards[env] = terms.win_reward if won else terms.move_reward
             if terms.autoreset != SAME_STEP or not (won or out_of_time):
@@ -158,6 +216,5 @@ def step_games(supply: Supply, games: Games, results: Results, terms: Terms, act
                 results.final_masks[restarts, robot] = games.masks[env, robot]
         results.restarted[restarts] = env
         restarts += 1
-        _take_next(supply, games.states, env, slot)
-        _begin(games, env)
+        _restart(supply, games, env)
     return restarts

@@ -8,11 +8,13 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from ricochet_env.envs.controls import RENDER_FPS, BatchControls, step_limit
+from ricochet_env.envs.batches import BatchControls, step_limit
+from ricochet_env.envs.controls import RENDER_FPS, START_OPTIONS
 from ricochet_env.envs.engine import Engine, row_of
 from ricochet_env.envs.registration import MAX_EPISODE_STEPS
-from ricochet_env.envs.settings import LONGEST, RENDER_MODES, read_settings
+from ricochet_env.envs.settings import RENDER_MODES, read_settings
 from ricochet_env.envs.stepping import NEXT_STEP, NO_AUTORESET, SAME_STEP
+from ricochet_env.generation.ranges import LONGEST
 from ricochet_env.rules import RicochetError, checks
 
 _MODES = {
@@ -47,64 +49,64 @@ class RicochetVectorEnv(BatchControls, VectorEnv):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Environment i gets `seed + i`. The options are `reset_mask`, and `puzzle`: one, or one each."""
-        chosen = checks.fields("options", options or {}, (), ("puzzle", "reset_mask"))
-        seeds, envs = self._read_seeds(seed), self._read_mask(chosen.get("reset_mask", self._everyone))
-        puzzles = self._one_each("options.puzzle", chosen.get("puzzle"))
-        self._restart(envs, seeds, [None if puzzle is None else {"puzzle": puzzle} for puzzle in puzzles])
-        super().reset(seed=seeds[0])
-        return self._engine.observe(self._engine.states), self._report()
+        """Environment i gets `seed + i`. Options: `reset_mask`, and a `puzzle` or `level`, or one each."""
+        chosen = checks.fields("options", options or {}, (), (*START_OPTIONS, "reset_mask"))
+        seeds, mask = self._read_seeds(seed), self._read_mask(chosen.pop("reset_mask", self._everyone))
+        starts = {name: self._one_each(f"options.{name}", _listed(value)) for name, value in chosen.items()}
+        envs = np.flatnonzero(mask).tolist()
+        self._restart({env: (seeds[env], {name: each[env] for name, each in starts.items()}) for env in envs})
+        return self._engine.observe(self._engine.episodes.states), self._report(mask)
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        engine = self._engine
-        if engine.terms.autoreset == NO_AUTORESET and (ended := engine.terminated | engine.truncated).any():
+        engine, episodes = self._engine, self._engine.episodes
+        if (
+            engine.terms.autoreset == NO_AUTORESET
+            and (ended := episodes.terminated | episodes.truncated).any()
+        ):
             raise ResetNeeded(
                 f"the episode of environment {ended.argmax()} has ended and autoreset is disabled: "
                 "call reset(options={'reset_mask': terminated | truncated})"
             )
         engine.take_actions(actions)
         restarted = engine.step()
-        infos = self._report()
+        infos = self._report(self._everyone)
         if engine.terms.autoreset == SAME_STEP and len(restarted):
             infos |= self._final_infos(restarted)
-        observations = engine.observe(engine.states)
-        return observations, engine.rewards.copy(), engine.terminated.copy(), engine.truncated.copy(), infos
+        observations, rewards = engine.observe(episodes.states), episodes.rewards.copy()
+        return observations, rewards, episodes.terminated.copy(), episodes.truncated.copy(), infos
 
     def render(self) -> tuple[Any, ...]:
         return tuple(map(self._frame, range(self.num_envs)))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """As in Gymnasium's own vector environments, so that code runs on either."""
-        return self.render() if name == "render" else tuple(self._each(name, *args, **kwargs))
+        return tuple(self._call_each(name, range(self.num_envs), args, kwargs, only_methods=False))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        self._set_for_all(name, self._one_each(name, values))
+        self._set_each(name, dict(enumerate(self._one_each(name, values))))
 
-    def _report(self) -> dict[str, Any]:
-        """The `info` of the new states, which a human is shown too."""
-        engine, infos = self._engine, {}
-        for name, values in {
-            "action_mask": engine.masks,
-            "is_success": engine.solved,
-            **engine.labels,
-        }.items():
-            infos[name], infos["_" + name] = values.copy(), self._everyone.copy()
+    def _report(self, reported: np.ndarray) -> dict[str, Any]:
+        """The `info` of the new states, which a human is shown too. The masks mark the `reported` ones."""
+        episodes, infos = self._engine.episodes, {}
+        own = {"action_mask": episodes.masks, "is_success": episodes.solved}
+        for name, values in (own | self._engine.labeller.current).items():
+            infos[name], infos["_" + name] = values.copy(), reported.copy()
         if self.render_mode == "human":
             self.render()
         return infos
 
     def _final_infos(self, envs: np.ndarray) -> dict[str, Any]:
-        engine, count = self._engine, len(envs)
-        ended = engine.terminated | engine.truncated
-        observations, final_obs = engine.observe(engine.final_states[:count]), np.full(self.num_envs, None)
+        engine, episodes = self._engine, self._engine.episodes
+        ended = episodes.terminated | episodes.truncated
+        observations, final_obs = engine.final_observations, np.full(self.num_envs, None)
         for row, env in enumerate(envs.tolist()):
             final_obs[env] = row_of(observations, row)
-        rows = {"action_mask": engine.final_masks[:count], "is_success": engine.terminated[envs]}
+        rows = {"action_mask": episodes.final_masks[: len(envs)], "is_success": episodes.terminated[envs]}
         final_info = {}
-        for name, values in (rows | engine.final_labels).items():
+        for name, values in (rows | engine.labeller.final).items():
             final_info[name] = np.zeros((self.num_envs, *values.shape[1:]), values.dtype)
             final_info[name][envs] = values
             final_info["_" + name] = ended.copy()
@@ -125,6 +127,7 @@ class RicochetVectorEnv(BatchControls, VectorEnv):
         return value
 
     def _read_seeds(self, seed: Any) -> Sequence[int | None]:
+        seed = _listed(seed)
         if seed is None or isinstance(seed, list | tuple):
             return [
                 None if one is None else checks.integer("seed", one, 0)
@@ -133,14 +136,18 @@ class RicochetVectorEnv(BatchControls, VectorEnv):
         first = checks.integer("seed", seed, 0)
         return range(first, first + self.num_envs)
 
-    def _read_mask(self, mask: Any) -> list[int]:
+    def _read_mask(self, mask: Any) -> np.ndarray:
         mask = np.asarray(mask)
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise RicochetError(f"options.reset_mask: expected {self.num_envs} booleans")
         if not mask.all():
             self._engine.require_started()
-        envs: list[int] = np.flatnonzero(mask).tolist()
-        return envs
+        return mask
+
+
+def _listed(value: Any) -> Any:
+    """An array or a range as a list."""
+    return np.asarray(value).tolist() if isinstance(value, np.ndarray | range) else value
 
 
 def _read_mode(mode: AutoresetMode | str) -> AutoresetMode:

@@ -1,0 +1,53 @@
+"""What the solver adds to an engine's episodes: the labels in `info`, and the shaping of rewards."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ricochet_env.envs.settings import Settings
+from ricochet_env.envs.shaping import KnownLengths, Shaping
+from ricochet_env.generation.ranges import NOT_FOUND
+from ricochet_env.rules import Batch
+
+
+class Labeller:
+    def __init__(self, settings: Settings, count: int) -> None:
+        follows = settings.reward == "shaped" or settings.labels == "step"
+        self.shaping = Shaping(settings, count) if follows else None
+        self.current: dict[str, np.ndarray] = {}
+        """Each label, for each environment."""
+        self.final: dict[str, np.ndarray] = {}
+        """With SAME_STEP: each label of the episodes that the last step ended."""
+        if settings.labels != "none":
+            self.current["optimal_length"] = np.zeros(count, np.int64)
+        if self.shaping and settings.labels == "step":
+            self.current["distance"] = self.shaping.distances
+        if settings.levels is not None:
+            self.current["level"] = np.zeros(count, np.int64)
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.shaping or self.current)
+
+    def begin(
+        self,
+        envs: np.ndarray,
+        starts: Batch,
+        levels: np.ndarray,
+        lengths: np.ndarray | None,
+        find: Callable[[Batch], np.ndarray],
+        known: KnownLengths,
+    ) -> None:
+        """Label new episodes. `lengths` has those that are at hand, and `find` is asked for the others."""
+        if self.shaping:
+            self.shaping.begin(starts, envs, known)
+            lengths = self.shaping.distances[envs] if self.shaping.exact else lengths
+        if "optimal_length" in self.current:
+            if lengths is None or NOT_FOUND in lengths:
+                lengths = find(starts)
+            self.current["optimal_length"][envs] = lengths
+        if "level" in self.current:
+            self.current["level"][envs] = levels
+
+    def end(self, envs: np.ndarray) -> None:
+        self.final = {name: values[envs] for name, values in self.current.items()}
