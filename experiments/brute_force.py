@@ -14,8 +14,9 @@ import numpy as np
 from reporting import publish, table
 from tqdm import tqdm
 
-from ricochet_env.rules.play import MAX_MOVES, is_solved, may_finish, play_move, play_moves, solved
-from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, MAX_ROBOTS, STATE, WALLS, Batch, State
+from ricochet_env.rules.moves import MOVE_CODES
+from ricochet_env.rules.play import is_solved, may_finish, play_move, play_moves, solved
+from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, MAX_ROBOTS, STATE, Batch, State
 from ricochet_env.solver import OPTIMAL, UNSOLVABLE, solve_batch
 
 # By the number of robots: the most cells that a board may have.
@@ -42,8 +43,7 @@ def make_puzzle(grid: np.ndarray, state: State, vortex: bool, with_barriers: boo
             grid[(row + 1) % rows * cols + col] |= 1
         if np.random.random() < barriers:
             grid[cell] |= np.random.randint(1, 3) << 4 | np.random.randint(4) << 6
-    board = grid[: rows * cols]
-    free = np.random.permutation(np.flatnonzero((board & BARRIER == 0) & (board & WALLS != WALLS)))
+    free = np.random.permutation(np.flatnonzero(grid[: rows * cols] & BARRIER == 0))  # Some are walled in.
     if len(free) < robots:
         return False
     colors = np.random.permutation(MAX_ROBOTS)[:robots]
@@ -86,7 +86,7 @@ def exhaust(grids: np.ndarray, states: np.ndarray, queue: np.ndarray, seen: np.n
         while head < tail and lengths[index] < 0:
             depth += 1
             for parent in range(head, tail):
-                for move in range(MAX_MOVES):
+                for move in range(MOVE_CODES):
                     queue[tail] = queue[parent]
                     if play_move(grids[index], queue[tail], move) and not seen[number_of(queue[tail])]:
                         seen[number_of(queue[tail])] = True

@@ -9,12 +9,14 @@ from ricochet_env import Puzzle, RicochetError, deal, deal_many
 from ricochet_env.observations import FEATURES, OBSERVATIONS, PLANES, STATE_FIELDS, decode_planes, encode
 from ricochet_env.observations.encoder import bounds
 from ricochet_env.observations.features import FAR
-from ricochet_env.rules import FACES, ROBOTS, Dealer, pack, unpack
+from ricochet_env.rules import FACES, ROBOTS, Board, Dealer, Wall, pack, unpack
 from ricochet_env.rules.play import landings
 from ricochet_env.solver import solve_batch
 
 _RNG = random.Random(0)
 PUZZLES = [wander(puzzle, _RNG) for puzzle in odd_puzzles(150, 0) + deal_many(10, 0, "full")]
+WALLED_IN = Puzzle(Board.build(3, 4, [Wall(1, 1, "NESW")]), {"red": (0, 0), "blue": (1, 1)}, ("any", (2, 3)))
+PUZZLES.insert(0, WALLED_IN)
 
 
 def marked_cells(puzzle):
@@ -89,7 +91,7 @@ def test_features_agree_with_a_search_on_puzzles():
             assert np.array_equal(planes[f"landing_{robot}"], expected == 1)
         finishers = [robot for robot in puzzle.robots if puzzle.goal.robot in (robot, "any")]
         for cell in list(np.ndindex(board.rows, board.cols))[:: 1 + board.rows // 2]:
-            if not board.has_barrier(cell) and not board.is_closed(cell):
+            if not board.has_barrier(cell):
                 alone = {
                     robot: puzzle.replace(
                         robots={robot: cell}, goal=(robot, puzzle.goal.cell), axes_used=None

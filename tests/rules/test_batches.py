@@ -3,9 +3,9 @@ import random
 
 import numpy as np
 import pytest
-from naive import random_puzzle
+from naive import Game, random_puzzle
 
-from ricochet_env import Puzzle, PuzzleError, RicochetError, deal, deal_many
+from ricochet_env import Board, Puzzle, PuzzleError, RicochetError, deal, deal_many
 from ricochet_env.observations import decode_planes, encode
 from ricochet_env.observations.padding import pad_batch
 from ricochet_env.rules import Batch, Dealer, check_batch, pack, unpack
@@ -104,6 +104,27 @@ def test_every_entry_takes_a_sound_batch_however_it_was_made(entry):
         pickle.loads(pickle.dumps(Batch(grids, states))),
     ]:
         assert np.array_equal(ENTRIES[entry](batch), expected)
+
+
+def test_random_damage_is_refused_or_leaves_a_puzzle_with_the_right_length():
+    chance, outcomes = random.Random(1), []
+    for _ in range(1500):
+        grids, states = batch = pack([Puzzle.from_dict(random_puzzle(chance, 300))])
+        states["checksum"] = 0
+        damaged = chance.choice([grids[0], states.view(np.uint8)[:24]])
+        damaged[chance.randrange(len(damaged))] ^= chance.choice([1, 2, 4, 8, 16, 32, 64, 128, 255])
+        try:
+            distance = solve_batch(batch).distance[0]
+        except PuzzleError:
+            outcomes.append("refused")
+            continue
+        outcomes.append("solved")
+        encode(batch, "features"), encode(batch, "state"), landings(batch)
+        rows, cols = int(states["rows"][0]), int(states["cols"][0])
+        puzzle = unpack(states[0], Board(rows, cols, grids[0, : rows * cols].tobytes()))
+        if not any(puzzle.axes):  # The naive rules start with no axis used.
+            assert Game(puzzle.to_dict()).shortest() == (None if distance == np.inf else distance)
+    assert min(outcomes.count("refused"), outcomes.count("solved")) > 300
 
 
 def test_goals_robots_and_rules_may_be_edited():

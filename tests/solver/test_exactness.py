@@ -7,7 +7,7 @@ import pytest
 from naive import Game, random_puzzle
 
 from ricochet_env import Puzzle, deal_many, optimal_moves, solve, solve_many
-from ricochet_env.rules import SYMMETRIES, VARIANTS, pack
+from ricochet_env.rules import SYMMETRIES, VARIANTS, Board, Wall, pack
 from ricochet_env.solver import DistanceTracker, solve_batch
 
 
@@ -31,6 +31,21 @@ def test_lengths_match_brute_force(seed):
     for _ in range(250):
         data = random_puzzle(chance)
         check(solve(Puzzle.from_dict(data)), Game(data).shortest())
+
+
+@pytest.mark.parametrize(
+    ("goal", "must_turn", "length"),
+    [
+        (("red", (3, 1)), False, 2),
+        (("any", (3, 1)), True, 2),
+        (("blue", (3, 1)), False, None),
+        (("blue", (0, 3)), False, 0),
+        (("blue", (0, 3)), True, None),
+    ],
+)
+def test_a_robot_may_be_walled_in(goal, must_turn, length):
+    board = Board.build(4, 4, [Wall(0, 3, "SW"), Wall(3, 1, "E")])
+    check(solve(Puzzle(board, {"red": (0, 0), "blue": (0, 3)}, goal, ("deflect", must_turn))), length)
 
 
 def test_optimal_moves_match_brute_force():
