@@ -84,6 +84,16 @@ def test_other_processors_and_bounds_checking_have_their_own_files(tmp_path):
     assert len(list(tmp_path.rglob("*.nbi"))) == 3
 
 
+def test_another_processors_code_is_not_run_even_from_the_right_file(tmp_path):
+    make_package(tmp_path, 8)
+    call(tmp_path)
+    (own,) = tmp_path.rglob("*.nbc")
+    call(tmp_path, NUMBA_CPU_NAME="generic")
+    (foreign,) = set(tmp_path.rglob("*.nbc")) - {own}
+    foreign.replace(own)
+    assert call(tmp_path) == (8, True)
+
+
 def test_the_public_cache_serves_when_private_names_move(tmp_path):
     make_package(tmp_path, 7)
     rename = """
