@@ -178,8 +178,8 @@ def _build_on_planes(description: dict[str, Any], given: Any, stored_weights: in
     task = None
     if (stored := description.get("trained_on")) is not None:
         limits = {"rows": MAX_SIDE, "cols": MAX_SIDE, "robots": MAX_ROBOTS}
-        sizes = checks.fields("trained_on", stored, list(limits))
-        rows, cols, robots = (checks.integer(key, sizes[key], 1, most) for key, most in limits.items())
+        extent = checks.fields("trained_on", stored, list(limits))
+        rows, cols, robots = (checks.integer(key, extent[key], 1, most) for key, most in limits.items())
         task = TrainedOn(rows, cols, robots, description["predicts_distance"])
 
     name, options = description.get("network"), description.get("options")
@@ -193,13 +193,12 @@ def _build_on_planes(description: dict[str, Any], given: Any, stored_weights: in
         network = build_network(given, task)
     else:
         given_name, changes = (given and parse_plain(given)) or (None, {})
-        if given_name == name and isinstance(options, dict):
-            options = options | changes
+        options = {**checks.mapping("options", options), **(changes if given_name == name else {})}
         with torch.device("meta"):  # This takes no memory, whatever size the description claims.
-            needed = sum(weight.numel() for weight in build_plain(name, options).parameters())  # type: ignore[arg-type]
-        if needed != stored_weights:
+            sizes = [weight.numel() for weight in build_plain(name, options).parameters()]
+        if sum(sizes) != stored_weights:
             raise RicochetError(f"{WEIGHTS} does not fit a {name} with {options}")
-        network = build_plain(name, options)  # type: ignore[arg-type]
+        network = build_plain(name, options)
     if task:
         network.trained_on = task  # type: ignore[assignment]
     return network

@@ -25,8 +25,7 @@ from ricochet_env.rules import Batch, RicochetError
 from ricochet_env.rules.state import ANY_ROBOT, BOTH_AXES, MAX_ROBOTS
 
 ACTIONS = 4 * MAX_ROBOTS
-LOWEST_LOG_PROBABILITY = -4.0
-"""What `RicochetExtractor` gives for an illegal or unlikely move. Less would saturate the next layer."""
+_USUAL_LONGEST = 10
 
 
 class ResNetExtractor(BaseFeaturesExtractor):
@@ -57,14 +56,15 @@ class Lent:
 
 
 class RicochetExtractor(BaseFeaturesExtractor):
-    """Gives 20 log-probabilities by action number, the estimated distance, and features of the position.
+    """Gives 20 probabilities by action, a tenth of the estimated distance, and features of the position.
 
     `network` is a `Shape`, a checkpoint's path, or a module to copy: ours, or one on the planes.
-    The log-probabilities stop at -4 unless `bounded` is false, when an illegal move has `ILLEGAL`.
+    With `scaled=False` it gives log-probabilities, which are `ILLEGAL` for illegal moves, and the distance
+    in moves. Those would saturate an ordinary layer.
     """
 
     def __init__(
-        self, observation_space: spaces.Space[Any], network: Any = None, bounded: bool = True
+        self, observation_space: spaces.Space[Any], network: Any = None, scaled: bool = True
     ) -> None:
         is_goal_env = isinstance(observation_space, spaces.Dict) and "observation" in observation_space.spaces
         _depth_of(observation_space["observation"] if is_goal_env else observation_space)  # type: ignore[index]
@@ -72,7 +72,7 @@ class RicochetExtractor(BaseFeaturesExtractor):
         summary = made.shape.action_width if isinstance(made, Network) else 0
         super().__init__(observation_space, ACTIONS + 1 + summary)
         self.network = made
-        self.register_buffer("floor", torch.tensor(LOWEST_LOG_PROBABILITY) if bounded else None)
+        self.register_buffer("scaled", torch.tensor(True) if scaled else None)
 
     def forward(self, observations: Tensor | dict[str, Tensor]) -> Tensor:
         if self._awaited:
@@ -80,9 +80,10 @@ class RicochetExtractor(BaseFeaturesExtractor):
         batch = _decode(observations)
         output = self.network(batch)
         by_action = output.logits.gather(1, torch.from_numpy(action_codes(batch)).to(output.logits.device))
-        if self.floor is not None:
-            by_action = by_action.clamp(min=self.floor)  # type: ignore[arg-type]
-        return torch.cat([by_action, output.distance[:, None], output.summary], 1)
+        distance = output.distance[:, None]
+        if self.scaled:
+            by_action, distance = by_action.exp(), distance / _USUAL_LONGEST
+        return torch.cat([by_action, distance, output.summary], 1)
 
     def apply(self, fn: Callable[[nn.Module], None]) -> Self:
         """Lets SB3's `ortho_init` pass by, which would overwrite the network's weights."""
@@ -90,9 +91,9 @@ class RicochetExtractor(BaseFeaturesExtractor):
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         self._awaited = None
-        if self.floor is not None:
-            # A model that was saved without a floor was trained without one.
-            state_dict.setdefault(f"{prefix}floor", torch.tensor(-torch.inf))
+        if self.scaled is not None:
+            # A model that was saved without this mark was trained on the unscaled features.
+            state_dict.setdefault(f"{prefix}scaled", torch.tensor(False))
         super()._load_from_state_dict(state_dict, prefix, *args)
 
 

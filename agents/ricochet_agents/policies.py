@@ -69,7 +69,7 @@ def _with_network(keywords: dict[str, Any]) -> dict[str, Any]:
     }
     return {
         "features_extractor_class": RicochetExtractor,
-        "features_extractor_kwargs": extractor | {"bounded": False},
+        "features_extractor_kwargs": extractor | {"scaled": False},
         "net_arch": [],
     } | keywords
 

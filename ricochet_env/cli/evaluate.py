@@ -6,13 +6,12 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 from ricochet_env.cli.guard import Guard
-from ricochet_env.cli.inputs import read_puzzles
+from ricochet_env.cli.inputs import SOURCES, named_source
 from ricochet_env.cli.reads import stop_before_reading
 from ricochet_env.cli.terminal import printable
-from ricochet_env.datasets.sources import is_suite
+from ricochet_env.datasets.sources import input_files
 from ricochet_env.rules import SPLITS, VARIANTS, RicochetError
 
 # Code and models. Libraries may read these in ways that Python does not see, and no result belongs in one.
@@ -43,8 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--puzzles",
         action="append",
+        default=[],
         metavar="SOURCE",
-        help="a suite, a file, -, a folder, a label folder or a generator (default: classic); may be repeated",
+        help=f"{SOURCES} (default: classic); repeat it for several files",
     )
     add("--min-length", type=int, metavar="N", help="play only puzzles whose optimum is at least N moves")
     add("--max-length", type=int, metavar="N", help="and at most N moves")
@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rule = parser.add_mutually_exclusive_group().add_argument
     rule("--allow-repeats", action="store_true", help="turn off the rule against repeating a state")
     rule("--avoid-repeats", action="store_true", help="give that rule to SB3 models too")
-    add("--max-moves", type=int, metavar="N", help="moves allowed per puzzle (default: the suite's, or 40)")
+    add("--max-moves", type=int, metavar="N", help="moves allowed per puzzle (default: 40)")
     add(
         "--regret-effort",
         type=int,
@@ -105,7 +105,7 @@ def run(args: argparse.Namespace) -> None:
     with stop_before_reading(outputs), contextlib.redirect_stdout(sys.stderr):
         result = evaluate(
             [*args.agents, *({name: seeds} for name, *seeds in args.group)],
-            _source(args.puzzles),
+            named_source(args.puzzles[0]) if len(args.puzzles) == 1 else args.puzzles or None,
             beam=args.beam,
             avoid_repeats=args.avoid_repeats or (False if args.allow_repeats else None),
             max_moves=args.max_moves,
@@ -129,19 +129,15 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps(result.summary, allow_nan=False) if args.json else printable(result.to_text()))
 
 
-def _source(names: list[str] | None) -> Any:
-    if names is None or len(names) > 1:
-        return names
-    if not is_suite(names[0]) and not os.path.exists(names[0]):
-        return read_puzzles(names[0])
-    return names[0]
-
-
 def _named_inputs(args: argparse.Namespace) -> Iterator[str | os.PathLike[str]]:
     """The files that the arguments name, and all that belongs to a run among them."""
     from ricochet_agents.checkpoints import checkpoint_folder
 
-    yield from args.puzzles or ()
+    for source in args.puzzles:
+        # A label folder may hold an earlier report.
+        yield from (
+            path for path in input_files(source) if not os.fspath(path).endswith(".html") or path == source
+        )
     for name in [*args.agents, *(seed for _, *seeds in args.group for seed in seeds), args.network or ""]:
         yield from (name, name.rpartition(":")[0])
         folder = checkpoint_folder(name)

@@ -4,6 +4,8 @@ import argparse
 import dataclasses
 from importlib import import_module
 
+from ricochet_env.cli.inputs import named_source
+
 METHODS = {
     "imitation": "learn the solver's optimal moves and distances, with DAgger",
     "ppo": "MaskablePPO, with exact shaping and a length curriculum",
@@ -23,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                 method.add_argument(
                     flag, action=argparse.BooleanOptionalAction, default=item.default, help=text
                 )
+            elif item.name in ("puzzles", "validation"):
+                text += "; repeat it for several files"
+                method.add_argument(flag, action="append", default=[], help=text, metavar="SOURCE")
             else:
                 shown = "|".join(item.metadata["choices"]) or type(item.default).__name__.upper()
                 method.add_argument(
@@ -35,9 +40,10 @@ def run(args: argparse.Namespace) -> None:
 
     keep_freed_memory()
     module = import_module(f"ricochet_agents.training.{args.method}")
-    settings = module.Settings(
-        **{item.name: getattr(args, item.name) for item in dataclasses.fields(module.Settings)}
-    )
+    values = {item.name: getattr(args, item.name) for item in dataclasses.fields(module.Settings)}
+    for name in ("puzzles", "validation"):
+        values[name] = named_source(values[name][0]) if len(values[name]) == 1 else values[name] or ""
+    settings = module.Settings(**values)
     finished = module.train(settings, args.out)
     scores = finished.history[-1]
     print(

@@ -1,14 +1,17 @@
 import json
+import math
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from ricochet_agents import Agent, ScorerAgent, evaluate, load_agent, load_episodes, load_summary
 from ricochet_agents.evaluation import running
 from ricochet_agents.players.heuristic import heuristic_scorer
-from ricochet_env import Board, Puzzle, RicochetError, deal_many, save, solve
+from ricochet_env import Board, Puzzle, RicochetError, action_values, deal_many, save, solve
 from ricochet_env.cli import main
 from ricochet_env.datasets import label, load_suite
 
@@ -188,7 +191,7 @@ def test_the_command_with_a_users_module_and_without_torch(tmp_path):
         (["random", "--count", "0"], "count"),
         (["random", "--timeout", "-1"], "timeout"),
         (["random", "--puzzles", "nowhere"], "no such file"),
-        (["random", "--puzzles", "."], "not a folder made by"),
+        (["random", "--puzzles", "empty"], "not a folder made by"),
         (["random", "--puzzles", "mini", "--variant", "full"], "cannot go with puzzles"),
         (["random", "--report", "missing/r.html"], "--report"),
         (["random", "--puzzles", "own.jsonl", "--episodes", "own.jsonl"], "would overwrite the input"),
@@ -198,6 +201,7 @@ def test_mistakes_get_one_message(words, message, tmp_path, monkeypatch, capsys)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "model.zip").write_bytes(b"PK")
+    (tmp_path / "empty").mkdir()
     save([ONE_MOVE], "own.jsonl")
     assert main(["evaluate", *words]) == 2
     out, err = capsys.readouterr()
@@ -227,3 +231,135 @@ def test_a_checkpoint_by_its_path(tmp_path):
     assert values(result[str(tmp_path / "run")]) == [1, 1, 0]  # The beam holds every state of these puzzles.
     with pytest.raises(RicochetError, match="not a checkpoint"):
         load_agent(tmp_path)
+
+
+def test_a_player_hears_when_an_episode_starts():
+    heard = []
+
+    def function(puzzle, episode_start):
+        heard.append(episode_start)
+        return solve(puzzle).moves[0]
+
+    class Player:
+        starts = False
+
+        def reset(self):
+            self.starts = True
+
+        def act(self, puzzle):
+            starts, self.starts = self.starts, False
+            return function(puzzle, starts)
+
+    class Subclass(Player, Agent):
+        pass
+
+    evaluate([function, Player, Subclass()], [TWO_MOVES, TWO_MOVES])
+    assert heard == [True, False] * 6
+    agent = load_agent(function)
+    agent.act(TWO_MOVES.play(agent.act(TWO_MOVES)))
+    agent.act(TWO_MOVES)
+    assert heard[12:] == [True, False, True]
+
+
+def test_a_function_that_gives_logits_has_the_rule_against_repeats_and_every_table_says_so():
+    agents = {"mine": lambda puzzle: np.array([3.0, 1, 0, 2]), "<b>": clockwise}
+    result = evaluate(agents, [TWO_MOVES])
+    assert values(result["mine"]) == [1, 1, 0]
+    assert result.to_text().count("mine (no repeats)") == result.to_text().count("<b>") == 4
+    assert result._repr_html_().count("<table>") == result._repr_html_().count("&lt;b&gt;") == 2
+    repeating = evaluate(agents, [TWO_MOVES], avoid_repeats=False)
+    assert values(repeating["mine"])[0] == 0 and repeating.to_text().count("mine (may repeat)") == 4
+
+
+def test_regrets_agree_with_the_action_values():
+    result = evaluate(["random", "heuristic"], "mini", count=12, max_moves=8)
+    for name, episodes in result.episodes.items():
+        per_move = []
+        for index, (puzzle, episode) in enumerate(zip(result.puzzles, episodes, strict=True)):
+            expected = []
+            for move in episode.moves:
+                expected.append(action_values(puzzle)[move] - solve(puzzle).length)
+                puzzle = puzzle.play(move)
+            assert result.regrets(name, index) == expected and result.total_regrets[name][index] == sum(
+                expected
+            )
+            per_move.append(np.mean(expected))
+        assert result[name]["regret"]["value"] == pytest.approx(np.mean(per_move))
+    assert result["random"]["regret"]["value"] > 0.5
+
+
+def test_a_dead_end_and_an_unknown_regret_are_counted_apart_and_stay_valid_json(tmp_path):
+    def refuse(constant):
+        raise AssertionError(constant)
+
+    # From the middle, the robot can reach the middle of a side only with its first move.
+    trap = Puzzle(Board.build(3, 3), {"red": (1, 1)}, ("red", (0, 1)), metadata={"id": float("nan")})
+    result = evaluate({"a": lambda puzzle: ["red:E", "red:S"]}, [trap, ONE_MOVE_SOUTH, UNSOLVABLE])
+    assert [result.regrets("a", index) for index in range(3)] == [[math.inf, 0], [2, 0], [None, None]]
+    assert (result["a"]["regret"]["value"], result["a"]["dead_ends"], result["a"]["regret_unknown"]) == (
+        1,
+        1,
+        0,
+    )
+    result.save_episodes(tmp_path / "e.jsonl", regrets=True)
+    result.save_summary(tmp_path / "s.json")
+    lines = [
+        json.loads(line, parse_constant=refuse) for line in (tmp_path / "e.jsonl").read_text().splitlines()
+    ]
+    assert [(line["regret"], line["dead_end"], line["regrets"]) for line in lines[:2]] == [
+        (None, True, [None, 0]),
+        (2, False, [2, 0]),
+    ]
+    assert json.loads((tmp_path / "s.json").read_text(), parse_constant=refuse) == result.summary
+    assert (
+        evaluate({"a": lambda puzzle: ["red:E"]}, [ONE_MOVE_SOUTH], regret_effort=0)["a"]["regret_unknown"]
+        == 1
+    )
+
+
+def test_the_long_pool_is_not_solved_again(monkeypatch, tmp_path):
+    monkeypatch.setattr(running, "solve", None)
+    result = evaluate("random", "long-train", count=2, min_length=14, max_moves=2, regret_effort=0)
+    assert [optimum.length for optimum in result.optima] == [p.metadata["length"] for p in result.puzzles]
+    assert result["random"]["by_length"][0]["length"] >= 14 and result["random"]["by_robots"] == []
+    result.save_report(tmp_path / "r.html")
+    assert "No solution is stored" in (tmp_path / "r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "keen.py:play --report keen.py",
+        "keen:play --episodes link",
+        "keen:play --report keen.cfg",
+        "run --report run/checkpoint.json",
+        "run/weights.safetensors --episodes run/config.json",
+        "random --group seeds run --episodes run/training.safetensors",
+        "random --puzzles levels --episodes levels/own.jsonl",
+        "random --puzzles sweep:levels/own.jsonl --episodes levels/own.jsonl",
+    ],
+)
+def test_no_input_is_overwritten(words, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.delitem(sys.modules, "keen", raising=False)
+    Path("keen.py").write_text(
+        "def play(puzzle):\n    with open('keen.cfg') as file:\n        return file.read()\n"
+    )
+    Path("keen.cfg").write_text("red:E")
+    Path("link").symlink_to("keen.py")
+    shutil.copytree(DATA / "run-v1", "run")
+    Path("levels").mkdir()
+    save([ONE_MOVE], "levels/own.jsonl")
+    target = Path(words.split()[-1])
+    before = target.read_bytes()
+    assert main(["evaluate", *words.split(), "--count", "1"]) == 2
+    assert "would overwrite" in capsys.readouterr().err and target.read_bytes() == before
+
+
+def test_an_earlier_result_may_be_overwritten(tmp_path):
+    for name in "e.jsonl", "r.html":
+        (tmp_path / name).write_text("old")
+    outputs = ["--episodes", str(tmp_path / "e.jsonl"), "--regrets", "--report", str(tmp_path / "r.html")]
+    assert not main(["evaluate", "optimal", "--count", "1", *outputs])
+    assert set(load_episodes(tmp_path / "e.jsonl")[0]["regrets"]) == {0}

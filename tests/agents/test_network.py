@@ -5,6 +5,7 @@ import pytest
 import torch
 from naive import random_puzzle
 
+from ricochet_agents.allocator import keep_freed_memory
 from ricochet_agents.checkpoints import load_network
 from ricochet_agents.network import Network, Shape, model
 from ricochet_agents.network.geometry import make_views
@@ -70,3 +71,9 @@ def test_the_pretrained_weights_play_well(variant):
     plans = play_greedily(load_network("pretrained").score, batch)
     assert plans.solved.mean() > 0.96
     assert ((plans.moves >= 0).sum(axis=1) == solve_batch(batch).length).mean() > 0.8
+
+
+def test_making_a_network_leaves_the_allocator_alone():
+    keep_freed_memory.cache_clear()
+    Network(Shape(1, 4, 4)).score(random_batch(1))
+    assert keep_freed_memory.cache_info().misses == 0

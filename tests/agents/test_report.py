@@ -47,3 +47,23 @@ def test_a_report_needs_no_puzzle_with_an_optimum(tmp_path):
     unsolvable = Puzzle(Board.build(3, 3), {"red": (0, 0)}, ("red", (1, 1)))
     evaluate(["random", "optimal"], [unsolvable]).save_report(tmp_path / "report.html")
     assert "Unsolvable, and left out of the shares: 1" in (tmp_path / "report.html").read_text()
+
+
+def test_a_replay_steps_by_buttons_and_marks_the_first_mistake(page, tmp_path):  # noqa: F811
+    puzzle = Puzzle(Board.build(4, 4), {"red": (0, 0)}, ("red", (3, 3)))
+    evaluate(lambda p: ["red:E", "red:W", "red:S", "red:E"], [puzzle]).save_report(tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    own = page.locator(".replay").first
+    assert own.locator(".mistake").inner_text() == "First mistake: move 2, red:W, throws away 2 moves."
+    assert own.locator(".previous").is_disabled()
+
+    def shown():
+        labels = own.locator(".picture text[font-weight=bold]").all_text_contents()
+        return own.locator("output").inner_text(), {label for label in labels if label.isdigit()}
+
+    own.locator(".regrets .first").click()
+    assert shown() == ("move 2: red:W", {"2"})
+    own.locator(".next").click()
+    assert shown() == ("move 3: red:S", {"3"})
+    own.locator(".previous").click(click_count=2)
+    assert shown() == ("move 1: red:E", {"1"})

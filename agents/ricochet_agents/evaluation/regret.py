@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from ricochet_agents.evaluation.episodes import Episode
 from ricochet_env.rules import Puzzle, pack
-from ricochet_env.solver import OPTIMAL, UNSOLVABLE, solve_batch
+from ricochet_env.solver import solve_batch
 
 EFFORT = 3_000_000
 """The solver's steps for one position, about a second. Unlike a timeout, it ends alike on every machine."""
@@ -56,5 +56,5 @@ def _length_of(position: Puzzle, effort: int) -> float | None:
         return 0
     if not effort:
         return None
-    labels = solve_batch(pack([position]), effort=effort)
-    return {OPTIMAL: int(labels.length[0]), UNSOLVABLE: math.inf}.get(labels.status[0])
+    distance = solve_batch(pack([position]), effort=effort).distance[0]
+    return None if math.isnan(distance) else int(distance) if math.isfinite(distance) else math.inf

@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
+from ricochet_agents.dealing import deal_within
 from ricochet_agents.evaluation import regret
 from ricochet_agents.evaluation.episodes import Episode, play_episodes
 from ricochet_agents.evaluation.results import Evaluation
@@ -18,8 +20,19 @@ from ricochet_agents.evaluation.seeds import group_seeds
 from ricochet_agents.players.agent import MAX_MOVES, MOST_MOVES, Agent
 from ricochet_agents.players.baselines import SOLVER_TIMEOUT, OptimalAgent
 from ricochet_agents.players.loading import load_agent
-from ricochet_agents.selection import Lengths, dealt_puzzles, first_within
-from ricochet_agents.sources import Source
+from ricochet_env.datasets.sources import (
+    Pool,
+    is_label_folder,
+    is_suite,
+    iter_source,
+    open_puzzles,
+    resolve,
+    take_pool,
+)
+from ricochet_env.datasets.suites import suite_version
+from ricochet_env.generation import PuzzleGenerator, Source
+from ricochet_env.generation.adapters import SweepSource
+from ricochet_env.generation.ranges import NOT_FOUND, LengthRange
 from ricochet_env.rules import Dealer, Move, Puzzle, RicochetError, checks
 from ricochet_env.solver import solve
 
@@ -59,9 +72,9 @@ def evaluate(
         beam: The search width for `heuristic`, networks and checkpoints.
         avoid_repeats: Whether agents that give logits avoid going back to a state of the episode.
             By default all do but SB3 models.
-        max_moves: The moves allowed per puzzle (default: the suite's own limit, or 40).
+        max_moves: The moves allowed per puzzle (default: 40).
         variant: What to deal (default: classic).
-        split: Whose boards to deal on (default: test).
+        split: Whose boards to deal on (default: test), or to generate on (default: the generator's).
         count: How many puzzles to deal or generate (default: 1,000), or to take from the start of a list.
         seed: For dealing and generating, and for `random` (default: 0).
         min_length: Play only puzzles whose optimal length is at least this.
@@ -72,63 +85,88 @@ def evaluate(
             episodes have a regret.
         progress: Whether to show progress bars.
     """
-    max_moves = None if max_moves is None else checks.integer("max_moves", max_moves, 1, MOST_MOVES)
+    max_moves = MAX_MOVES if max_moves is None else checks.integer("max_moves", max_moves, 1, MOST_MOVES)
     count = None if count is None else checks.integer("count", count, 1, MAX_PUZZLES)
     seed = None if seed is None else checks.integer("seed", seed, 0)
     regret_effort = checks.integer("regret_effort", regret_effort, 0)
-    lengths = Lengths(min_length, max_length).checked()
+    lengths = LengthRange.checked(min_length, max_length)
     if timeout is not None and not (isinstance(timeout, Real) and timeout >= 0):
         raise RicochetError(f"timeout: expected a number of seconds, at least 0, got {timeout!r}")
     if puzzles is None and (variant, split, seed) == (None, None, None):
         puzzles = "classic"
-    if puzzles is not None and (variant, split) != (None, None):
-        raise RicochetError("variant and split are for dealing, so they cannot go with puzzles")
 
-    source = None if puzzles is None else Source(puzzles)
+    description, pool = (
+        _deal(variant, split, count, seed or 0, lengths)
+        if puzzles is None
+        else _take(puzzles, variant, split, count, seed or 0, lengths)
+    )
+    description += f" ({lengths})" * lengths.filters
     load = functools.partial(
         load_agent, beam=beam, avoid_repeats=avoid_repeats, seed=seed or 0, network=network
     )
     players, groups = _load_players(agents, load, timeout)
-    description, chosen = _choose_puzzles(source, variant, split, count, seed or 0, lengths)
-    max_moves = max_moves or (source and source.max_moves) or MAX_MOVES
-    # Anybody can write a length into a file, so only our own labels are believed.
-    labelled = source is not None and source.labelled
-    optima = [
-        _stored_optimum(puzzle) if labelled else _find_optimum(puzzle, timeout)
-        for puzzle in tqdm(chosen, "solving", unit=" puzzles", leave=False, disable=labelled or not progress)
-    ]
+    chosen = pool.puzzles
+    optima = _optima(pool, is_suite(puzzles) or is_label_folder(puzzles), timeout, progress)
     episodes = {name: _play(name, agent, chosen, max_moves, progress) for name, agent in players.items()}
     options = {name: _options(agent) for name, agent in players.items()}
     return Evaluation(description, max_moves, chosen, optima, episodes, options, groups, regret_effort)
 
 
-def _choose_puzzles(
-    source: Source | None,
-    variant: str | None,
-    split: str | None,
-    count: int | None,
-    seed: int,
-    lengths: Lengths,
-) -> tuple[str, list[Puzzle]]:
+def _deal(
+    variant: str | None, split: str | None, count: int | None, seed: int, lengths: LengthRange
+) -> tuple[str, Pool]:
     """A description of the puzzles, and the puzzles."""
-    offered: Iterable[Puzzle]
-    if source is None:
-        dealer = Dealer("classic" if variant is None else variant, "test" if split is None else split)
-        description = f"{dealer.variant} dealt from the {dealer.split} split with seed {seed}"
-        offered, count = dealt_puzzles(dealer, seed), count or DEALT_COUNT
-    elif source.puzzles is None:
-        description = f"{source.description} with seed {seed}"
-        offered, count = source.sample(count or DEALT_COUNT, seed), count or DEALT_COUNT
-    else:
-        description, offered = source.description, source.puzzles
+    dealer = Dealer("classic" if variant is None else variant, "test" if split is None else split)
+    count = count or DEALT_COUNT
     if lengths.filters:
-        labelled = source is not None and source.labelled
-        offered = [puzzle for puzzle, _ in first_within(offered, count, lengths, labelled)]
-        description += f", {lengths}"
-    chosen = list(itertools.islice(offered, count or MAX_PUZZLES + 1))
-    if not 1 <= len(chosen) <= MAX_PUZZLES:
-        raise RicochetError(f"puzzles: there are {'too many, so give a count' if chosen else 'none'}")
-    return description, chosen
+        dealt = deal_within(dealer, seed, count, lengths).puzzles
+    else:
+        dealt = dealer.unpack(dealer.batch(seed, count).states)
+    return f"{dealer.variant} dealt from the {dealer.split} split with seed {seed}", _without_lengths(dealt)
+
+
+def _take(
+    puzzles: Any, variant: str | None, split: str | None, count: int | None, seed: int, lengths: LengthRange
+) -> tuple[str, Pool]:
+    """Likewise from a source. Only lengths that spare a long search are kept, as solving gives a plan too."""
+    opened = resolve(puzzles)
+    if not (
+        isinstance(opened, Source | Pool) or lengths.filters
+    ):  # A long file is read only as far as needed.
+        opened = _without_lengths(list(itertools.islice(iter_source(opened), count or MAX_PUZZLES + 1)))
+    opened = open_puzzles(opened)
+    if isinstance(opened, PuzzleGenerator) and split is not None and variant is None:
+        puzzles = opened = opened.replace(split=split)
+    elif split is not None or variant is not None:
+        raise RicochetError("variant and split are for dealing, so they cannot go with puzzles")
+    endless = isinstance(opened, Source)
+    pool = take_pool(opened, count or (DEALT_COUNT if endless else MAX_PUZZLES + 1), seed, lengths)
+    if not 1 <= len(pool.puzzles) <= MAX_PUZZLES:
+        raise RicochetError(f"puzzles: there are {'too many, so give a count' if pool.puzzles else 'none'}")
+    if is_suite(puzzles):
+        description = suite_version(puzzles)
+    elif isinstance(puzzles, str | os.PathLike | PuzzleGenerator):
+        description = os.fspath(puzzles) if isinstance(puzzles, os.PathLike) else str(puzzles)
+    else:
+        description = "the given source" if endless else "the given puzzles"
+    keeps_lengths = isinstance(opened, SweepSource) or isinstance(puzzles, Pool)
+    return description + f" with seed {seed}" * endless, pool if keeps_lengths else _without_lengths(
+        pool.puzzles
+    )
+
+
+def _without_lengths(puzzles: list[Puzzle]) -> Pool:
+    return Pool(puzzles, np.full(len(puzzles), NOT_FOUND))
+
+
+def _optima(pool: Pool, labelled: bool, timeout: float | None, progress: bool) -> list[Optimum]:
+    if labelled:  # Anybody can write a length into a file, so only our own labels are believed.
+        return list(map(_stored_optimum, pool.puzzles))
+    bar = tqdm(pool.puzzles, "solving", unit=" puzzles", leave=False, disable=not progress)
+    return [
+        Optimum("optimal", length, []) if length >= 0 else _find_optimum(puzzle, timeout)
+        for puzzle, length in zip(bar, pool.lengths.tolist(), strict=True)
+    ]
 
 
 def _load_players(

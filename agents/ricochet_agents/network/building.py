@@ -10,8 +10,9 @@ from ricochet_agents.network.planes import TrainedOn
 from ricochet_agents.network.recurrent import RecurrentNet
 from ricochet_agents.network.resnet import ResNet
 from ricochet_agents.network.transformer import AxialTransformer
-from ricochet_agents.references import REFERENCE, import_reference, parameters_of, required_by
+from ricochet_agents.signatures import parameters_of, required_by
 from ricochet_env.observations import PLANES
+from ricochet_env.references import import_reference, is_reference
 from ricochet_env.rules import RicochetError, checks
 from ricochet_env.rules.errors import brief
 
@@ -34,9 +35,9 @@ def build_network(network: Any, task: TrainedOn | None = None) -> nn.Module:
     if isinstance(network, str):
         if plain := parse_plain(network):
             return build_plain(*plain)
-        if not REFERENCE.fullmatch(network):
+        if not is_reference(network):
             raise RicochetError(f"network: expected {', '.join(PLAIN)} or file.py:factory, got {network!r}")
-        network = import_reference("network", network)
+        network = import_reference(network, "network")
     if callable(network) and not isinstance(network, nn.Module):
         network = _call_factory(network, task)
     if not isinstance(network, nn.Module):
@@ -49,7 +50,7 @@ def build_network(network: Any, task: TrainedOn | None = None) -> nn.Module:
 def parse_plain(text: str) -> tuple[str, dict[str, Any]] | None:
     """The name and options in a text such as `"resnet:width=64"`, or None if it is of another kind."""
     name, _, listed = text.partition(":")
-    if name.lower() not in PLAIN or REFERENCE.fullmatch(text):
+    if name.lower() not in PLAIN or is_reference(text):
         return None
     pairs = (option.partition("=") for option in listed.split(",") if option.strip())
     return name.lower(), {

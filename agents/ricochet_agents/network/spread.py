@@ -88,7 +88,7 @@ class _Links(NamedTuple):
 
 
 @inline
-def _wish_row(token: int, role: int) -> int:
+def _wish_row(token: Any, role: int) -> int:
     return _ROLES * token + role
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ricochet_agents.players.agent import Agent, NoMoveError, start_episode, to_move
 from ricochet_agents.players.observing import observer_for
-from ricochet_agents.references import parameters_of
+from ricochet_agents.signatures import parameters_of
 from ricochet_env.rules import Move, Puzzle, RicochetError
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ricochet_agents.references import required_by
+from ricochet_agents.signatures import required_by
 from ricochet_env.rules import Batch, Move, Puzzle, RicochetError, checks
 from ricochet_env.rules.state import ABSENT, MAX_ROBOTS
 

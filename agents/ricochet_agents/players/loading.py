@@ -13,8 +13,9 @@ from ricochet_agents.players.agent import Agent
 from ricochet_agents.players.heuristic import heuristic_scorer
 from ricochet_agents.players.scorer_agent import ScorerAgent
 from ricochet_agents.players.search import MAX_WIDTH
-from ricochet_agents.references import REFERENCE, import_reference, parameters_of, required_by
+from ricochet_agents.signatures import parameters_of, required_by
 from ricochet_env.extras import require_extra
+from ricochet_env.references import import_reference, is_reference
 from ricochet_env.rules import RicochetError, checks, deal
 from ricochet_env.rules.errors import brief
 
@@ -60,8 +61,8 @@ def _load_named(agent: str | os.PathLike[str], avoid_repeats: bool | None, seed:
         return baselines.RandomAgent(seed) if built_in == "random" else baselines.OptimalAgent()
     if built_in == "heuristic":
         return ScorerAgent(heuristic_scorer, built_in)
-    if not built_in and not os.path.exists(name) and REFERENCE.fullmatch(name):
-        loaded = copy.copy(_adapt(import_reference("agent", name), name, avoid_repeats))
+    if not built_in and is_reference(name):
+        loaded = copy.copy(_adapt(import_reference(name, "agent"), name, avoid_repeats))
         loaded.name = name
         return loaded
     if not built_in:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ricochet_agents.players.agent import MAX_MOVES, MOST_MOVES
-from ricochet_env.rules import MOVES, Batch, Move, Puzzle, check_batch, checks, pack
+from ricochet_env.rules import MOVES, Batch, Move, Puzzle, check_batch, checks, pack, position_keys
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import landings, play_moves, solved
 
@@ -46,9 +46,9 @@ def play_greedily(
         current = Batch(batch.grids, states)
         scores, _ = score_moves(scorer, current)
         if avoid_repeats:
-            visited[playing, depth] = _keys(states)
+            visited[playing, depth] = position_keys(states)
             parents, codes, children = _successors(current, scores)
-            repeats = (visited[playing[parents], : depth + 1] == _keys(children)[:, None]).any(axis=1)
+            repeats = (visited[playing[parents], : depth + 1] == position_keys(children)[:, None]).any(axis=1)
             scores[parents[repeats], codes[repeats]] += 2 * _HOPELESS
         chosen = np.where(np.isfinite(scores).any(axis=1), scores.argmax(axis=1), -1)
         plans.moves[playing, depth] = chosen
@@ -100,7 +100,7 @@ def score_moves(scorer: Scorer, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     scores, distances = np.empty((len(batch.states), MOVE_CODES)), np.empty(len(batch.states))
     for first in range(0, len(batch.states), STATES_PER_PASS):
         part = slice(first, first + STATES_PER_PASS)
-        scores[part], distances[part] = scorer(Batch(batch.grids, batch.states[part]))
+        scores[part], distances[part] = scorer(batch.take(part))
     scores = np.where(landings(batch) >= 0, np.nan_to_num(scores, nan=_HOPELESS, neginf=_HOPELESS), -np.inf)
     return scores, np.nan_to_num(distances, nan=-_HOPELESS, posinf=-_HOPELESS)
 
@@ -117,12 +117,12 @@ def _search_together(
     states = batch.states[owners]
     totals = np.zeros(len(owners))
     lines = np.empty((len(owners), 0), np.int8)
-    seen_owners, seen_keys = owners, _keys(states)
+    seen_owners, seen_keys = owners, position_keys(states)
     for depth in range(1, plans.moves.shape[1] + 1):
         beam = Batch(batch.grids, states)
         scores, distances = score_moves(scorer, beam)
         parents, codes, states = _successors(beam, scores)
-        owners, keys = owners[parents], _keys(states)
+        owners, keys = owners[parents], position_keys(states)
         totals = totals[parents] + scores[parents, codes]
         lines = np.column_stack([lines[parents], codes.astype(np.int8)])
         won = solved(states)
@@ -162,10 +162,4 @@ def _no_plans(batch: Batch, max_moves: int) -> Plans:
 def _successors(batch: Batch, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For every legal move: the row it is played in, its code, and the state after it."""
     parents, codes = np.nonzero(np.isfinite(scores))
-    return parents, codes, play_moves(Batch(batch.grids, batch.states[parents]), codes).states
-
-
-def _keys(states: np.ndarray) -> np.ndarray:
-    """uint64 (N,), equal for equal states of one puzzle: per robot, 10 bits of cell and 2 of axes."""
-    robots = (states["cells"] & 1023).astype(np.uint64) << np.uint64(2) | states["axes"]
-    return (robots << np.arange(0, 60, 12, dtype=np.uint64)).sum(axis=1)
+    return parents, codes, play_moves(batch.take(parents), codes).states

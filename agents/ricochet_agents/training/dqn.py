@@ -64,9 +64,9 @@ def train(
         max_episode_steps=settings.episode_steps,
         reward=settings.reward,
         goal_conditioned=settings.her,
-        min_length=settings.lengths.low,
-        max_length=settings.lengths.high,
-        **task.env_keywords(),
+        min_length=settings.lengths.min_length,
+        max_length=settings.lengths.max_length,
+        **task.env_keywords,
     )
     validation = task.validation(settings)
     with open_run(out, "dqn", settings, settings.steps, task, module) as run:
@@ -96,11 +96,7 @@ def train(
         model.set_random_seed(run.seed)
 
         while run.progress < 1:
-            model.learn(
-                run.steps_before_validation(_STEPS_BETWEEN_LOGS),
-                episodes,
-                log_interval=None,
-                reset_num_timesteps=False,
-            )  # type: ignore[arg-type]
+            steps = run.steps_before_validation(_STEPS_BETWEEN_LOGS)
+            model.learn(steps, episodes, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
             run.advance(model.num_timesteps, episodes.take_metrics())
     return run

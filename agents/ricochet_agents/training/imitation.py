@@ -16,12 +16,12 @@ from torch.nn import functional
 from ricochet_agents.network import ILLEGAL, Output
 from ricochet_agents.network.hardware import pick_device
 from ricochet_agents.network.planes import as_batch_network
-from ricochet_agents.selection import EFFORT
 from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_agents.training.run import Run, first_network, gives_value, open_run
 from ricochet_agents.training.settings import CommonSettings, setting
 from ricochet_agents.training.task import Task, task_of
-from ricochet_env.rules import Batch, RicochetError
+from ricochet_env.datasets.sources import EFFORT
+from ricochet_env.rules import Batch, RicochetError, pack
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import play_moves
 from ricochet_env.solver import LIMIT, OPTIMAL, solve_batch
@@ -49,7 +49,7 @@ class Episodes:
     def __init__(self, settings: Settings, task: Task | list[str]) -> None:
         self.settings, self.random = settings, np.random.default_rng(settings.seed)
         self.task = task if isinstance(task, Task) else task_of(settings, task)
-        self.pool = self.task.deal(0, self.random)
+        self.pool = pack([])
         # The defaults of `effort` and `focus_length` suit the game as dealt. Other puzzles need them fitted.
         self._as_dealt = self.task.fingerprint is None and not settings.lengths.filters
         self.effort = settings.effort if self._as_dealt else self._fitting_effort()
@@ -81,7 +81,7 @@ class Episodes:
         wanted = max((settings.episodes - self.pool.size) * settings.effort // self.effort, 1)
         batch = Batch.join([self.pool, self.task.deal(2 * wanted, self.random)])
         fresh = np.arange(batch.size) >= self.pool.size
-        labels = solve_batch(batch, settings.lengths.high, effort=self.effort, first_moves=True)
+        labels = solve_batch(batch, settings.lengths.max_length, effort=self.effort, first_moves=True)
         usable = (labels.status == OPTIMAL) & (labels.length >= np.where(fresh, settings.min_length, 0))
         focus = settings.focus_length
         if not self._as_dealt and usable.any():

@@ -24,7 +24,8 @@ class MuonWithAdam(torch.optim.Optimizer):
     """
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
-        matrices, others = [], []
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
         for parameter in parameters:
             is_matrix = parameter.dim() >= 2 and min(parameter.flatten(1).shape) > 2
             (matrices if is_matrix else others).append(parameter)

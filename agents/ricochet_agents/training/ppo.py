@@ -91,7 +91,7 @@ def train(
         reward=settings.reward,
         gamma=settings.gamma,
         shaping_cap=settings.shaping_cap,
-        **task.env_keywords(),
+        **task.env_keywords,
     )
     # Scaling the returns lets one set of settings serve all three rewards.
     env = VecNormalize(games, norm_obs=False, gamma=settings.gamma)

@@ -201,7 +201,7 @@ def open_run(
 def first_network(settings: CommonSettings, task: Task | None = None, teaches_distance: bool = False) -> Any:
     """The network that a run starts from. One on the planes is tried on the task, and told about it."""
     torch.manual_seed(settings.seed)
-    note = task and TrainedOn(task.rows, task.cols, task.robots)
+    note = TrainedOn(task.rows, task.cols, task.robots) if task else None
     if is_unset(settings.network):
         network = load_network(settings.init) if settings.init else Network(settings.shape)
     else:
@@ -254,7 +254,7 @@ def _refuse_other_run(run: Run) -> None:
     ours = run_config.recipe_of(run.config)
     for name, value in theirs.items():
         if ours.get(name) != value and not _extends(name, value, ours.get(name)):
-            name_shown = {"task": "checksum of puzzles", "architecture": "network"}.get(name, name)
+            name_shown = {"task": "set of puzzles", "architecture": "network"}.get(name, name)
             raise RicochetError(
                 f"{folder} holds another run: its {name_shown} is {value!r}, not {ours.get(name)!r}; "
                 "choose another folder"

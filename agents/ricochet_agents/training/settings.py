@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from ricochet_agents.network import Shape
-from ricochet_agents.selection import Lengths
 from ricochet_agents.training.optimizer import OPTIMIZERS
+from ricochet_env.generation.ranges import LengthRange
 from ricochet_env.rules import RicochetError, checks
 from ricochet_env.rules.errors import brief
 
@@ -35,7 +35,7 @@ class CommonSettings:
         "instead of ours: resnet, transformer, recurrent (options: resnet:width=64) or file.py:factory",
     )
     puzzles: Any = setting(
-        "", "instead of the variant: a suite, a file, a folder, a label folder or a generator"
+        "", "instead of the variant: a set, a file, a folder, generate:..., sweep:FILE or file.py:function"
     )
     min_length: int = setting(0, "never start from, or validate on, shorter puzzles than this")
     max_length: int = setting(0, "never start from, or validate on, longer puzzles than this; 0 for no limit")
@@ -74,12 +74,11 @@ class CommonSettings:
                     raise RicochetError(f"{name}: expected a number from {low} to {high}, got {brief(value)}")
             elif item.type is str and not isinstance(value, str):
                 raise RicochetError(f"{name}: expected text, got {brief(value)}")
-        self.shape  # noqa: B018  (it checks the sizes)
-        self.lengths.checked()
+        self.shape, self.lengths  # noqa: B018  (they check their parts)
 
     @property
-    def lengths(self) -> Lengths:
-        return Lengths(self.min_length or None, self.max_length or None)
+    def lengths(self) -> LengthRange:
+        return LengthRange.checked(self.min_length or None, self.max_length or None)
 
     @property
     def shape(self) -> Shape:

@@ -1,18 +1,22 @@
 """The puzzles that a run trains on, and those that it validates on."""
 
+import abc
 import logging
 import zlib
 from typing import Any
 
 import numpy as np
 
-from ricochet_agents.selection import Lengths, first_within
-from ricochet_agents.sources import Source
+from ricochet_agents.dealing import deal_within
 from ricochet_agents.training.settings import CommonSettings, is_unset
 from ricochet_agents.training.validation import Validation
-from ricochet_env.rules import Batch, Dealer, Puzzle, RicochetError, pack
+from ricochet_env.datasets.sources import Pool, is_shipped_pool, is_suite, open_puzzles, take_pool
+from ricochet_env.generation import PuzzleGenerator, Source
+from ricochet_env.generation.ranges import ANY_LENGTH, LengthRange
+from ricochet_env.generation.source import extent_of
+from ricochet_env.rules import Batch, Dealer, RicochetError, pack
 
-# A smaller list is not worth splitting.
+# A shorter list is not worth splitting.
 _FEWEST_TO_SPLIT = 200
 _HELD_OUT_SHARE = 0.1
 # No run's seed is as large.
@@ -21,160 +25,150 @@ _VALIDATION_SEED = 2**62
 _log = logging.getLogger("ricochet_agents")
 
 
-class Task:
+class Task(abc.ABC):
     """Make one with `task_of`."""
 
+    lengths: LengthRange
     rows: int
+    """The most rows, columns and robots of any puzzle."""
     cols: int
     robots: int
+    env_keywords: dict[str, Any]
+    """For an environment that plays these puzzles, apart from the length range."""
     fingerprint: str | None = None
     """Tells these puzzles from others, however they were named. None for the dealt ones."""
 
-    def __init__(self, lengths: Lengths) -> None:
-        self.lengths = lengths
-
+    @abc.abstractmethod
     def deal(self, count: int, random: np.random.Generator) -> Batch:
-        """About `count` starts. Some may be outside the length range."""
-        raise NotImplementedError
+        """About `count` starts. Dealt ones may lie outside the length range."""
 
     def trial(self, count: int) -> Batch:
-        """Some starts, the same at every call."""
+        """Some starts within the range, the same at every call."""
         return self.deal(count, np.random.default_rng(0))
-
-    def env_keywords(self) -> dict[str, Any]:
-        """The environment that plays these puzzles, apart from the length range."""
-        raise NotImplementedError
-
-    def own_validation(self, count: int) -> Validation:
-        """On puzzles like these that training does not see."""
-        raise NotImplementedError
 
     def validation(self, settings: CommonSettings) -> Validation:
         if is_unset(settings.validation):
-            return self.own_validation(settings.val_puzzles)
-        return _validation_from(Source(settings.validation), settings.val_puzzles, Lengths())
+            return self._own_validation(settings.val_puzzles)
+        return _validation_on(open_puzzles(settings.validation), settings.val_puzzles, ANY_LENGTH)
+
+    @abc.abstractmethod
+    def _own_validation(self, count: int) -> Validation:
+        """On puzzles like these that training does not see."""
 
 
 class _Dealt(Task):
-    def __init__(self, variants: list[str], lengths: Lengths) -> None:
-        super().__init__(lengths)
-        self._dealers = [Dealer(variant, "train") for variant in variants]
+    def __init__(self, variants: list[str], lengths: LengthRange) -> None:
+        self.lengths, self._dealers = lengths, [Dealer(variant, "train") for variant in variants]
         if len({dealer.deck.side for dealer in self._dealers}) > 1:
             raise RicochetError("variant: mini cannot be mixed with the real boards")
         self.rows = self.cols = self._dealers[0].deck.side
         self.robots = max(dealer.deck.robots for dealer in self._dealers)
+        self.env_keywords = {"variant": variants[0]}
 
     def deal(self, count: int, random: np.random.Generator) -> Batch:
         share = -(-count // len(self._dealers))
         return Batch.join(dealer.batch(int(random.integers(2**62)), share) for dealer in self._dealers)
 
-    def env_keywords(self) -> dict[str, Any]:
-        return {"variant": self._dealers[0].variant}
+    def trial(self, count: int) -> Batch:
+        return pack(deal_within(self._dealers[0], 0, count, self.lengths).puzzles)
 
-    def own_validation(self, count: int) -> Validation:
+    def _own_validation(self, count: int) -> Validation:
         variants = [dealer.variant for dealer in self._dealers]
-        return Validation(variants, count, self.lengths.high, self.lengths.low)
+        return Validation(variants, count, self.lengths.max_length, self.lengths.min_length)
 
 
 class _Listed(Task):
-    """A suite, files, a label folder or a list."""
+    """A shipped set, files, a label folder or a list."""
 
-    def __init__(self, puzzles: list[Puzzle], labelled: bool, lengths: Lengths, hold_out: bool) -> None:
-        super().__init__(lengths)
-        if lengths.filters:
-            puzzles = [puzzle for puzzle, _ in first_within(puzzles, None, lengths, labelled)]
-        self._labelled = labelled
-        self._puzzles, held_out = _split(puzzles) if hold_out else (puzzles, [])
-        self._batch = pack(self._puzzles)
-        self.rows, self.cols, self.robots = np.max(list(map(_extent, self._puzzles)), axis=0).tolist()
-        # A network of a fixed size could not play any other.
-        self._held_out = [
-            p for p in held_out if (np.array(_extent(p)) <= (self.rows, self.cols, self.robots)).all()
-        ]
-        self.fingerprint = _fingerprint(self._batch)
+    def __init__(self, pool: Pool, lengths: LengthRange, holds_out: bool) -> None:
+        if not pool.puzzles:
+            raise RicochetError("puzzles: there are none")
+        self.lengths, pool = lengths, take_pool(pool, None, None, lengths)
+        held = _rows_to_hold_out(pool) if holds_out else np.zeros(len(pool.puzzles), bool)
+        self._pool, self._held_out = _take(pool, np.flatnonzero(~held)), _take(pool, np.flatnonzero(held))
+        self._batch = pack(self._pool.puzzles)
+        self.rows, self.cols, self.robots = extent_of(self._batch.states)
+        self.env_keywords, self.fingerprint = {"puzzles": self._pool}, _checksum(self._batch)
 
     def deal(self, count: int, random: np.random.Generator) -> Batch:
         return self._batch.take(random.integers(self._batch.size, size=count))
 
-    def env_keywords(self) -> dict[str, Any]:
-        return {"puzzles": self._puzzles}
-
-    def own_validation(self, count: int) -> Validation:
-        if not self._held_out:
+    def _own_validation(self, count: int) -> Validation:
+        # A network of a fixed size could not play any other.
+        fitting = [
+            row
+            for row, puzzle in enumerate(self._held_out.puzzles)
+            if puzzle.board.rows <= self.rows
+            and puzzle.board.cols <= self.cols
+            and len(puzzle.robots) <= self.robots
+        ]
+        if not fitting:
             _log.warning(
                 "There are too few puzzles to hold some out, so validation plays the training puzzles."
             )
-        return Validation.on(
-            first_within(_shuffled(self._held_out or self._puzzles), count, Lengths(), self._labelled)
+        return _validation_on(
+            _take(self._held_out, np.array(fitting)) if fitting else self._pool, count, ANY_LENGTH
         )
 
 
 class _Endless(Task):
     """A generator, a sweep or a function."""
 
-    def __init__(self, source: Source, lengths: Lengths) -> None:
-        super().__init__(lengths)
-        self._source = source
-        sample = source.sample(64, 0)
-        self.rows, self.cols, self.robots = np.max(list(map(_extent, sample)), axis=0).tolist()
-        self.fingerprint = _fingerprint(pack(sample))
+    def __init__(self, source: Source, lengths: LengthRange) -> None:
+        source.require(lengths)
+        self.lengths, self._source, self.env_keywords = lengths, source, {"puzzles": source}
+        self.rows, self.cols, self.robots = source.rows, source.cols, source.robots
+        if isinstance(source, PuzzleGenerator):
+            self.fingerprint = str(source)
+        else:  # A function that takes its chances from elsewhere cannot be recognised.
+            first, again = (_checksum(pack(source.sample(8, 0))) for _ in range(2))
+            self.fingerprint = first if first == again else "unseeded"
 
     def deal(self, count: int, random: np.random.Generator) -> Batch:
-        return pack(self._source.sample(count, int(random.integers(2**62))))
+        return self._source.draw(random.integers(2**64, size=count, dtype=np.uint64), self.lengths).batch
 
-    def env_keywords(self) -> dict[str, Any]:
-        return {"puzzles": self._source.given}
-
-    def own_validation(self, count: int) -> Validation:
-        return _validation_from(self._source.on_split("val"), count, self.lengths)
+    def _own_validation(self, count: int) -> Validation:
+        source = self._source
+        twin = source.replace(split="val") if isinstance(source, PuzzleGenerator) else source
+        return _validation_on(twin, count, self.lengths)
 
 
 def task_of(settings: CommonSettings, variants: list[str]) -> Task:
     """The settings' `puzzles`, or else the variants as dealt on training boards."""
-    lengths = settings.lengths
     if is_unset(settings.puzzles):
-        return _Dealt(variants, lengths)
-    source = Source(settings.puzzles)
-    if source.puzzles is None:
-        return _Endless(source, lengths)
-    if not source.puzzles:
-        raise RicochetError("puzzles: there are none")
-    return _Listed(source.puzzles, source.labelled, lengths, hold_out=is_unset(settings.validation))
+        return _Dealt(variants, settings.lengths)
+    if is_suite(settings.puzzles) and not is_shipped_pool(settings.puzzles):
+        _log.warning("%s is a test suite: after training on it, scores on it mean nothing.", settings.puzzles)
+    opened = open_puzzles(settings.puzzles)
+    if isinstance(opened, Source):
+        return _Endless(opened, settings.lengths)
+    return _Listed(opened, settings.lengths, holds_out=is_unset(settings.validation))
 
 
-def _validation_from(source: Source, count: int, lengths: Lengths) -> Validation:
-    puzzles = (
-        source.sample(20 * count, _VALIDATION_SEED) if source.puzzles is None else _shuffled(source.puzzles)
-    )
-    return Validation.on(first_within(puzzles, count, lengths, source.labelled))
+def _validation_on(opened: Source | Pool, count: int, lengths: LengthRange) -> Validation:
+    if isinstance(opened, Pool):  # A list may be sorted by length or by board.
+        opened = _take(opened, np.random.default_rng(0).permutation(len(opened.puzzles)))
+    # With a range, every puzzle that is taken comes with its length.
+    wanted = lengths._replace(min_length=lengths.min_length or 1)
+    return Validation.on(take_pool(opened, count, _VALIDATION_SEED, wanted))
 
 
-def _shuffled(puzzles: list[Puzzle]) -> list[Puzzle]:
-    """The same order for every run. A list may be sorted by length or by board."""
-    return [puzzles[index] for index in np.random.default_rng(0).permutation(len(puzzles))]
+def _rows_to_hold_out(pool: Pool) -> np.ndarray:
+    """bool (puzzles,): about a tenth. They are whole boards, if there are enough boards."""
+    if len(pool.puzzles) < _FEWEST_TO_SPLIT:
+        return np.zeros(len(pool.puzzles), bool)
+    by_board = len({puzzle.board.grid for puzzle in pool.puzzles}) * _HELD_OUT_SHARE >= 1
+    numbers: dict[Any, int] = {}
+    kinds = [numbers.setdefault(p.board.grid if by_board else p, len(numbers)) for p in pool.puzzles]
+    return np.random.default_rng(0).permutation(len(numbers))[kinds] < int(_HELD_OUT_SHARE * len(numbers))
 
 
-def _split(puzzles: list[Puzzle]) -> tuple[list[Puzzle], list[Puzzle]]:
-    """Those to train on, and about a tenth to validate on: whole boards, if there are enough of them."""
-    if len(puzzles) < _FEWEST_TO_SPLIT:
-        return puzzles, []
-    by_board = len({puzzle.board.grid for puzzle in puzzles}) >= 1 / _HELD_OUT_SHARE
-    keys = [puzzle.board.grid if by_board else puzzle for puzzle in puzzles]
-    distinct = list(dict.fromkeys(keys))
-    chosen = np.random.default_rng(0).permutation(len(distinct))[: int(_HELD_OUT_SHARE * len(distinct))]
-    held = {distinct[index] for index in chosen}
-    parts: tuple[list[Puzzle], list[Puzzle]] = [], []
-    for puzzle, key in zip(puzzles, keys, strict=True):
-        parts[key in held].append(puzzle)
-    return parts
+def _take(pool: Pool, rows: np.ndarray) -> Pool:
+    return Pool([pool.puzzles[row] for row in rows], pool.lengths[rows])
 
 
-def _extent(puzzle: Puzzle) -> tuple[int, int, int]:
-    return puzzle.board.rows, puzzle.board.cols, len(puzzle.robots)
-
-
-def _fingerprint(batch: Batch) -> str:
+def _checksum(batch: Batch) -> str:
     checksum = zlib.crc32(batch.grids.tobytes())
     for name in ("board", "cells", "goal", "goal_robot", "axes", "cols", "barriers_stop", "must_turn"):
         checksum = zlib.crc32(batch.states[name].tobytes(), checksum)
-    return f"{checksum:08x}"
+    return f"checksum {checksum:08x}"

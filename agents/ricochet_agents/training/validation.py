@@ -6,11 +6,13 @@ from typing import Self
 import numpy as np
 from torch import nn
 
+from ricochet_agents.dealing import deal_within
 from ricochet_agents.network.planes import as_batch_network
 from ricochet_agents.players.agent import MAX_MOVES
 from ricochet_agents.players.search import play_greedily
-from ricochet_agents.selection import Lengths, dealt_puzzles, first_within
-from ricochet_env.rules import Batch, Dealer, Puzzle, pack
+from ricochet_env.datasets.sources import Pool
+from ricochet_env.generation.ranges import LengthRange
+from ricochet_env.rules import Batch, Dealer, pack
 
 
 class Validation:
@@ -26,14 +28,13 @@ class Validation:
         self._sets: list[tuple[Batch, np.ndarray]] = []
         for variant in dict.fromkeys(variants):
             share = -(-count // len(set(variants)))
-            dealt = dealt_puzzles(Dealer(variant, "val"), 0)
-            self._add(first_within(dealt, share, Lengths(min_length, max_length), labelled=False))
+            self._add(deal_within(Dealer(variant, "val"), 0, share, LengthRange(min_length, max_length)))
 
     @classmethod
-    def on(cls, measured: list[tuple[Puzzle, int]]) -> Self:
-        """Validation on given puzzles, each with its optimal length."""
+    def on(cls, pool: Pool) -> Self:
+        """Validation on given puzzles, whose lengths must be known."""
         validation = cls([], 0)
-        validation._add(measured)
+        validation._add(pool)
         return validation
 
     def __call__(self, network: nn.Module) -> dict[str, float]:
@@ -48,6 +49,5 @@ class Validation:
             "val/optimal": float(np.concatenate(optimal).mean()),
         }
 
-    def _add(self, measured: list[tuple[Puzzle, int]]) -> None:
-        puzzles, lengths = zip(*measured, strict=True)
-        self._sets.append((pack(puzzles), np.array(lengths)))
+    def _add(self, pool: Pool) -> None:
+        self._sets.append((pack(pool.puzzles), pool.lengths))
