@@ -13,6 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from census import Entry, entries_of, read_census, upright_boards
+from reporting import publish, table
 from tqdm import tqdm
 
 from ricochet_env import Puzzle, sweep
@@ -52,11 +53,12 @@ def share_out(entries: list[Entry]) -> list[Counter[int]]:
 
 def take(job: tuple[int, Entry, Counter[int]], cancelled: threading.Event) -> tuple[int, list[Puzzle]]:
     number, entry, share = job
+    chance = random.Random(number)
     swept = sweep(entry.puzzle(), progress=False)
     if swept.counts != entry.counts:
         raise SystemExit(f"the census is wrong about {entry.board.faces}, {entry.goal}")
     puzzles = [puzzle for length, count in share.items() for puzzle in swept.sample(length, count, number)]
-    turned = (Symmetry(turns).puzzle(puzzle) for turns, puzzle in enumerate(puzzles, number))
+    turned = (Symmetry(int(4 * chance.random())).puzzle(puzzle) for puzzle in puzzles)
     return number, [new.replace(metadata=old.metadata) for new, old in zip(turned, puzzles, strict=True)]
 
 
@@ -76,6 +78,26 @@ def write(puzzles: list[Puzzle]) -> None:
     write_atomically(FILE, gzip.compress(text.encode(), mtime=0))
 
 
+def describe(puzzles: list[Puzzle]) -> None:
+    def task(puzzle: Puzzle) -> tuple[object, ...]:
+        """The board and the target, however they are turned."""
+        faces = puzzle.board.faces or ()
+        first = faces.index(min(faces))
+        symbol = next(target.symbol for target in puzzle.board.targets if target[:2] == puzzle.goal.cell)
+        return faces[first:] + faces[:first], puzzle.goal.robot, symbol
+
+    lengths = sorted({puzzle.metadata["length"] for puzzle in puzzles})
+    groups = [[task(puzzle) for puzzle in puzzles if puzzle.metadata["length"] == n] for n in lengths]
+    tasks = {each for group in groups for each in group}
+    rows = [["Puzzles", *(f"{len(g):,}" for g in groups)], ["Targets", *(str(len(set(g))) for g in groups)]]
+    publish(
+        "pool",
+        f"It holds {len(puzzles):,} puzzles for {len(tasks)} targets on {len({each[0] for each in tasks})} boards, "
+        f"in {FILE.stat().st_size / 1000:.0f} kB.",
+        table(["Moves", *map(str, lengths)], rows),
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true")
@@ -84,10 +106,7 @@ def main() -> None:
         write(puzzles)
     if [(p, p.metadata["length"]) for p in load_suite(NAME)] != [(p, p.metadata["length"]) for p in puzzles]:
         raise SystemExit(f"{NAME} differs from a fresh build")
-    lengths = Counter(puzzle.metadata["length"] for puzzle in puzzles)
-    print(
-        f"{NAME}: {len(puzzles):,} puzzles in {FILE.stat().st_size:,} bytes; {dict(sorted(lengths.items()))}"
-    )
+    describe(puzzles)
 
 
 if __name__ == "__main__":

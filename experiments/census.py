@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
-from reporting import RESULTS, publish, table
+from reporting import DOCS, RESULTS, publish, table
 from tqdm import tqdm
 
 from ricochet_env import Board, Goal, Puzzle, solve, sweep
@@ -30,7 +30,7 @@ from ricochet_env.sweeps.sweeper import Sweeper
 
 FORMAT = Format("ricochet-census", 1)
 CENSUS = RESULTS / "census.jsonl"
-PICTURE = Path(__file__).parents[1] / "docs/images/longest.svg"
+PICTURE = DOCS / "images/longest.svg"
 
 Faces = tuple[str, ...]
 
@@ -131,23 +131,24 @@ def report(done: dict[Faces, list[list[int]]]) -> None:
         raise SystemExit("the solver disagrees with the sweep about the longest puzzles")
     write_atomically(PICTURE, to_svg(solutions[0]))
     mean = sum(length * count for length, count in coloured.items()) / coloured.total()
+    total = coloured.total() + vortices.total() + unsolvable
+    verdict = f"{unsolvable:,} are unsolvable" if unsolvable else "Every one is solvable"
     publish(
-        "census.md",
-        f"{len(done)} boards with {len(entries):,} targets have {coloured.total() + vortices.total() + unsolvable:,} "
-        f"positions. **{f'{unsolvable:,} are unsolvable' if unsolvable else 'Every one is solvable'}, and the "
-        f"longest needs {longest} moves.** With a coloured target the mean is {mean:.3f} moves.",
+        "census",
+        f"The {len(done)} boards and their {len(entries):,} targets have {total:,} positions. **{verdict}, and "
+        f"the longest needs {longest} moves.** With a coloured target the mean is {mean:.3f} moves.",
         table(
             (
                 "Moves",
                 "Positions, coloured target",
                 "Their share",
                 "Positions, vortex",
-                "Targets with no longer one",
+                "Targets whose longest it is",
             ),
             rows,
         ),
-        f"These are all the positions of {longest} moves, as DriftingDroids IDs. The solver confirms each, and "
-        "the picture shows the first.",
+        f"These are all the positions of {longest} moves, as DriftingDroids IDs. The solver confirms each, "
+        "and the picture shows the first.",
         "\n".join(f"- `{dumps([puzzle], 'id').strip()}`" for puzzle in hardest),
     )
 

@@ -3,7 +3,7 @@
     python experiments/env_speed.py
 
 Everything runs in one process on one thread. Actions are random and legal; choosing them and
-all resets are inside the timings. It writes results/env_speed.md and results/env_options.md.
+all resets are inside the timings.
 """
 
 import argparse
@@ -23,18 +23,18 @@ import numpy as np
 import psutil
 from baseline import Baseline
 from machine import cpu_name
-from reporting import RESULTS, table
+from reporting import publish, table
 from tqdm import tqdm
 
 from ricochet_env import Puzzle, make_sb3_env
 from ricochet_env.envs.registration import ENV_IDS
-from ricochet_env.files import write_atomically
 
 CLASSIC = "RicochetRobots-v0"
 MINI = "RicochetRobots-Mini-v0"
 BATCH = 1024
 OPTION_BATCH = 64
 TURN = 400
+UNCHECKED = "generate:check=false"
 
 _CLASSIC_OPTIONS: list[dict[str, Any]] = [
     {"observation": "state"},
@@ -52,6 +52,8 @@ _CLASSIC_OPTIONS: list[dict[str, Any]] = [
     {"must_turn": True},
     {"split": "val"},
     {"puzzles": "classic"},
+    {"puzzles": "generate:"},
+    {"puzzles": UNCHECKED},
     {"render_mode": "ansi"},
     {"render_mode": "rgb_array"},
 ]
@@ -165,16 +167,24 @@ def against_minigrid(budget: float) -> Iterator[list[str]]:
         "state": batched(CLASSIC, BATCH, labels="none", observation="state"),
         "planes": batched(CLASSIC, BATCH, labels="none"),
         "copy": repeat(lambda: np.copyto(target, planes)),
+        "defaults": batched(CLASSIC, BATCH),
+        "fresh state": batched(CLASSIC, BATCH, labels="none", observation="state", puzzles=UNCHECKED),
+        "fresh planes": batched(CLASSIC, BATCH, labels="none", puzzles=UNCHECKED),
     }
     # Short turns, so that a change in the machine's load falls on all alike.
     rounds = [[mean_seconds(run, budget / 5) for run in runners.values()] for _ in range(15)]
-    minigrid, one, state, full, copy = (statistics.median(times) for times in zip(*rounds, strict=True))
+    minigrid, one, state, full, copy, usual, *fresh = map(statistics.median, zip(*rounds, strict=True))
     yield ["`MiniGrid-Empty-8x8-v0`", f"{1 / minigrid:,.0f}", ""]
     yield ['One env, planes, `labels="none"`', f"{1 / one:,.0f}", f"{minigrid / one:,.0f}× Minigrid"]
     ratio = f"{minigrid * BATCH / state:,.0f}× Minigrid"
     yield [f'{BATCH:,} envs, `"state"`, `labels="none"`', f"{BATCH / state:,.0f}", ratio]
     ratio = f"{full / copy:.2f}× the time of `np.copyto` on its {planes.nbytes / 1e6:.1f} MB"
     yield [f'{BATCH:,} envs, planes, `labels="none"`', f"{BATCH / full:,.0f}", ratio]
+    ratio = f"{minigrid * BATCH / usual:,.0f}× Minigrid"
+    yield [f'{BATCH:,} envs with the defaults: planes, `labels="start"`', f"{BATCH / usual:,.0f}", ratio]
+    for name, dealt, generated in zip(('`"state"`', "planes"), (state, full), fresh, strict=True):
+        work = f'{BATCH:,} envs on generated 16×16 boards, `check=False`, {name}, `labels="none"`'
+        yield [work, f"{BATCH / generated:,.0f}", f"{dealt / generated:.2f}× the dealt speed"]
 
 
 def against_baseline(steps: int) -> list[str]:
@@ -199,6 +209,11 @@ def memory_growth() -> Iterator[list[str]]:
         'One env, `labels="none"`': (single(gym.make(CLASSIC, labels="none")), 1, 10**7),
         f'{BATCH:,} envs, `labels="none"`': (batched(CLASSIC, BATCH, labels="none"), BATCH, 10**7),
         f'{BATCH:,} Mini envs for SB3, `labels="start"`': (sb3(MINI, BATCH), BATCH, 10**7),
+        f'{BATCH:,} envs on generated boards, `check=False`, `labels="none"`': (
+            batched(CLASSIC, BATCH, labels="none", puzzles=UNCHECKED),
+            BATCH,
+            10**7,
+        ),
         'One Mini env, `reward="shaped"`': (single(gym.make(MINI, reward="shaped")), 1, 10**6),
     }
     for name, (run, count, steps) in tqdm(runs.items(), "memory"):
@@ -240,21 +255,18 @@ def main() -> None:
     parser.add_argument("--shaped-steps", type=int, default=20_000, help="states to race the baseline on")
     args = parser.parse_args()
     command = " ".join(["python experiments/env_speed.py", *sys.argv[1:]])
-    footer = f"\nOne thread of {cpu_name()}; random legal actions and resets included. From `{command}`.\n"
+    footer = f"One thread of {cpu_name()}; random legal actions and resets included. From `{command}`."
 
     rows = [*against_minigrid(args.seconds), against_baseline(args.shaped_steps)]
-    memory = "\n" + table(["Work", "Steps", "Memory growth after the first tenth"], memory_growth())
-    speed = table(["Work", "Steps a second", "Compared"], rows) + memory + footer
-    write_atomically(RESULTS / "env_speed.md", speed)
+    memory = table(["Work", "Steps", "Memory growth after the first tenth"], memory_growth())
+    publish("env_speed", table(["Work", "Steps a second", "Compared"], rows), memory, footer)
     header = [
         "µs per step of one env",
         "`gym.make`",
         f"`gym.make_vec` ({OPTION_BATCH})",
         f"SB3 ({OPTION_BATCH})",
     ]
-    options = table(header, option_costs(args.seconds)) + footer
-    write_atomically(RESULTS / "env_options.md", options)
-    print(speed, options, sep="\n")
+    publish("env_options", table(header, option_costs(args.seconds)), footer)
 
 
 if __name__ == "__main__":

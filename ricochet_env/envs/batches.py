@@ -42,7 +42,7 @@ class Member(Controls, gym.Env[Any, Any]):
         return self._engine.randomness.seed_of(self._env)
 
     @property
-    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+    def _spec(self) -> EnvSpec | None:  # type: ignore[override]
         if (spec := self._batch.spec) is None:
             return None
         kwargs = {name: value for name, value in spec.kwargs.items() if name not in _BATCH_KEYWORDS}

@@ -89,8 +89,8 @@ def _copy_padded(source: np.ndarray, rows: int, cols: int, grid: np.ndarray, wid
         for col in range(filled):
             at, content = np.uint64(row * width + col), source[np.uint64(row * cols + col)]
             changes, grid[at] = np.uint8(changes | grid[at] ^ content), content
-        for at in range(row * width + filled, (row + 1) * width):
-            changes, grid[at] = np.uint8(changes | grid[at] ^ WALLS), WALLS
+        for cell in range(row * width + filled, (row + 1) * width):
+            changes, grid[cell] = np.uint8(changes | grid[cell] ^ WALLS), WALLS
     return bool(changes)
 
 

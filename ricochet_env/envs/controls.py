@@ -83,7 +83,7 @@ class Controls:
     def np_random(self, generator: np.random.Generator) -> None:
         self._engine.randomness.assign(generator)
 
-    _np_random = np_random  # Gymnasium's checker reads this name.
+    _np_random: Any = np_random  # Gymnasium's checker reads this name.
 
     @property
     def np_random_seed(self) -> int:

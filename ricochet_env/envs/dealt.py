@@ -52,14 +52,13 @@ class DealtPuzzles(Supplier):
     def first(self, count: int, seed: int, wanted: LengthRange) -> Pool:
         """The first puzzles that an environment with this seed and range would play."""
         self.restrict(wanted)
-        dealer, states, lengths, dealt = self._dealer, [], [], 0
-        while sum(map(len, states)) < count:
+        dealer, dealt, states, lengths = self._dealer, 0, np.empty(0, STATE), np.empty(0, np.int64)
+        while len(states) < count:
             batch = dealer.batch(seed, size := max(count, 256), dealt)
             found = optimal_lengths(batch, wanted.max_length) if wanted.filters else np.full(size, NOT_FOUND)
             kept, dealt = wanted.holds(found) | (not wanted.filters), dealt + size
-            states.append(batch.states[kept])
-            lengths.append(found[kept])
-        return Pool(dealer.unpack(np.concatenate(states)[:count]), np.concatenate(lengths)[:count])
+            states, lengths = np.append(states, batch.states[kept]), np.append(lengths, found[kept])
+        return Pool(dealer.unpack(states[:count]), lengths[:count])
 
     def settle(
         self, boards: BoardStore, states: np.ndarray, slots: np.ndarray, envs: np.ndarray

@@ -128,7 +128,7 @@ def make_layout(board: Board, helpers: int) -> Layout:
     middle, high = (each.ravel().astype(np.int64) for each in np.meshgrid(middles, highs))
     order = np.lexsort((middle, high, middle // _BLOCK, high // _BLOCK))
     strips = np.stack([middle, high], axis=1)[order[(middle < high)[order]]]
-    bitboards = to_bitboards(here.any(axis=0)), to_bitboards(here)
+    bitboards = to_bitboards(here.max(axis=0)), to_bitboards(here)
     return Layout(rank_of, square_of, cell_at, strips, first[0], trio_number(*first), *bitboards)
 
 
@@ -164,7 +164,7 @@ def make_slides(board: Board, layout: Layout) -> Slides:
     return Slides(
         walled=to_bitboards(walled),
         ahead=to_bitboards(ahead),
-        beside=to_bitboards(ahead.any(axis=1)),
+        beside=to_bitboards(ahead.max(axis=1)),
         shade_of=shade_of,
         ahead_of_shade=to_bitboards(ahead_of_shade),
         paths=to_bitboards(paths),

@@ -53,7 +53,7 @@ class Stored(NamedTuple):
 def _belongs(stored: Stored, grid: np.ndarray, state: State) -> bool:
     swept, missing = stored.states[0], 0
     for color in range(MAX_ROBOTS):
-        missing += np.int64(state.cells[color] == ABSENT) - np.int64(swept.cells[color] == ABSENT)
+        missing += int(state.cells[color] == ABSENT) - int(swept.cells[color] == ABSENT)
     if missing or state.must_turn or (state.rows, state.cols) != (swept.rows, swept.cols):
         return False
     changes = np.uint8(0)
@@ -192,7 +192,7 @@ def shuffle_numbers(key: np.uint64, total: int, numbers: np.ndarray) -> None:
         while True:  # A Feistel network permutes a larger range, and is applied until it lands in ours.
             left, right = number >> half_bits, number & mask
             for turn in range(24):
-                noise = np.int64(scramble(lap_key + np.uint64(right << 8 | turn)))
+                noise = int(np.int64(scramble(lap_key + np.uint64(right << 8 | turn))))
                 left, right = right, left + noise & mask
             number = left << half_bits | right
             if number < total:

@@ -85,7 +85,7 @@ def test_a_seed_gives_the_same_puzzles_on_every_machine():
     generator = PuzzleGenerator(size=(9, 13), robots=3, walls="random", goal="anywhere", split="train")
     puzzles = generator.sample(20, seed=0)
     assert generator.sample(5, seed=0) == puzzles[:5] and not set(generator.sample(20, seed=1)) & set(puzzles)
-    puzzles += PuzzleGenerator(barrier_count=3).sample(5) + [mutate(puzzles[0], 0, changes=9)]
+    puzzles += [*PuzzleGenerator(barrier_count=3).sample(5), mutate(puzzles[0], 0, changes=9)]
     digest = hashlib.sha256(json.dumps([p.to_dict(metadata=True) for p in puzzles]).encode()).hexdigest()
     assert digest[:16] == "52518edb88298cea"
 
