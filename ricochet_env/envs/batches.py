@@ -10,7 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from ricochet_env.envs.controls import RENDER_FPS, Controls
 from ricochet_env.envs.engine import row_of
-from ricochet_env.envs.registration import MAX_EPISODE_STEPS
+from ricochet_env.envs.registration import CHIPS, MAX_EPISODE_STEPS
 from ricochet_env.envs.settings import RENDER_MODES
 from ricochet_env.envs.stepping import NO_LIMIT
 from ricochet_env.rules import Puzzle, RicochetError, checks
@@ -154,10 +154,10 @@ class BatchControls(Controls):
             setattr(self._member(env), name, value)
 
 
-def step_limit(max_episode_steps: int | None) -> int:
+def step_limit(max_episode_steps: int | None, keywords: Mapping[str, Any]) -> int:
     """As in `gym.make`, None means the default and -1 no limit."""
     if max_episode_steps is None:
-        return MAX_EPISODE_STEPS
+        return MAX_EPISODE_STEPS * (CHIPS if keywords.get("rounds") else 1)
     if max_episode_steps == -1:
         return NO_LIMIT
     return checks.integer("max_episode_steps", max_episode_steps, 1, NO_LIMIT)

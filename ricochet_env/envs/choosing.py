@@ -17,6 +17,8 @@ def make_supplier(
 ) -> Supplier:
     """For `puzzles` in a length range. A running engine gives its `size`, and then takes a list whole."""
     levels, rules = settings.levels, (settings.barriers, settings.must_turn)
+    if settings.rounds and (puzzles is not None or levels is not None or settings.goal_conditioned):
+        raise RicochetError("rounds: they are dealt, so they take no puzzles, levels or goal_conditioned")
     opened = None if puzzles is None else open_puzzles(puzzles)
     supplier: Supplier
     if isinstance(opened, Pool):
@@ -28,7 +30,7 @@ def make_supplier(
     elif levels == ALL_LEVELS:
         raise RicochetError("levels: these puzzles never run out, so give a number")
     elif opened is None:
-        supplier = dealt = DealtPuzzles(Dealer(settings.variant, settings.split, *rules))
+        supplier = dealt = DealtPuzzles(Dealer(settings.variant, settings.split, *rules), settings.rounds)
         if isinstance(levels, int):
             supplier = OwnPuzzles(dealt.first(levels, settings.level_seed, wanted))
     elif isinstance(levels, int):

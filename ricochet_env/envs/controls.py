@@ -105,6 +105,10 @@ class Controls:
         puzzle, level = map(checks.fields("options", options, (), START_OPTIONS).get, START_OPTIONS)
         if puzzle is None:
             return None if level is None else self._engine.level("options.level", level)
+        if self._engine.settings.rounds:
+            raise RicochetError(
+                "options.puzzle: a puzzle does not say which chips are left; copy the environment"
+            )
         if level is not None:
             raise RicochetError("options: give a puzzle or a level, not both")
         puzzle = as_puzzle("options.puzzle", puzzle)

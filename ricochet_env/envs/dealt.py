@@ -29,11 +29,11 @@ RESET_DEALS = 10 * PROBE_DEALS
 class DealtPuzzles(Supplier):
     """An environment seeded with `s` plays `deal_many(..., seed=s)` in order, less those out of range."""
 
-    def __init__(self, dealer: Dealer) -> None:
+    def __init__(self, dealer: Dealer, rounds: bool = False) -> None:
         self._dealer, deck = dealer, dealer.deck
         self.rows, self.cols, self.robots = deck.side, deck.side, deck.robots
         self.grids, self.shortcuts = deck.grids, _shared_shortcuts(dealer.variant, dealer.split)
-        self.supply = NOTHING_TO_SUPPLY._replace(deck=deck)
+        self.supply = NOTHING_TO_SUPPLY._replace(deck=deck, rounds=rounds)
 
     def key(self, seed: int) -> np.uint64:
         return seed_key(seed, self._dealer.variant, self._dealer.split)
@@ -42,6 +42,8 @@ class DealtPuzzles(Supplier):
         return self._dealer.boards[state["board"]]
 
     def restrict(self, wanted: LengthRange) -> None:
+        if wanted.filters and self.supply.rounds:
+            raise RicochetError(f"{wanted}: with rounds, a length follows from how the last round was played")
         if wanted.filters and self._example(wanted) is None:
             raise RicochetError(
                 f"{wanted}: none of {PROBE_DEALS:,} dealt {self._dealer.variant} puzzles has such an optimal "
@@ -77,8 +79,8 @@ class DealtPuzzles(Supplier):
         slots["deals"][envs] = just_dealt + used
         return lengths
 
-    def __reduce__(self) -> tuple[type, tuple[Dealer], dict[str, LengthRange]]:
-        return DealtPuzzles, (self._dealer,), {"range": self.range}
+    def __reduce__(self) -> tuple[type, tuple[Dealer, bool], dict[str, LengthRange]]:
+        return DealtPuzzles, (self._dealer, self.supply.rounds), {"range": self.range}
 
     def _example(self, wanted: LengthRange) -> tuple[np.void, int] | None:
         dealer = self._dealer

@@ -17,7 +17,6 @@ from ricochet_env.envs.lengths import optimal_lengths
 from ricochet_env.envs.own import OwnPuzzles
 from ricochet_env.envs.randomness import Randomness
 from ricochet_env.envs.settings import Settings
-from ricochet_env.envs.shaping import Shaping
 from ricochet_env.envs.stepping import (
     BAD_ACTION,
     NEXT_STEP,
@@ -156,8 +155,8 @@ class Engine:
             actions = episodes.actions
             raise self.bad_action(int(actions[(actions < 0) | (actions >= episodes.masks.shape[1])][0]))
         restarted = episodes.restarted[:restarts]
-        if self.labeller.shaping:
-            self._follow_moves(self.labeller.shaping, restarted)
+        if self.labeller.follows_steps:
+            self._follow_moves(restarted)
         if restarts:
             if autoreset == SAME_STEP:
                 self.labeller.end(restarted)
@@ -211,7 +210,7 @@ class Engine:
         known = self.supplier.known_lengths(batch)
         return optimal_lengths(batch) if known is None or NOT_FOUND in known else known
 
-    def _follow_moves(self, shaping: Shaping, restarted: np.ndarray) -> None:
+    def _follow_moves(self, restarted: np.ndarray) -> None:
         episodes, envs, states = self.episodes, None, self.episodes.states
         if len(restarted) and self.terms.autoreset == NEXT_STEP:  # These made no move.
             envs = np.delete(np.arange(self.count), restarted)
@@ -219,8 +218,12 @@ class Engine:
         elif len(restarted):
             states = states.copy()
             states[restarted] = episodes.final_states[: len(restarted)]
-        if len(states):
-            shaping.follow(self._boards.batch(states), envs, episodes.rewards, self.supplier.known_lengths)
+        after, shaping = self._boards.batch(states), self.labeller.shaping
+        if shaping and len(states):
+            shaping.follow(after, envs, episodes.rewards, self.supplier.known_lengths)
+        if self.settings.rounds and episodes.won_round.any():
+            rows = episodes.won_round if envs is None else episodes.won_round[envs]
+            self.labeller.next_round(np.flatnonzero(episodes.won_round), after.take(rows))
 
     def _bind(self) -> None:
         """Make all that is derived from the rest, and so is left out of a pickle."""

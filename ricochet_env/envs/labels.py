@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ricochet_env.envs.lengths import optimal_lengths
 from ricochet_env.envs.settings import Settings
 from ricochet_env.envs.shaping import KnownLengths, Shaping
 from ricochet_env.generation.ranges import NOT_FOUND
@@ -24,6 +25,10 @@ class Labeller:
             self.current["distance"] = self.shaping.distances
         if settings.levels is not None:
             self.current["level"] = np.zeros(count, np.int64)
+        if settings.rounds:
+            self.current["round"] = np.zeros(count, np.int64)
+        self.follows_steps = follows or settings.rounds
+        """Whether a step needs more than the kernel, even if it starts no episode."""
 
     @property
     def is_idle(self) -> bool:
@@ -48,6 +53,15 @@ class Labeller:
             self.current["optimal_length"][envs] = lengths
         if "level" in self.current:
             self.current["level"][envs] = levels
+        if "round" in self.current:
+            self.current["round"][envs] = 0
+
+    def next_round(self, envs: np.ndarray, starts: Batch) -> None:
+        """Label the rounds that a step has opened. Shaping must have seen that step."""
+        self.current["round"][envs] += 1
+        if "optimal_length" in self.current:
+            exact = self.shaping.distances[envs] if self.shaping and self.shaping.exact else None
+            self.current["optimal_length"][envs] = optimal_lengths(starts) if exact is None else exact
 
     def end(self, envs: np.ndarray) -> None:
         self.final = {name: values[envs] for name, values in self.current.items()}

@@ -14,16 +14,20 @@ ENV_IDS: dict[str, dict[str, Any]] = {
     "RicochetRobots-Mini-v0": {"variant": "mini"},
     "RicochetRobots-Goal-v0": {"variant": "classic", "goal_conditioned": True},
 }
-"""Each ID, and the keywords that it sets."""
+"""Each ID whose episode is one puzzle, and the keywords that it sets."""
+
+ROUNDS_ID = "RicochetRobots-Rounds-v0"
+CHIPS = 17
+ALL_IDS = ENV_IDS | {ROUNDS_ID: {"variant": "classic", "rounds": True}}
 
 
 def register_envs() -> None:
-    for env_id, keywords in ENV_IDS.items():
+    for env_id, keywords in ALL_IDS.items():
         if env_id not in gym.registry:
             gym.register(
                 env_id,
                 entry_point="ricochet_env.envs.single:RicochetEnv",
                 vector_entry_point="ricochet_env.envs.vector:RicochetVectorEnv",
-                max_episode_steps=MAX_EPISODE_STEPS,
+                max_episode_steps=MAX_EPISODE_STEPS * (CHIPS if env_id == ROUNDS_ID else 1),
                 kwargs=dict(keywords),
             )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
-from ricochet_env.envs.registration import ENV_IDS, MAX_EPISODE_STEPS
+from ricochet_env.envs.registration import ALL_IDS
 from ricochet_env.extras import require_extra
 from ricochet_env.rules import checks
 
@@ -18,7 +18,7 @@ def make_sb3_env(
     n_envs: int = 1,
     seed: int | None = None,
     *,
-    max_episode_steps: int | None = MAX_EPISODE_STEPS,
+    max_episode_steps: int | None = None,
     **keywords: Any,
 ) -> "RicochetVecEnv":
     """The batched environment as a Stable-Baselines3 `VecEnv`, with action masks and episode statistics.
@@ -29,8 +29,8 @@ def make_sb3_env(
     from ricochet_env.envs.sb3_adapter import RicochetVecEnv
 
     name = env_id.removeprefix("ricochet_env:") if isinstance(env_id, str) else env_id
-    name = checks.choice("env_id", name, tuple(ENV_IDS))
-    keywords = ENV_IDS[name] | keywords
+    name = checks.choice("env_id", name, tuple(ALL_IDS))
+    keywords = ALL_IDS[name] | keywords
     env = RicochetVecEnv(n_envs, max_episode_steps, **keywords)
     env.spec = replace(gym.spec(name), kwargs=keywords | {"max_episode_steps": max_episode_steps})
     if seed is not None:

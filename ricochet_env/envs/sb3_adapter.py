@@ -50,7 +50,9 @@ class RicochetVecEnv(BatchControls, VecEnv):
 
     def __init__(self, n_envs: int, max_episode_steps: int | None, **keywords: Any) -> None:
         count = checks.integer("n_envs", n_envs, 1, LONGEST)
-        self._engine = Engine(read_settings(keywords), count, SAME_STEP, step_limit(max_episode_steps))
+        self._engine = Engine(
+            read_settings(keywords), count, SAME_STEP, step_limit(max_episode_steps, keywords)
+        )
         self.render_mode = self._engine.settings.render_mode
         self.single_observation_space, self.single_action_space = self._engine.make_spaces()
         super().__init__(count, self.single_observation_space, self.single_action_space)

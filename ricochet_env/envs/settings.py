@@ -38,6 +38,7 @@ class Settings(NamedTuple):
     render_mode: str | None = None
     levels: int | str | None = None
     level_seed: int = 0
+    rounds: bool = False
 
 
 _CHOICES = {
@@ -74,7 +75,7 @@ def read_settings(keywords: dict[str, Any]) -> Settings:
 def _check(name: str, value: Any) -> Any:
     if name in _CHOICES:
         return checks.choice(name, value, _CHOICES[name])
-    if name in ("goal_conditioned", "must_turn"):
+    if name in ("goal_conditioned", "must_turn", "rounds"):
         return checks.boolean(name, value)
     if name == "shaping_cap":
         return checks.integer(name, value, 1, LONGEST)

@@ -53,7 +53,7 @@ class RicochetEnv(Controls, gym.Env[Any, Any]):
             episodes.actions[0] = index(action)
         except (TypeError, OverflowError):
             raise engine.bad_action(action) from None
-        if engine.labeller.shaping or not engine.started:
+        if engine.labeller.follows_steps or not engine.started:
             engine.step()
         elif engine.advance() == BAD_ACTION:  # Without the solver, the kernel is all there is to a step.
             raise engine.bad_action(index(action))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_env.envs.rounds import other_chips, turn_over_chip
 from ricochet_env.envs.shortcuts import Shortcuts, legal_directions, move_robot, runs_of
 from ricochet_env.rules.bits import direction_of, robot_of
 from ricochet_env.rules.chance import draw, scramble
@@ -23,6 +24,7 @@ SLOT = np.dtype(
         ("deals", np.uint64),  # how many of them it has used up
         ("steps", np.int64),
         ("level", np.int32),  # which puzzle of a list it plays
+        ("chips", np.int32),  # with rounds: a bit for each target that is still to come
         ("runs", np.int32, MAX_ROBOTS),  # in action order: each robot's entry of `Shortcuts.runs`
         ("colors", np.int8, MAX_ROBOTS),  # of the robots present, in action order; then ABSENT
     ],
@@ -40,6 +42,8 @@ class Supply(NamedTuple):
     """int32: the numbers of those that may be drawn."""
     shares: np.ndarray
     """float64: the chance of each level and of those before it. If this is empty, all are alike."""
+    rounds: bool = False
+    """Whether a dealt episode goes on through all the targets of its board."""
 
 
 _NO_DECK = Deck(
@@ -71,6 +75,8 @@ class Results(NamedTuple):
     final_states: np.ndarray
     """With SAME_STEP: how each entry of `restarted` ended."""
     final_masks: np.ndarray
+    won_round: np.ndarray
+    """With rounds: whether the step took a chip that was not the last."""
 
 
 class Episodes(NamedTuple):
@@ -87,11 +93,12 @@ class Episodes(NamedTuple):
     restarted: np.ndarray
     final_states: np.ndarray
     final_masks: np.ndarray
+    won_round: np.ndarray
 
     @staticmethod
     def empty(count: int, robots: int) -> "Episodes":
         mask = np.dtype((np.int8, 4 * robots))
-        kinds = STATE, SLOT, mask, bool, np.int64, np.float64, bool, bool, np.int64, STATE, mask
+        kinds = STATE, SLOT, mask, bool, np.int64, np.float64, bool, bool, np.int64, STATE, mask, bool
         return Episodes(*(np.zeros(count, kind) for kind in kinds))
 
     def games(self, grids: np.ndarray, shortcuts: Shortcuts) -> Games:
@@ -99,7 +106,7 @@ class Episodes(NamedTuple):
 
     def results(self) -> Results:
         finals = self.restarted, self.final_states, self.final_masks.view(np.int32)
-        return Results(self.rewards, self.terminated, self.truncated, *finals)
+        return Results(self.rewards, self.terminated, self.truncated, *finals, self.won_round)
 
 
 class Terms(NamedTuple):
@@ -171,6 +178,7 @@ def _restart(supply: Supply, games: Games, env: int) -> None:
         games.states[env] = supply.puzzles[slot.level]
     elif len(supply.deck.grids):
         deal_state(supply.deck, generator, games.states[env])
+        slot.chips = other_chips(supply.deck, games.states[env]) if supply.rounds else 0
     else:
         return
     _begin(games, env)
@@ -202,13 +210,19 @@ def step_games(supply: Supply, games: Games, results: Results, terms: Terms, act
         state, slot = games.states[env], games.slots[env]
         if terms.autoreset == NEXT_STEP and results.terminated[env] | results.truncated[env]:
             results.rewards[env] = 0.0  # The move is forgotten with the old episode.
-            results.terminated[env] = results.truncated[env] = False
+            results.terminated[env] = results.truncated[env] = results.won_round[env] = False
         else:
             _write_mask(games, env)
             slot.steps += 1
-            won = games.solved[env] = results.terminated[env] = _has_won(state)
-            out_of_time = results.truncated[env] = slot.steps >= terms.max_steps
+            won = _has_won(state)
             results.rewards[env] = terms.win_reward if won else terms.move_reward
+            if supply.rounds:
+                results.won_round[env] = won and slot.chips != 0
+                if results.won_round[env]:
+                    turn_over_chip(supply.deck, state, slot)
+                    won = False
+            games.solved[env] = results.terminated[env] = won
+            out_of_time = results.truncated[env] = slot.steps >= terms.max_steps
             if terms.autoreset != SAME_STEP or not (won or out_of_time):
                 continue
             results.final_states[restarts] = games.states[env]

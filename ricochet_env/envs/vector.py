@@ -37,7 +37,7 @@ class RicochetVectorEnv(BatchControls, VectorEnv):
         self.num_envs = checks.integer("num_envs", num_envs, 1, LONGEST)
         self.autoreset_mode = mode = _read_mode(autoreset_mode)
         self._engine = Engine(
-            read_settings(keywords), self.num_envs, _MODES[mode], step_limit(max_episode_steps)
+            read_settings(keywords), self.num_envs, _MODES[mode], step_limit(max_episode_steps, keywords)
         )
         self.metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS, "autoreset_mode": mode}
         self.render_mode = self._engine.settings.render_mode
