@@ -17,6 +17,7 @@ MAY_IMPORT = {
     "observations": ANYWHERE,
     "datasets": ANYWHERE | {"solver", "sweeps", "generation", "formats", "observations"},
     "envs": ANYWHERE | {"solver", "generation", "formats", "render", "observations", "datasets"},
+    "language": ANYWHERE | {"solver", "generation", "render", "datasets"},
     "table": ANYWHERE | {"solver", "render", "observations"},
     "terminal": ANYWHERE | {"solver", "render", "table"},
     "widget": ANYWHERE | {"solver", "render"},

@@ -9,6 +9,7 @@ from ricochet_env.lazy import lazy_exports
 if TYPE_CHECKING:
     from ricochet_agents.evaluation import Evaluation, evaluate, load_episodes, load_summary
     from ricochet_agents.players.agent import Agent
+    from ricochet_agents.players.language import LanguageAgent
     from ricochet_agents.players.loading import load_agent
     from ricochet_agents.players.scorer_agent import ScorerAgent
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "Agent": "players.agent",
     "Evaluation": "evaluation",
+    "LanguageAgent": "players.language",
     "ScorerAgent": "players.scorer_agent",
     "evaluate": "evaluation",
     "load_agent": "players.loading",
@@ -23,7 +25,16 @@ _LAZY = {
     "load_summary": "evaluation",
 }
 
-__all__ = ["Agent", "Evaluation", "ScorerAgent", "evaluate", "load_agent", "load_episodes", "load_summary"]
+__all__ = [
+    "Agent",
+    "Evaluation",
+    "LanguageAgent",
+    "ScorerAgent",
+    "evaluate",
+    "load_agent",
+    "load_episodes",
+    "load_summary",
+]
 
 __getattr__, __dir__ = lazy_exports(globals(), _LAZY)
 

@@ -1,6 +1,7 @@
 """`ricochet deal`."""
 
 import argparse
+import json
 import secrets
 from collections.abc import Iterator
 
@@ -8,12 +9,13 @@ import numpy as np
 
 from ricochet_env.cli.guard import Guard
 from ricochet_env.cli.inputs import SOURCES, named_source
-from ricochet_env.cli.outputs import add_output_arguments, write_puzzles
+from ricochet_env.cli.outputs import add_output_arguments, output_format, write_files, write_puzzles
 from ricochet_env.rules import SPLITS, VARIANTS, Dealer, Puzzle, RicochetError, checks
 from ricochet_env.rules.chance import scramble, seed_key
 from ricochet_env.rules.puzzle import BARRIER_RULES
 
 _BATCH = 4096
+_DEALING_FLAGS = ("variant", "split", "barriers", "must_turn")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,23 +27,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--barriers", type=str.lower, choices=BARRIER_RULES, help="default: deflect")
     add("--must-turn", action=argparse.BooleanOptionalAction, help="default: the variant's")
     add("--puzzles", metavar="SOURCE", help=f"draw from this instead: {SOURCES}")
-    add("--min-length", type=int, metavar="N", help="with --puzzles: only those of at least N moves")
-    add("--max-length", type=int, metavar="N", help="with --puzzles: only those of at most N moves")
+    add("--min-length", type=int, metavar="N", help="only puzzles of at least N moves")
+    add("--max-length", type=int, metavar="N", help="only puzzles of at most N moves")
+    add(
+        "--prompts",
+        nargs="?",
+        const="list",
+        type=str.lower,
+        choices=("list", "grid"),
+        help="write prompts for language models, with the walls in this form (default: list)",
+    )
+    add("--chat", action="store_true", help="with --prompts: each as a user's chat message")
     add_output_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     count = checks.integer("--count", args.count, 1)
     seed = secrets.randbits(63) if args.seed is None else args.seed
-    if args.puzzles is not None:
-        _draw(args, count, seed)
+    if args.prompts is None and args.chat:
+        raise RicochetError("--chat: this goes with --prompts")
+    if args.prompts is not None and output_format(args.out, args.to) != "jsonl":
+        raise RicochetError("--prompts: they are written as JSON lines, so name the file NAME.jsonl")
+    if (args.puzzles, args.prompts, args.min_length, args.max_length) == (None,) * 4:
+        write_puzzles(_deal(_dealer(args), seed, count), args.out, args.to)
         return
-    if args.min_length is not None or args.max_length is not None:
-        raise RicochetError(
-            "a length range needs --puzzles; for the real game, --puzzles generate:walls=faces"
-        )
-    dealer = Dealer(args.variant or "classic", args.split, args.barriers, args.must_turn)
-    write_puzzles(_deal(dealer, seed, count), args.out, args.to)
+    from ricochet_env.datasets.sources import input_files  # Plain dealing loads no solver.
+
+    guard, drawn = Guard(input_files(args.puzzles) if args.puzzles else []), _draw(args, count, seed)
+    if args.prompts is None:
+        write_puzzles((puzzle for puzzle, _ in drawn), args.out, args.to, guard)
+        return
+    from ricochet_env.language import prompt_row
+
+    rows = (prompt_row(puzzle, length, args.prompts, chat=args.chat) for puzzle, length in drawn)
+    write_files([(args.out, lambda: (json.dumps(row) + "\n" for row in rows))], guard)
+
+
+def _dealer(args: argparse.Namespace) -> Dealer:
+    return Dealer(args.variant or "classic", args.split, args.barriers, args.must_turn)
 
 
 def _deal(dealer: Dealer, seed: int, count: int) -> Iterator[Puzzle]:
@@ -49,26 +72,30 @@ def _deal(dealer: Dealer, seed: int, count: int) -> Iterator[Puzzle]:
         yield from dealer.unpack(dealer.batch(seed, min(_BATCH, count - first), first).states)
 
 
-def _draw(args: argparse.Namespace, count: int, seed: int) -> None:
-    """From an endless source, the seed's first puzzles. From a list, a random choice without repeats."""
-    from ricochet_env.datasets.sources import Pool, input_files, open_puzzles, take_pool
-    from ricochet_env.generation.ranges import LengthRange
+def _draw(args: argparse.Namespace, count: int, seed: int) -> Iterator[tuple[Puzzle, int]]:
+    """Puzzles with their lengths, if known: a seed's first ones, or of a list a choice without repeats."""
+    from ricochet_env.datasets.sources import Pool, open_puzzles, take_pool
+    from ricochet_env.envs.dealt import DealtPuzzles
+    from ricochet_env.generation.ranges import NOT_FOUND, LengthRange
 
-    for flag in ("variant", "split", "barriers", "must_turn"):
-        if getattr(args, flag) is not None:
-            raise RicochetError(
-                f"--{flag.replace('_', '-')}: this cannot go with --puzzles, which decides it"
-            )
-    guard, wanted = Guard(input_files(args.puzzles)), LengthRange.checked(args.min_length, args.max_length)
-    source = open_puzzles(named_source(args.puzzles))
-    if isinstance(source, Pool):
+    # A prompt needs a puzzle that has an answer.
+    shortest = 1 if args.prompts and args.min_length is None else args.min_length
+    wanted = LengthRange.checked(shortest, args.max_length)
+    if args.puzzles is None:
+        pool = DealtPuzzles(_dealer(args)).first(count, seed, wanted)
+    elif flags := [name for name in _DEALING_FLAGS if getattr(args, name) is not None]:
+        raise RicochetError(
+            f"--{flags[0].replace('_', '-')}: this cannot go with --puzzles, which decides it"
+        )
+    elif isinstance(source := open_puzzles(named_source(args.puzzles)), Pool):
         order = np.argsort(scramble(seed_key(seed, "deal") + np.arange(len(source.puzzles), dtype=np.uint64)))
-        shuffled = Pool([source.puzzles[row] for row in order], source.lengths[order])
-        found = take_pool(shuffled, count, seed, wanted).puzzles
-        if len(found) < count:
-            raise RicochetError(f"--count: there are only {len(found):,} such puzzles")
-        write_puzzles(found, args.out, args.to, guard)
+        pool = take_pool(
+            Pool([source.puzzles[row] for row in order], source.lengths[order]), count, seed, wanted
+        )
+        if len(pool.puzzles) < count:
+            raise RicochetError(f"--count: there are only {len(pool.puzzles):,} such puzzles")
     else:
         parts = (range(first, min(first + _BATCH, count)) for first in range(0, count, _BATCH))
         drawn = (puzzle for part in parts for puzzle in source.numbered(part, source.key(seed), wanted))
-        write_puzzles(drawn, args.out, args.to, guard)
+        return ((puzzle, puzzle.metadata.get("length", NOT_FOUND)) for puzzle in drawn)
+    return zip(pool.puzzles, pool.lengths.tolist(), strict=True)

@@ -1,0 +1,7 @@
+"""Puzzles for language models: prompts, and replies scored by replay. See docs/language.md."""
+
+from ricochet_env.language.datasets import prompt_row, trl_reward
+from ricochet_env.language.prompts import FORMS, picture, prompt
+from ricochet_env.language.scoring import Score, score
+
+__all__ = ["FORMS", "Score", "picture", "prompt", "prompt_row", "score", "trl_reward"]

@@ -1,0 +1,63 @@
+"""The game as a data set of reasoning-gym, which this module needs. Importing it registers the data set."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from reasoning_gym.dataset import ProceduralDataset
+from reasoning_gym.factory import register_dataset
+
+from ricochet_env.datasets.sources import as_puzzle, open_puzzles, take_pool
+from ricochet_env.generation import Source
+from ricochet_env.generation.ranges import LengthRange
+from ricochet_env.language.datasets import prompt_row
+from ricochet_env.language.replies import has_answer_tag
+from ricochet_env.language.scoring import score
+from ricochet_env.rules import Puzzle
+from ricochet_env.rules.chance import seed_key
+from ricochet_env.solver import solve
+
+NAME = "ricochet_robots"
+
+
+@dataclass
+class RicochetConfig:
+    puzzles: Any = "generate:size=6,robots=2"
+    min_length: int | None = None
+    max_length: int | None = None
+    form: str = "list"
+    seed: int | None = None
+    size: int = 500
+
+
+class RicochetDataset(ProceduralDataset):
+    """Each seed is a stream of its own, so that nearby seeds share no run of items."""
+
+    def __init__(self, config: RicochetConfig) -> None:
+        super().__init__(config, config.seed, config.size)
+        self._wanted = LengthRange.checked(config.min_length or 1, config.max_length)
+        source = open_puzzles(config.puzzles)
+        self._source = source if isinstance(source, Source) else take_pool(source, None, None, self._wanted)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        if not 0 <= index < self.size:
+            raise IndexError(index)
+        puzzle = self._puzzle(index)
+        moves = solve(puzzle).moves
+        row = prompt_row(puzzle, len(moves), self.config.form)
+        question, origin = row.pop("prompt"), {"source_dataset": NAME, "source_index": index}
+        return {"question": question, "answer": ", ".join(map(str, moves)), "metadata": origin | row}
+
+    def score_answer(self, answer: str | None, entry: dict[str, Any]) -> float:
+        """The answer may still be in its tags, or already be taken out of them."""
+        bare = isinstance(answer, str) and not has_answer_tag(answer)
+        puzzle, length = as_puzzle("puzzle", entry["metadata"]["puzzle"]), entry["metadata"]["length"]
+        return score(puzzle, f"<answer>{answer}</answer>" if bare else answer, length=length).reward
+
+    def _puzzle(self, index: int) -> Puzzle:
+        source = self._source
+        if isinstance(source, Source):
+            return source.numbered(range(index, index + 1), source.key(self.seed), self._wanted)[0]
+        return source.puzzles[int(seed_key(self.seed, NAME, index)) % len(source.puzzles)]
+
+
+register_dataset(NAME, RicochetDataset, RicochetConfig)
