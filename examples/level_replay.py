@@ -62,9 +62,7 @@ def main(steps: int) -> None:
     model.learn(steps, callback=replay)
 
     played = np.isfinite(replay.regrets)
-    print(
-        f"{played.sum()} levels played; mean regret of their last episodes {replay.regrets[played].mean():.2f}"
-    )
+    print(f"{played.sum()} levels played, last with a mean regret of {replay.regrets[played].mean():.2f}")
     unseen = generator.replace(split="val").sample(LEVELS, max_length=5)
     for name, puzzles in (("training levels", envs.levels), ("unseen boards", unseen)):
         print(f"\nOn {name}:\n{evaluate({'replay': model}, puzzles, max_moves=MOST_MOVES).to_text()}")

@@ -90,9 +90,10 @@ def describe(puzzles: list[Puzzle]) -> None:
     groups = [[task(puzzle) for puzzle in puzzles if puzzle.metadata["length"] == n] for n in lengths]
     tasks = {each for group in groups for each in group}
     rows = [["Puzzles", *(f"{len(g):,}" for g in groups)], ["Targets", *(str(len(set(g))) for g in groups)]]
+    boards = len({each[0] for each in tasks})
     publish(
         "pool",
-        f"It holds {len(puzzles):,} puzzles for {len(tasks)} targets on {len({each[0] for each in tasks})} boards, "
+        f"It holds {len(puzzles):,} puzzles for {len(tasks)} targets on {boards} boards, "
         f"in {FILE.stat().st_size / 1000:.0f} kB.",
         table(["Moves", *map(str, lengths)], rows),
     )

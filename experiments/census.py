@@ -135,8 +135,8 @@ def report(done: dict[Faces, list[list[int]]]) -> None:
     verdict = f"{unsolvable:,} are unsolvable" if unsolvable else "Every one is solvable"
     publish(
         "census",
-        f"The {len(done)} boards and their {len(entries):,} targets have {total:,} positions. **{verdict}, and "
-        f"the longest needs {longest} moves.** With a coloured target the mean is {mean:.3f} moves.",
+        f"The {len(done)} boards and their {len(entries):,} targets have {total:,} positions. **{verdict}, "
+        f"and the longest needs {longest} moves.** With a coloured target the mean is {mean:.3f} moves.",
         table(
             (
                 "Moves",

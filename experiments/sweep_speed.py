@@ -84,9 +84,9 @@ def main() -> None:
             [[f"steps a second, on {SHAPED_BOARDS} boards", *rates, spread(list(look_up / search), 0)]],
         ),
         f"Medians, with the least and the greatest. CPU time on one thread of {cpu_name()}; random legal "
-        f"actions and resets included. The process peaked at {peak:.2f} GiB, the prototype's 0.2 included. The "
-        "prototype is our own first version, built with `gcc -O3 -march=native`, and is not in the repository. "
-        "From `python experiments/sweep_speed.py PATH/TO/sweep.c`.",
+        f"actions and resets included. The process peaked at {peak:.2f} GiB, with the prototype's 0.2. "
+        "The prototype is our own first version, built with `gcc -O3 -march=native`, and is not in the "
+        "repository. From `python experiments/sweep_speed.py PATH/TO/sweep.c`.",
     )
 
 

@@ -56,8 +56,7 @@ class Rows(NamedTuple):
     labels: Labels
 
 
-def to_parquet(rows: Rows, metadata: dict[str, str] | None = None) -> bytes:
-    """A shard's file. `metadata` goes on its schema."""
+def to_parquet(rows: Rows) -> bytes:
     labels = rows.labels
     known = labels.status == OPTIMAL
     mask = np.where(known, labels.first_moves, 0).astype(np.uint32)
@@ -75,9 +74,7 @@ def to_parquet(rows: Rows, metadata: dict[str, str] | None = None) -> bytes:
         columns[name] = pa.FixedSizeListArray.from_arrays(values.ravel(), MAX_ROBOTS) if lists else values
     file = pa.BufferOutputStream()
     table = pa.table({name: columns[name] for name in SCHEMA.names}).cast(SCHEMA)
-    pq.write_table(
-        table.replace_schema_metadata(metadata), file, compression="zstd", write_page_checksum=True
-    )
+    pq.write_table(table, file, compression="zstd", write_page_checksum=True)
     return bytes(file.getvalue())
 
 

@@ -15,7 +15,8 @@ from ricochet_env.generation import Source
 from ricochet_env.generation.ranges import LONG_PUZZLES_HINT, LengthRange
 from ricochet_env.rules import Batch, Puzzle, RicochetError, pack, unpack
 from ricochet_env.rules.chance import scramble, seed_key
-from ricochet_env.rules.play import MAX_MOVES, landings, play_moves
+from ricochet_env.rules.moves import MOVE_CODES
+from ricochet_env.rules.play import landings, play_moves
 from ricochet_env.solver import LIMIT, OPTIMAL, Labels, solve_batch
 
 # A running shard notices that it was cancelled between solver calls of this size.
@@ -141,8 +142,8 @@ class _ShardMaker(NamedTuple):
 
     def other_moves(self, batch: Batch, planned: np.ndarray, numbers: np.ndarray, step: int) -> np.ndarray:
         """For each state a random legal move other than the planned one, or -1 if there is none."""
-        allowed = (landings(batch) >= 0) & (np.arange(MAX_MOVES) != planned[:, None])
-        tickets = (numbers[:, None] * MAX_MOVES + np.arange(MAX_MOVES)).astype(np.uint64)
+        allowed = (landings(batch) >= 0) & (np.arange(MOVE_CODES) != planned[:, None])
+        tickets = (numbers[:, None] * MOVE_CODES + np.arange(MOVE_CODES)).astype(np.uint64)
         lots = np.where(allowed, scramble(tickets + seed_key(self.settings.seed, "near", step)), 0)
         return np.where(allowed.any(axis=1), lots.argmax(axis=1), -1)
 
