@@ -6,7 +6,7 @@ DEV := .venv-dev/bin
 # Packages are installed without bytecode, which is quicker, so Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs test-wheel test-oldest
+.PHONY: demo test lint docs test-wheel test-oldest test-libraries
 
 demo: .venv/ready
 	mkdir -p $(RUN)
@@ -36,11 +36,16 @@ test-wheel:
 test-oldest:
 	PYTHON=$(PYTHON) bash .ci/check-oldest
 
+test-libraries: .venv-libraries/ready
+	checks/isolated .venv-libraries/bin/pytest checks
+
 .venv/ready: EXTRAS = agents
+.venv-libraries/ready: EXTRAS = agents,cluster
+.venv-libraries/ready: OTHERS = 'ray[rllib]' torchrl pytest
 .venv-dev/ready: EXTRAS = dev
-.venv/ready .venv-dev/ready: pyproject.toml
+.venv/ready .venv-dev/ready .venv-libraries/ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12 ..." if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv $(@D)
 	bash .ci/install-torch $(@D)
-	$(@D)/bin/pip install --no-compile --editable '.[$(EXTRAS)]'
+	$(@D)/bin/pip install --no-compile --editable '.[$(EXTRAS)]' $(OTHERS)
 	touch $@

@@ -1,0 +1,38 @@
+"""Runs the examples of docs/libraries.md, and then checks what they did."""
+
+import math
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PAGE = (Path(__file__).parents[1] / "docs" / "libraries.md").read_text("utf-8")
+AFTERWARDS = {
+    "TorchRL": """
+from torchrl.envs import check_env_specs
+
+assert batch["action_mask"].gather(1, batch["action"][:, None]).all() and not batch["action_mask"].all()
+assert batch["next", "terminated"].any()
+assert 0 < parts["kl_approx"].abs() < 1  # The policy has changed.
+check_env_specs(env)
+check_env_specs(GymEnv("ricochet_env:RicochetRobots-v0"))
+""",
+    "RLlib": """
+assert result["num_env_steps_sampled_lifetime"] >= 4096
+assert result["fault_tolerance"]["num_healthy_workers"] == 1
+assert 0 < result["learners"]["default_policy"]["mean_kl_loss"] < 1  # The policy has changed.
+""",
+}
+
+
+@pytest.mark.parametrize("library", AFTERWARDS)
+def test_the_example_trains(library, tmp_path, new_home):
+    example = re.search(rf"^## {library}\n.*?^```py\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)[1]
+    (tmp_path / "example.py").write_text(example + AFTERWARDS[library], "utf-8")
+    command = [sys.executable, "example.py"]
+    printed = subprocess.check_output(command, cwd=tmp_path, env=new_home(), text=True, timeout=900)
+    print(printed)
+    scores = [float(score) for score in re.findall(r"^mean \w+ (.+)", printed, re.MULTILINE)]
+    assert len(scores) >= 4 and all(map(math.isfinite, scores))
