@@ -171,8 +171,9 @@ def _load(path: str | os.PathLike[str], given: Any) -> tuple["nn.Module", bool]:
 
 def _build_on_planes(description: dict[str, Any], given: Any, stored_weights: int) -> "nn.Module":
     import torch
+    from torch import nn
 
-    from ricochet_agents.network.building import build_network, build_plain, parse_plain
+    from ricochet_agents.network.building import PLAIN, build_network, build_plain, parse_plain
     from ricochet_agents.network.planes import TrainedOn
 
     task = None
@@ -188,11 +189,10 @@ def _build_on_planes(description: dict[str, Any], given: Any, stored_weights: in
             "these are the weights of a network of your own, and a checkpoint holds no code. "
             "Give the network again: --network file.py:factory, or network= in Python"
         )
-    # Text is meant for one kind of checkpoint, so that several kinds can be evaluated together.
-    if name is None or not isinstance(given, str | None):
+    given_name, changes = (isinstance(given, str) and parse_plain(given)) or (None, {})
+    if name is None or (isinstance(given, nn.Module) and type(given) is PLAIN.get(str(name))):
         network = build_network(given, task)
-    else:
-        given_name, changes = (given and parse_plain(given)) or (None, {})
+    else:  # What was given may be meant for another checkpoint of the same evaluation.
         options = {**checks.mapping("options", options), **(changes if given_name == name else {})}
         with torch.device("meta"):  # This takes no memory, whatever size the description claims.
             sizes = [weight.numel() for weight in build_plain(name, options).parameters()]

@@ -3,8 +3,11 @@
 import functools
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
+
+from tqdm import tqdm
 
 from ricochet_agents.evaluation import regret, scores
 from ricochet_agents.evaluation.episodes import Episode
@@ -12,6 +15,11 @@ from ricochet_env.datasets.versions import Format
 from ricochet_env.rules import Puzzle
 
 SUMMARY_FORMAT = Format("ricochet-evaluation", 1)
+
+
+def _with_bar(puzzles: list[Puzzle]) -> Iterable[Puzzle]:
+    """It shows only on a terminal, and only after a while."""
+    return tqdm(puzzles, "regret", unit=" puzzles", leave=False, disable=None, delay=2)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,7 +46,7 @@ class Games:
         return {
             name: [
                 regret.total_regret(puzzle, optimum.length, episode, self.regret_effort)
-                for puzzle, optimum, episode in zip(self.puzzles, self.optima, played, strict=True)
+                for puzzle, optimum, episode in zip(_with_bar(self.puzzles), self.optima, played, strict=True)
             ]
             for name, played in self.episodes.items()
         }
