@@ -14,32 +14,46 @@ nav:
       - environments/full.md
       - environments/mini.md
       - environments/goal.md
-  - solver.md
-  - data.md
-  - formats.md
+      - environments/rounds.md
+      - libraries.md
+  - Puzzles:
+      - sources.md
+      - generation.md
+      - data.md
+      - formats.md
+  - Exact answers:
+      - solver.md
+      - planning.md
+      - sweeps.md
   - Agents:
       - training.md
       - evaluation.md
+      - language.md
       - leaderboard.md
       - model-card.md
       - shaping.md
-  - table.md
-  - play.md
-  - pictures.md
-  - notebooks.md
-  - cli.md
-  - api.md
-  - code.md
+  - Playing and drawing:
+      - table.md
+      - play.md
+      - pictures.md
+      - notebooks.md
+  - Reference:
+      - cli.md
+      - api.md
+      - glossary.md
+      - code.md
 validation:
   omitted_files: warn
   anchors: warn
+extra:
+  polyfills: [assets/iframe-worker.js]
 markdown_extensions:
   - tables
   - pymdownx.superfences
-  - pymdownx.snippets:
-      check_paths: true
 plugins:
-  - search
+  - offline
+  - search:
+      separator: '[\s\-.,:()]+'
   - mkdocstrings:
       handlers:
         python:
@@ -48,4 +62,6 @@ plugins:
             heading_level: 3
             show_root_heading: true
             show_source: false
+            show_if_no_docstring: true
+            filters: ["!^_"]
             members_order: source

@@ -136,7 +136,7 @@ def main() -> None:
         counts = (len(lengths), (lengths < 0).sum(), (lengths >= 8).sum(), lengths.max())
         rows.append([barriers, "on" if must_turn else "off", *(f"{n:,}" for n in counts)])
     publish(
-        "brute_force.md",
+        "brute_force",
         table(["Barriers", "`must_turn`", "Puzzles", "Unsolvable", "8 moves or more", "Longest"], rows),
         "All statuses and lengths agreed, and every plan replayed. The puzzles have 1 to 5 robots, "
         "and a quarter have the vortex. From `python experiments/brute_force.py`.",

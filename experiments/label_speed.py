@@ -55,7 +55,7 @@ def main() -> None:
         rows = list(map(table_row, runs, folders, usages))
         loading = loader_speed(folders[1])
     publish(
-        "label_speed.md",
+        "label_speed",
         table(HEADER, rows),
         f"One worker on {cpu_name()}, by CPU time, start-up included. "
         f"`LabelLoader` gives {loading:,.0f} rows of planes a second. "

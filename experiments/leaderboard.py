@@ -3,7 +3,7 @@
     python experiments/leaderboard.py [SUITE...]
 
 It replaces those suites' scores (by default, all) in results/leaderboard.json, and writes
-results/leaderboard.md and results/pretrained.md from that file.
+the tables of the leaderboard and of the model card from that file.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from reporting import RESULTS, publish, table
 
 from ricochet_agents import ScorerAgent, evaluate, load_agent
 from ricochet_agents.evaluation.tables import format_estimate
-from ricochet_agents.network.geometry import make_views
+from ricochet_agents.network.geometry import ACTION, make_views
 from ricochet_env.files import write_atomically
 from ricochet_env.rules import Batch
 
@@ -28,10 +28,11 @@ BEAM = 64
 HEADER = ("Solved, %", "Optimal, %", "Extra moves", "ms a puzzle")
 
 
-def follow_the_planes(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """What the network's input gives away: the finisher's way to the goal while the others stand still."""
+def follow_own_distance(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """Two of the network's inputs, without the network: the finisher's way to the goal while the others stand still."""
     views = make_views(batch)
-    distance_after, gets_nearer = views.actions[:, 0, :, 7], views.actions[:, 0, :, 9]
+    finisher = views.actions.view(ACTION)[:, 0, :, 0]
+    distance_after, gets_nearer = finisher["after_robots"], finisher["nearer_robots"]
     scores = np.random.default_rng(batch.states["cells"].view(np.uint16).ravel()).random(
         (len(batch.states), 20)
     )
@@ -51,8 +52,13 @@ def agents(suite: str) -> dict[str, Any]:
     }
     if suite == "classic":
         chosen["pretrained, repeats allowed"] = load_agent("pretrained", avoid_repeats=False)
-        chosen["input planes alone"] = ScorerAgent(follow_the_planes)
+        chosen["finisher's own distance"] = ScorerAgent(follow_own_distance)
     return chosen
+
+
+def marked(agent: dict[str, Any]) -> str:
+    """Its name, and whether it has the rule against repeats. A beam needs no such rule."""
+    return str(agent["agent"]) + " (no repeats)" * bool(agent["avoid_repeats"] and not agent["beam"])
 
 
 def cells(entry: dict[str, Any]) -> list[str]:
@@ -62,9 +68,9 @@ def cells(entry: dict[str, Any]) -> list[str]:
 
 def write_tables(scores: dict[str, Any]) -> None:
     suites = [suite for suite in SUITES if suite in scores]
-    rows = [[suite, agent["agent"], *cells(agent)] for suite in suites for agent in scores[suite]["agents"]]
+    rows = [[suite, marked(agent), *cells(agent)] for suite in suites for agent in scores[suite]["agents"]]
     leads = [
-        [suite, pair["first"], *(format_estimate(pair[name], 100, 1, "+") for name in ("solved", "optimal"))]
+        [suite, pair["first"] + " (no repeats)" * ("beam" not in pair["first"]), *(format_estimate(pair[name], 100, 1, "+") for name in ("solved", "optimal"))]
         for suite in suites
         for pair in scores[suite]["differences"]
         if pair["second"] == pair["first"].replace("pretrained", "heuristic")
@@ -74,7 +80,7 @@ def write_tables(scores: dict[str, Any]) -> None:
         machines.setdefault(scores[suite]["machine"], []).append(suite)
     where = "; ".join(f"{machine} for {', '.join(names)}" for machine, names in machines.items())
     publish(
-        "leaderboard.md",
+        "leaderboard",
         table(["Suite", "Agent", *HEADER], rows),
         "The paired lead over `heuristic` at the same beam width, in points:",
         table(["Suite", "Agent", "Solved", "Optimal"], leads),
@@ -92,7 +98,7 @@ def write_tables(scores: dict[str, Any]) -> None:
             )
             for key, title in (("length", "Optimal length"), ("robots", "Robots moved"))
         ]
-        publish("pretrained.md", *breakdowns)
+        publish("pretrained", *breakdowns)
 
 
 def main() -> None:

@@ -30,7 +30,7 @@ def main() -> None:
     agents = {"PPO": load_agent(folder), "PPO, repeats allowed": load_agent(folder, avoid_repeats=False)}
     result = evaluate(agents, "classic", progress=True)
     publish(
-        "ppo.md",
+        "ppo",
         table(["Classic suite, no search", *HEADER], [[name, *cells(result[name])] for name in agents]),
         f"The network of `pretrained`, untrained, with the shaped reward and the curriculum. One seed, "
         f"{run.step:,} steps, on one thread of {cpu_name()}. "

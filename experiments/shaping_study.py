@@ -103,7 +103,7 @@ def main() -> None:
         )
     write_atomically(Path(__file__).parents[1] / "docs/images/shaping.png", plot(curves))
     publish(
-        "shaping.md",
+        "shaping",
         table(["Task", "Reward", "Solved", "Optimal", "Training time"], rows),
         "Greedy play on 500 validation puzzles at the end; means of three seeds, with 95% t intervals. "
         f"One thread of {cpu_name()}, from `python experiments/shaping_study.py`.",

@@ -2,7 +2,7 @@
 
     python experiments/solver_speed.py [FILE...]
 
-Each FILE holds further long puzzles to race on. It writes results/solver_speed.md.
+Each FILE holds further long puzzles to race on.
 """
 
 import argparse
@@ -160,7 +160,7 @@ def main() -> None:
     files = parser.parse_args().files
     solve(deal(0))
     publish(
-        "solver_speed.md",
+        "solver_speed",
         table(["Work", "Baseline", "`solve_many`", "Speed-up"], races(files)),
         table(
             ["Time against classic puzzles of equal length", "Lengths 1–14", "1–4", "5–8", "9–14"],

@@ -1,0 +1,16 @@
+// A page opened from disk may not start a Worker, and the search runs in one. This runs it in a hidden frame.
+// Material would otherwise load a script of this name from the web.
+if (location.protocol === "file:") {
+  window.Worker = class extends EventTarget {
+    constructor(url) {
+      super();
+      const frame = Object.assign(document.createElement("iframe"), { hidden: true });
+      const inner = document.body.appendChild(frame).contentWindow;
+      inner.postMessage = (data) => this.dispatchEvent(new MessageEvent("message", { data }));
+      const script = Object.assign(inner.document.createElement("script"), { src: url });
+      const loaded = new Promise((resolve) => (script.onload = resolve));
+      inner.document.head.append(script);
+      this.postMessage = (data) => loaded.then(() => inner.dispatchEvent(new MessageEvent("message", { data })));
+    }
+  };
+}
