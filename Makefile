@@ -6,7 +6,7 @@ DEV := .venv-dev/bin
 # Packages are installed without bytecode, which is quicker, so Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs test-wheel test-oldest test-libraries
+.PHONY: demo test lint docs test-wheel test-oldest test-libraries test-language
 
 demo: .venv/ready
 	mkdir -p $(RUN)
@@ -39,11 +39,15 @@ test-oldest:
 test-libraries: .venv-libraries/ready
 	checks/isolated .venv-libraries/bin/pytest checks
 
-.venv/ready: EXTRAS = agents
+test-language: .venv-language/ready
+	.venv-language/bin/python experiments/language_models.py
+
+.venv/ready .venv-language/ready: EXTRAS = agents
 .venv-libraries/ready: EXTRAS = agents,cluster
 .venv-libraries/ready: OTHERS = 'ray[rllib]' torchrl pytest
+.venv-language/ready: OTHERS = trl reasoning-gym
 .venv-dev/ready: EXTRAS = dev
-.venv/ready .venv-dev/ready .venv-libraries/ready: pyproject.toml
+.venv/ready .venv-dev/ready .venv-libraries/ready .venv-language/ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12 ..." if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv $(@D)
 	bash .ci/install-torch $(@D)

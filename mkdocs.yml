@@ -64,4 +64,5 @@ plugins:
             show_source: false
             show_if_no_docstring: true
             filters: ["!^_"]
+            inherited_members: true
             members_order: source

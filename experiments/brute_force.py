@@ -3,7 +3,7 @@
     python experiments/brute_force.py
 
 The search shares only the rules with the solver: it has no bounds, no symmetry and no hashing.
-It writes results/brute_force.md, or stops at the first disagreement.
+It writes its table into docs/solver.md, or stops at the first disagreement.
 """
 
 import argparse

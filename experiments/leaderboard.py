@@ -17,6 +17,7 @@ from machine import cpu_name
 from reporting import RESULTS, publish, table
 
 from ricochet_agents import ScorerAgent, evaluate, load_agent
+from ricochet_agents.allocator import keep_freed_memory
 from ricochet_agents.evaluation.tables import format_estimate
 from ricochet_agents.network.geometry import ACTION, make_views
 from ricochet_env.files import write_atomically
@@ -29,7 +30,7 @@ HEADER = ("Solved, %", "Optimal, %", "Extra moves", "ms a puzzle")
 
 
 def follow_own_distance(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """Two of the network's inputs, without the network: the finisher's way to the goal while the others stand still."""
+    """Two of the network's inputs alone: the finisher's way to the goal while the others stand still."""
     views = make_views(batch)
     finisher = views.actions.view(ACTION)[:, 0, :, 0]
     distance_after, gets_nearer = finisher["after_robots"], finisher["nearer_robots"]
@@ -70,7 +71,11 @@ def write_tables(scores: dict[str, Any]) -> None:
     suites = [suite for suite in SUITES if suite in scores]
     rows = [[suite, marked(agent), *cells(agent)] for suite in suites for agent in scores[suite]["agents"]]
     leads = [
-        [suite, pair["first"] + " (no repeats)" * ("beam" not in pair["first"]), *(format_estimate(pair[name], 100, 1, "+") for name in ("solved", "optimal"))]
+        [
+            suite,
+            pair["first"] + " (no repeats)" * ("beam" not in pair["first"]),
+            *(format_estimate(pair[name], 100, 1, "+") for name in ("solved", "optimal")),
+        ]
         for suite in suites
         for pair in scores[suite]["differences"]
         if pair["second"] == pair["first"].replace("pretrained", "heuristic")
@@ -105,6 +110,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("suites", nargs="*", default=SUITES, metavar="SUITE")
     torch.set_num_threads(1)
+    keep_freed_memory()
     for suite in parser.parse_args().suites:
         summary = evaluate(agents(suite), suite, progress=True).summary | {"machine": cpu_name()}
         for agent in summary["agents"]:

@@ -18,10 +18,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def publish(name: str, *paragraphs: str) -> None:
     """Replace what stands between `<!-- result: NAME -->` and `<!-- end of result -->`, in whichever page."""
     text = "\n\n".join(paragraph.strip() for paragraph in paragraphs)
-    print(text)
     place = re.compile(rf"(<!-- result: {re.escape(name)} -->\n).*?(<!-- end of result -->)", re.DOTALL)
     pages = [page for page in DOCS.rglob("*.md") if place.search(page.read_text(encoding="utf-8"))]
     if len(pages) != 1:
-        raise SystemExit(f"expected one page with a place for the result {name!r}, found {len(pages)}")
+        raise SystemExit(f"expected one page with a place for {name!r}, found {len(pages)}:\n{text}")
     old = pages[0].read_text(encoding="utf-8")
     write_atomically(pages[0], place.sub(lambda found: f"{found[1]}\n{text}\n\n{found[2]}", old))
+    print(text)

@@ -3,7 +3,7 @@
     python experiments/shaping_study.py
 
 It writes results/shaping.json after every run and skips the runs that are already there, so delete
-that file to start afresh. Then it writes results/shaping.md and docs/images/shaping.png.
+that file to start afresh. Then it writes the table of docs/shaping.md and docs/images/shaping.png.
 """
 
 import io
@@ -19,6 +19,7 @@ from machine import cpu_name
 from matplotlib.figure import Figure
 from reporting import RESULTS, publish, table
 
+from ricochet_agents.allocator import keep_freed_memory
 from ricochet_agents.evaluation.intervals import mean
 from ricochet_agents.training import ppo
 from ricochet_env.files import write_atomically
@@ -86,6 +87,7 @@ def plot(curves: dict[str, Any]) -> bytes:
 
 
 def main() -> None:
+    keep_freed_memory()
     torch.set_num_threads(1)
     curves = json.loads(CURVES.read_bytes()) if CURVES.exists() else {}
     with tempfile.TemporaryDirectory() as folder:  # Keeps loading the kernels out of the first run's time.

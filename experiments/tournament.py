@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from reporting import publish
 from tqdm import tqdm
 
 from ricochet_agents.checkpoints import PRETRAINED, load_scorer
@@ -18,8 +19,6 @@ from ricochet_agents.players.bidding import BeamPlayer
 from ricochet_env import deal_many
 from ricochet_env.files import write_atomically
 from ricochet_env.table import STRENGTHS, Player, play_match
-
-RESULT = Path(__file__).parent / "results" / "tournament.md"
 
 Wins = dict[tuple[str, str], list[bool]]
 """For a player and an opponent: whether the player won each match outright."""
@@ -59,7 +58,7 @@ def main() -> None:
     parser.add_argument("--matches", type=int, default=20, help="per pair of players (default: 20)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--checkpoint", help="the learned agent's weights (default: pretrained)")
-    parser.add_argument("--out", type=Path, default=RESULT)
+    parser.add_argument("--out", type=Path, help="write the table here, and not into the manual")
     args = parser.parse_args()
 
     import torch
@@ -76,8 +75,11 @@ def main() -> None:
         f"with `must_turn` (ties in all: {shared}). From `{command}`. "
         "Thinking time is simulated, so the machine's speed plays no part.\n"
     )
-    write_atomically(args.out, report)
-    print(report)
+    if args.out:
+        write_atomically(args.out, report)
+        print(report)
+    else:
+        publish("tournament", report)
 
 
 if __name__ == "__main__":

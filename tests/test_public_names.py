@@ -1,31 +1,41 @@
 """What was released stays. To record additions, run `python tests/test_public_names.py`."""
 
 import argparse
+import ast
 import inspect
 import json
-from importlib import import_module
+import re
+import textwrap
 from pathlib import Path
+from pkgutil import resolve_name as locate
 
 import gymnasium as gym
 
 from ricochet_env.cli import COMMANDS, build_parser
 from ricochet_env.envs.settings import Settings
 
-RECORD = Path(__file__).parent / "data/public_names.json"
-PACKAGES = "rules solver sweeps generation formats render observations datasets table widget".split()  # noqa: SIM905
-MODULES = [
-    "ricochet_env",
-    *(f"ricochet_env.{name}" for name in PACKAGES),
-    "ricochet_agents",
-    "ricochet_agents.network",
-]
-NAMED = {
-    "ricochet_agents.checkpoints": ["PRETRAINED", "load_network", "load_scorer", "save_checkpoint"],
-    "ricochet_agents.policies": ["RicochetExtractor", "RicochetPolicy", "RicochetQPolicy"],
-    "ricochet_agents.search": ["beam_search", "beam_search_batch", "play_greedily"],
-    "ricochet_agents.table_player": ["BeamPlayer"],
-    **{f"ricochet_agents.training.{method}": ["Settings", "train"] for method in ("imitation", "ppo", "dqn")},
-}
+ROOT = Path(__file__).parents[1]
+RECORD = ROOT / "tests/data/public_names.json"
+API = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+
+
+def documented():
+    """Each module or class of the API page, with the names that the page shows of it."""
+    for path, members in re.findall(r"^::: (\S+)(?:\n +options: \{members: \[(.*)\]\})?", API, re.MULTILINE):
+        yield path, members.split(", ") if members else locate(path).__all__
+    for path, names in re.findall(r"^\| `(\S+)` \| (.*) \|", API, re.MULTILINE):
+        yield path, re.findall(r"\w+", names)
+
+
+def members_of(kind):
+    """The public names that our classes in its hierarchy define, or that their constructors set."""
+    for base in (base for base in kind.__mro__ if base.__module__.startswith("ricochet_")):
+        names, init = list(vars(base)), vars(base).get("__init__")
+        has_layers = hasattr(kind, "named_parameters")
+        if inspect.isfunction(init) and init.__code__.co_filename.endswith(".py") and not has_layers:
+            nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(init))))
+            names += [n.attr for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store)]
+        yield from (name for name in names if not name.startswith("_"))
 
 
 def parameters(function):
@@ -39,20 +49,25 @@ def parameters(function):
 
 
 def python_names():
-    for module_name in [*MODULES, *NAMED]:
-        module = import_module(module_name)
-        for name in NAMED.get(module_name) or module.__all__:
-            value, path = getattr(module, name), f"{module_name}.{name}"
+    for owner_path, names in documented():
+        owner = locate(owner_path)
+        for name in names:
+            path = f"{owner_path}.{name}"
+            if inspect.isclass(owner):
+                assert name in members_of(owner), path
+                yield path, method_parameters(owner, name)
+                continue
+            value = getattr(owner, name)
             ours = getattr(value, "__module__", "").startswith("ricochet_")
-            yield (
-                path,
-                parameters(value) if ours and callable(value) and not issubclass_of(value, Exception) else [],
-            )
+            takes_arguments = ours and callable(value) and not issubclass_of(value, Exception)
+            yield path, parameters(value) if takes_arguments else []
             if ours and inspect.isclass(value):
-                for base in (base for base in value.__mro__ if base.__module__.startswith("ricochet_")):
-                    for member in (member for member in vars(base) if not member.startswith("_")):
-                        method = getattr(value, member)
-                        yield f"{path}.{member}", parameters(method) if inspect.isfunction(method) else []
+                yield from ((f"{path}.{each}", method_parameters(value, each)) for each in members_of(value))
+
+
+def method_parameters(kind, name):
+    method = getattr(kind, name, None)
+    return parameters(method) if inspect.isfunction(method) else []
 
 
 def issubclass_of(value, base):
@@ -87,6 +102,18 @@ def test_nothing_public_is_lost_or_unrecorded():
     ]
     assert not lost, "this breaks released programs"
     assert current == recorded, "record the additions"
+
+
+def test_the_manual_imports_only_what_is_public():
+    public = dict(python_names())
+    assert set(locate("ricochet_env").__all__) == set(dict(documented())["ricochet_env"])
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.py")]
+    texts = [page.read_text(encoding="utf-8") for page in pages]
+    for notebook in ROOT.glob("notebooks/*.ipynb"):
+        texts += ["".join(cell["source"]) for cell in json.loads(notebook.read_bytes())["cells"]]
+    imports = re.findall(r"^ *from (ricochet_\S+) import (\([^)]*\)|[^#\n]*)", "\n".join(texts), re.MULTILINE)
+    used = {f"{module}.{name}" for module, names in imports for name in re.findall(r"\w+", names)}
+    assert len(used) > 50 and used - public.keys() - dict(documented()).keys() == set()
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ def test_a_single_file_ppo_learns_on_make_vec():
     torch.manual_seed(0)
     task = {"puzzles": deal_many(20, 0, "mini", split="train"), "max_length": 2, "reward": "sparse"}
     envs = gym.make_vec(MINI, 32, **task, max_episode_steps=2, autoreset_mode="SameStep")
-    envs = wrappers.vector.RecordEpisodeStatistics(envs)
     net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(21 * 8 * 8, 8 + 1))
     optimizer = torch.optim.Adam(net.parameters(), 0.01)
 
@@ -36,6 +35,7 @@ def test_a_single_file_ppo_learns_on_make_vec():
             outcome = torch.as_tensor(rewards).float(), torch.as_tensor(terminated | truncated)
             steps.append((seen, masks, actions, policy.log_prob(actions), values, *outcome))
         seen, masks, actions, old, values, returns, ended = map(torch.stack, zip(*steps, strict=True))
+        success.append(float(returns.sum() / ended.sum()))
         for step in reversed(range(7)):
             returns[step] += 0.5 * returns[step + 1] * ~ended[step]
         advantages = (returns - values).flatten()
@@ -46,7 +46,6 @@ def test_a_single_file_ppo_learns_on_make_vec():
             optimizer.zero_grad()
             (loss + 0.5 * (estimates - returns.flatten()).square().mean()).backward()
             optimizer.step()
-        success.append(np.mean(envs.return_queue))
     assert success[0] < 0.5 and success[-1] > 0.8, success
 
 
