@@ -60,7 +60,10 @@ def load_network(path: str | os.PathLike[str], network: Any = None) -> Any:
     For a network of your own, `network` is the module to load the weights into, a function that makes it,
     or `"file.py:factory"`. For a plain one it may change an option, as `"recurrent:steps=32"` does.
     """
-    return _load(path, network)[0]
+    loaded = _load(path, network)[0]
+    if hasattr(network, "state_dict") and not isinstance(network, type) and loaded is not network:
+        raise RicochetError(f"{path} holds a {type(loaded).__name__}, not a {type(network).__name__}")
+    return loaded
 
 
 def load_scorer(path: str | os.PathLike[str], network: Any = None) -> Scorer:

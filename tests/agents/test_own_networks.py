@@ -182,6 +182,8 @@ def test_a_stored_recurrent_network_scores_as_it_did_and_can_think_longer():
     batch, expected = pack(deal_many(8, 0, "mini")), json.loads((SAMPLE / "expected.json").read_text())
     assert np.allclose(np.exp(load_scorer(SAMPLE)(batch)[0][:, :8]), expected, atol=1e-3)
     assert isinstance(load_network(SAMPLE, flat), RecurrentNet)  # As when it is evaluated beside a flat one.
+    with pytest.raises(RicochetError, match="holds a RecurrentNet, not a Sequential"):
+        load_network(SAMPLE, flat())
     assert (load_network(SAMPLE).steps, load_network(SAMPLE, "recurrent:steps=9").steps) == (2, 9)
     assert not np.allclose(
         np.exp(load_scorer(SAMPLE, "recurrent:steps=9")(batch)[0][:, :8]), expected, atol=1e-3

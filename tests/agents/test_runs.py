@@ -158,6 +158,15 @@ def test_imitation_learns_from_no_state_beyond_the_range_and_fits_its_effort():
     assert starved.effort > 1 and starved.label()[1].min() >= 9
 
 
+def test_imitation_looks_a_sweeps_labels_up(sources, monkeypatch):
+    monkeypatch.setattr(imitation, "solve_batch", None)
+    batch, lengths, optimal = imitation.Episodes(
+        imitation.Settings(puzzles=sources["sweep"], episodes=50), []
+    ).label()
+    labels = solve_batch(batch, first_moves=True)
+    assert (lengths == labels.length).all() and (optimal @ 2 ** np.arange(20) == labels.first_moves).all()
+
+
 def test_validation_sees_no_training_board():
     def boards(batch):
         return {batch.grids[board].tobytes() for board in batch.states["board"]}

@@ -185,7 +185,7 @@ def _mix_views(per_view: Output, preference: Tensor, views: Views, count: int) -
     puzzle, colors = (torch.from_numpy(array).to(by_slot.device) for array in (views.puzzle, views.colors))
     by_code = torch.zeros_like(by_slot).scatter(1, colors[..., None].expand_as(by_slot), by_slot).flatten(1)
 
-    # Each view has a place in a table of puzzles by finishers, in which the other places count for nothing.
+    # Each view has a place among (puzzles, finishers), where the other places count for nothing.
     place = puzzle, colors[:, FINISHER]
     preferences = by_slot.new_full((count, MAX_ROBOTS), ILLEGAL).index_put(place, 2 * preference)
     log_share = preferences.log_softmax(1)[place]  # (views,)

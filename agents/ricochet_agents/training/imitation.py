@@ -21,7 +21,7 @@ from ricochet_agents.training.run import Run, first_network, gives_value, open_r
 from ricochet_agents.training.settings import CommonSettings, setting
 from ricochet_agents.training.task import Task, task_of
 from ricochet_env.datasets.sources import EFFORT
-from ricochet_env.rules import Batch, RicochetError, pack
+from ricochet_env.rules import Batch, RicochetError, children, pack
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import play_moves
 from ricochet_env.solver import LIMIT, OPTIMAL, solve_batch
@@ -77,24 +77,44 @@ class Episodes:
 
     def _label_once(self) -> tuple[Batch, np.ndarray, np.ndarray]:
         settings = self.settings
+        # A round takes about as long whatever the effort, and a short run needs no full pool.
+        room = (settings.episodes - self.pool.size) * settings.effort // self.effort
+        room = room if self._as_dealt else min(room, settings.steps)
         # Short puzzles are soon learned, so most are dropped. Half of the deals survive that.
-        wanted = max((settings.episodes - self.pool.size) * settings.effort // self.effort, 1)
-        batch = Batch.join([self.pool, self.task.deal(2 * wanted, self.random)])
+        batch = Batch.join([self.pool, self.task.deal(2 * max(room, 1), self.random)])
         fresh = np.arange(batch.size) >= self.pool.size
-        labels = solve_batch(batch, settings.lengths.max_length, effort=self.effort, first_moves=True)
-        usable = (labels.status == OPTIMAL) & (labels.length >= np.where(fresh, settings.min_length, 0))
+        lengths, optimal = self._look_up(batch) or self._solve(batch)
+        usable = (
+            (lengths > 0) & (lengths >= fresh * settings.min_length) & (lengths <= settings.lengths.longest)
+        )
         focus = settings.focus_length
         if not self._as_dealt and usable.any():
-            focus = min(focus, max(1, np.quantile(labels.length[usable], 0.75)))
-        chance = (labels.length / focus) ** np.where(fresh, 3, 0.75)
-        order = self.random.permutation(np.flatnonzero(usable & (self.random.random(batch.size) < chance)))
+            focus = min(focus, np.quantile(lengths[usable], 0.75))
+        chance = (usable * lengths / focus) ** np.where(fresh, 3, 0.75)
+        order = self.random.permutation(np.flatnonzero(self.random.random(batch.size) < chance))
         self.pool = batch.take(order)
-        optimal = (labels.first_moves[order, None] >> np.arange(MOVE_CODES) & 1).astype(bool)
-        return self.pool, labels.length[order], optimal
+        return self.pool, lengths[order], optimal[order]
+
+    def _solve(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Each state's length, or -1 for none within the limits; and its optimal moves."""
+        labels = solve_batch(batch, self.settings.lengths.max_length, effort=self.effort, first_moves=True)
+        optimal = (labels.first_moves[:, None] >> np.arange(MOVE_CODES) & 1).astype(bool)
+        return np.where(labels.status == OPTIMAL, labels.length, -1), optimal
+
+    def _look_up(self, batch: Batch) -> tuple[np.ndarray, np.ndarray] | None:
+        """The same without a search, if the task knows its lengths."""
+        if (lengths := self.task.known_lengths(batch)) is None:
+            return None
+        after, parents, moves = children(batch)
+        optimal = np.zeros((batch.size, MOVE_CODES), bool)
+        optimal[parents, moves] = self.task.known_lengths(after) == lengths[parents] - 1
+        return lengths, optimal
 
     def _fitting_effort(self) -> int:
         """The setting, raised until it is enough for half of some of the task's puzzles."""
         effort, trial = self.settings.effort, self.task.trial(_TRIAL_PUZZLES)
+        if self._look_up(trial):
+            return effort
         while effort < EFFORT and (solve_batch(trial, effort=effort).status == LIMIT).mean() > 0.5:
             effort *= 4
         return effort

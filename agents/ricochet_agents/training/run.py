@@ -207,8 +207,8 @@ def first_network(settings: CommonSettings, task: Task | None = None, teaches_di
     else:
         network = build_network(settings.network, note)
         network = network.module if isinstance(network, PlanesNetwork) else network
-        if settings.init and load_network(settings.init, network) is not network:
-            raise RicochetError(f"init: {settings.init} holds another kind of network than the one given")
+        if settings.init:
+            load_network(settings.init, network)
     if task and note and not isinstance(network, BatchNetwork):
         has_value = gives_value(network, task)
         network.trained_on = note._replace(predicts_distance=teaches_distance and has_value)

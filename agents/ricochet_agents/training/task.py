@@ -46,6 +46,10 @@ class Task(abc.ABC):
         """Some starts within the range, the same at every call."""
         return self.deal(count, np.random.default_rng(0))
 
+    def known_lengths(self, batch: Batch) -> np.ndarray | None:
+        """Optimal lengths that take no search, as a sweep has them; negative where there is none."""
+        return None
+
     def validation(self, settings: CommonSettings) -> Validation:
         if is_unset(settings.validation):
             return self._own_validation(settings.val_puzzles)
@@ -126,6 +130,9 @@ class _Endless(Task):
 
     def deal(self, count: int, random: np.random.Generator) -> Batch:
         return self._source.draw(random.integers(2**64, size=count, dtype=np.uint64), self.lengths).batch
+
+    def known_lengths(self, batch: Batch) -> np.ndarray | None:
+        return self._source.known_lengths(batch)
 
     def _own_validation(self, count: int) -> Validation:
         source = self._source
