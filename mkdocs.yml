@@ -27,6 +27,7 @@ nav:
       - sweeps.md
   - Agents:
       - training.md
+      - networks.md
       - evaluation.md
       - language.md
       - leaderboard.md

@@ -74,15 +74,15 @@ def _deal(dealer: Dealer, seed: int, count: int) -> Iterator[Puzzle]:
 
 def _draw(args: argparse.Namespace, count: int, seed: int) -> Iterator[tuple[Puzzle, int]]:
     """Puzzles with their lengths, if known: a seed's first ones, or of a list a choice without repeats."""
+    from ricochet_env.datasets.dealing import deal_within
     from ricochet_env.datasets.sources import Pool, open_puzzles, take_pool
-    from ricochet_env.envs.dealt import DealtPuzzles
     from ricochet_env.generation.ranges import NOT_FOUND, LengthRange
 
     # A prompt needs a puzzle that has an answer.
     shortest = 1 if args.prompts and args.min_length is None else args.min_length
     wanted = LengthRange.checked(shortest, args.max_length)
     if args.puzzles is None:
-        pool = DealtPuzzles(_dealer(args)).first(count, seed, wanted)
+        pool = deal_within(_dealer(args), seed, count, wanted)
     elif flags := [name for name in _DEALING_FLAGS if getattr(args, name) is not None]:
         raise RicochetError(
             f"--{flags[0].replace('_', '-')}: this cannot go with --puzzles, which decides it"

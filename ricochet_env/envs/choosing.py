@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ricochet_env.datasets.dealing import deal_within
 from ricochet_env.datasets.sources import Pool, open_puzzles, take_pool
 from ricochet_env.envs.dealt import DealtPuzzles
 from ricochet_env.envs.own import OwnPuzzles, with_rules
@@ -30,9 +31,11 @@ def make_supplier(
     elif levels == ALL_LEVELS:
         raise RicochetError("levels: these puzzles never run out, so give a number")
     elif opened is None:
-        supplier = dealt = DealtPuzzles(Dealer(settings.variant, settings.split, *rules), settings.rounds)
+        dealer = Dealer(settings.variant, settings.split, *rules)
         if isinstance(levels, int):
-            supplier = OwnPuzzles(dealt.first(levels, settings.level_seed, wanted))
+            supplier = OwnPuzzles(deal_within(dealer, settings.level_seed, levels, wanted))
+        else:
+            supplier = DealtPuzzles(dealer, settings.rounds)
     elif isinstance(levels, int):
         pool = take_pool(opened.with_rules(*rules), levels, settings.level_seed, wanted)
         supplier = OwnPuzzles(pool, _most(opened, size))

@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 
-from ricochet_env.datasets.sources import Pool
 from ricochet_env.envs.boards import BoardStore
 from ricochet_env.envs.lengths import optimal_lengths
 from ricochet_env.envs.shortcuts import Shortcuts, make_shortcuts
@@ -50,17 +49,6 @@ class DealtPuzzles(Supplier):
                 f"length; widen the range, or pass puzzles of your own with `puzzles=`. {LONG_PUZZLES_HINT}"
             )
         self.range = wanted
-
-    def first(self, count: int, seed: int, wanted: LengthRange) -> Pool:
-        """The first puzzles that an environment with this seed and range would play."""
-        self.restrict(wanted)
-        dealer, dealt, states, lengths = self._dealer, 0, np.empty(0, STATE), np.empty(0, np.int64)
-        while len(states) < count:
-            batch = dealer.batch(seed, size := max(count, 256), dealt)
-            found = optimal_lengths(batch, wanted.max_length) if wanted.filters else np.full(size, NOT_FOUND)
-            kept, dealt = wanted.holds(found) | (not wanted.filters), dealt + size
-            states, lengths = np.append(states, batch.states[kept]), np.append(lengths, found[kept])
-        return Pool(dealer.unpack(states[:count]), lengths[:count])
 
     def settle(
         self, boards: BoardStore, states: np.ndarray, slots: np.ndarray, envs: np.ndarray

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ricochet_env.generation.ranges import find_lengths
+from ricochet_env.generation.ranges import NO_SOLUTION, NOT_FOUND, LengthRange, find_lengths
 from ricochet_env.rules import Batch
+
+__all__ = ["EFFORT", "NOT_FOUND", "NO_SOLUTION", "LengthRange", "optimal_lengths"]
 
 EFFORT = 10_000_000
 """The search steps that one label may take. Unlike a timeout, this ends the same way on every machine."""

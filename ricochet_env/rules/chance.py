@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +22,8 @@ def seed_key(seed: int | None, *purpose: object) -> np.uint64:
 
 
 @inline
-def scramble(value: np.uint64) -> np.uint64:
-    """SplitMix64's output function."""
+def scramble(value: Any) -> Any:
+    """SplitMix64's output function, of a uint64 or of an array of them."""
     value = (value ^ value >> np.uint64(30)) * _MIX_1
     value = (value ^ value >> np.uint64(27)) * _MIX_2
     return value ^ value >> np.uint64(31)

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ricochet_agents.dealing import deal_within
 from ricochet_agents.evaluation import regret
 from ricochet_agents.evaluation.episodes import Episode, play_episodes
 from ricochet_agents.evaluation.results import Evaluation
@@ -20,6 +19,7 @@ from ricochet_agents.evaluation.seeds import group_seeds
 from ricochet_agents.players.agent import MAX_MOVES, MOST_MOVES, Agent
 from ricochet_agents.players.baselines import SOLVER_TIMEOUT, OptimalAgent
 from ricochet_agents.players.loading import load_agent
+from ricochet_env.datasets.dealing import deal_within
 from ricochet_env.datasets.sources import (
     Pool,
     is_label_folder,
@@ -117,11 +117,7 @@ def _deal(
 ) -> tuple[str, Pool]:
     """A description of the puzzles, and the puzzles."""
     dealer = Dealer("classic" if variant is None else variant, "test" if split is None else split)
-    count = count or DEALT_COUNT
-    if lengths.filters:
-        dealt = deal_within(dealer, seed, count, lengths).puzzles
-    else:
-        dealt = dealer.unpack(dealer.batch(seed, count).states)
+    dealt = deal_within(dealer, seed, count or DEALT_COUNT, lengths).puzzles
     return f"{dealer.variant} dealt from the {dealer.split} split with seed {seed}", _without_lengths(dealt)
 
 
@@ -130,9 +126,8 @@ def _take(
 ) -> tuple[str, Pool]:
     """Likewise from a source. Only lengths that spare a long search are kept, as solving gives a plan too."""
     opened = resolve(puzzles)
-    if not (
-        isinstance(opened, Source | Pool) or lengths.filters
-    ):  # A long file is read only as far as needed.
+    # A long file is read only as far as needed.
+    if not (isinstance(opened, Source | Pool) or lengths.filters):
         opened = _without_lengths(list(itertools.islice(iter_source(opened), count or MAX_PUZZLES + 1)))
     opened = open_puzzles(opened)
     if isinstance(opened, PuzzleGenerator) and split is not None and variant is None:
@@ -149,10 +144,9 @@ def _take(
         description = os.fspath(puzzles) if isinstance(puzzles, os.PathLike) else str(puzzles)
     else:
         description = "the given source" if endless else "the given puzzles"
-    keeps_lengths = isinstance(opened, SweepSource) or isinstance(puzzles, Pool)
-    return description + f" with seed {seed}" * endless, pool if keeps_lengths else _without_lengths(
-        pool.puzzles
-    )
+    if not (isinstance(opened, SweepSource) or isinstance(puzzles, Pool)):
+        pool = _without_lengths(pool.puzzles)
+    return description + f" with seed {seed}" * endless, pool
 
 
 def _without_lengths(puzzles: list[Puzzle]) -> Pool:

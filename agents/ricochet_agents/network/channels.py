@@ -47,7 +47,6 @@ def load(typing_context: Any, array: Any, row: Any) -> Any:
 def store(typing_context: Any, array: Any, row: Any, channels: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
-        return context.get_dummy_value()
 
     return types.void(array, types.int64, _CHANNELS_TYPE), generate
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ricochet_agents.dealing import deal_within
 from ricochet_agents.training.settings import CommonSettings, is_unset
 from ricochet_agents.training.validation import Validation
+from ricochet_env.datasets.dealing import deal_within
 from ricochet_env.datasets.sources import Pool, is_shipped_pool, is_suite, open_puzzles, take_pool
 from ricochet_env.generation import PuzzleGenerator, Source
 from ricochet_env.generation.ranges import ANY_LENGTH, LengthRange

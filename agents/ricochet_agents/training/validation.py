@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from torch import nn
 
-from ricochet_agents.dealing import deal_within
 from ricochet_agents.network.planes import as_batch_network
 from ricochet_agents.players.agent import MAX_MOVES
 from ricochet_agents.players.search import play_greedily
+from ricochet_env.datasets.dealing import deal_within
 from ricochet_env.datasets.sources import Pool
 from ricochet_env.generation.ranges import LengthRange
 from ricochet_env.rules import Batch, Dealer, pack
@@ -28,7 +28,8 @@ class Validation:
         self._sets: list[tuple[Batch, np.ndarray]] = []
         for variant in dict.fromkeys(variants):
             share = -(-count // len(set(variants)))
-            self._add(deal_within(Dealer(variant, "val"), 0, share, LengthRange(min_length, max_length)))
+            solvable = LengthRange(min_length or 0, max_length)  # With a range, the lengths come too.
+            self._add(deal_within(Dealer(variant, "val"), 0, share, solvable))
 
     @classmethod
     def on(cls, pool: Pool) -> Self:

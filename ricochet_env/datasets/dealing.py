@@ -1,19 +1,24 @@
-"""Dealt puzzles within a range of lengths, for validation and evaluation alike."""
+"""Dealt puzzles within a range of lengths."""
 
 import itertools
 
 import numpy as np
 
 from ricochet_env.datasets.sources import EFFORT, Pool
-from ricochet_env.generation.ranges import LONG_PUZZLES_HINT, LengthRange, find_lengths
+from ricochet_env.generation.ranges import LONG_PUZZLES_HINT, NOT_FOUND, LengthRange, find_lengths
 from ricochet_env.rules import Dealer, Puzzle, RicochetError
 
 _CHUNK = 128
-_MOST_MISSES = 10_000
+_MOST_MISSES = 50_000
 
 
 def deal_within(dealer: Dealer, seed: int, count: int, wanted: LengthRange) -> Pool:
-    """The first `count` of a seed's puzzles that are proved to be in the range, with their lengths."""
+    """The first `count` of a seed's puzzles that are proved to be in the range, with their lengths.
+
+    Without a range nothing is solved, and no length is known.
+    """
+    if not wanted.filters:
+        return Pool(dealer.unpack(dealer.batch(seed, count).states), np.full(count, NOT_FOUND))
     puzzles: list[Puzzle] = []
     lengths: list[int] = []
     misses = 0
