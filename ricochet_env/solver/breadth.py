@@ -69,12 +69,12 @@ def _visit(
 @inline
 def _visit_start(ws: Workspace, grid: np.ndarray, state: State, visits: np.ndarray, index: np.ndarray) -> int:
     """Visit the start and its children, whose moves are known by colour. Returns the tail."""
-    tail = _visit(visits, index, 0, key_of(ws, state), 0, 0, 0)
+    tail = _visit(visits, index, 0, canonical(ws, key_of(ws, state)), 0, 0, 0)
     for move in range(MOVE_CODES):
         child = key_after(ws, grid, state, move)
         if child != NO_KEY:
             shove = shove_from(widen(state.cells[robot_of(move)]), direction_of(move))
-            tail = _visit(visits, index, tail, child, 0, shove, 1 << move)
+            tail = _visit(visits, index, tail, canonical(ws, child), 0, shove, 1 << move)
     return tail
 
 

@@ -75,7 +75,7 @@ def _begin(ws: Workspace, entries: np.ndarray, grid: np.ndarray, state: State, j
         job.status = UNSOLVABLE
         return False
     job.length = max(job.length, quick_bound(ws, key), 1)
-    start_search(ws, key)
+    start_search(ws, key, key)
     return True
 
 
@@ -86,7 +86,7 @@ def _next_first_move(ws: Workspace, grid: np.ndarray, state: State, job: Job) ->
         key = NO_KEY if has_bit(widen(job.first_moves), move) else key_after(ws, grid, state, move)
         if key != NO_KEY:
             ws.deepening.first_move = move
-            start_search(ws, key)
+            start_search(ws, key, key_of(ws, state))
             return True
     return False
 
@@ -117,7 +117,7 @@ def _work_on(
             job.first_moves |= (verdict == FOUND) << deepening.first_move
         elif verdict == FAILED:
             job.length += 1
-            start_search(ws, key_of(ws, state))
+            start_search(ws, key_of(ws, state), key_of(ws, state))
             if _has_stalled(ws, widen(job.length)) and job.length <= job.max_length:
                 return _stall(ws)
             continue

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ricochet_env.rules.bits import direction_of, move_code, widen
+from ricochet_env.rules.bits import direction_of, move_code, robot_of, widen
 from ricochet_env.rules.jit import inline, subroutine
 from ricochet_env.rules.play import play_move
 from ricochet_env.rules.sliding import axis_of, slide
@@ -60,6 +60,16 @@ def canonical(ws: Workspace, key: int) -> int:
     return key | (d & NODE_MASK) << 3 * NODE_BITS | (e & NODE_MASK) << 4 * NODE_BITS
 
 
+@inline
+def same_move(ws: Workspace, move: int, key: int, reordered: int) -> int:
+    """A move, named by its slot in one key, for another order of the same robots."""
+    group, robot = ws.arena.group, robot_of(move)
+    for slot in range(ws.arena.robots):
+        if group[slot] | node_in(reordered, slot) == group[robot] | node_in(key, robot):
+            return move_code(slot, direction_of(move))
+    return move
+
+
 @subroutine
 def key_of(ws: Workspace, state: State) -> int:
     arena, key = ws.arena, 0
@@ -67,7 +77,7 @@ def key_of(ws: Workspace, state: State) -> int:
         color = arena.color[slot]
         axes = widen(state.axes[color]) if arena.must_turn and slot < arena.finishers else BOTH_AXES
         key = with_node(key, slot, make_node(ws, arena.kind[slot], widen(state.cells[color]), axes))
-    return canonical(ws, key)
+    return key
 
 
 @subroutine
@@ -100,7 +110,7 @@ def place_robots(ws: Workspace, key: int) -> None:
 
 @inline
 def after_move(ws: Workspace, key: int, slot: int, direction: int) -> int:
-    """The key after a real move, not yet canonical, or NO_KEY. Call `place_robots` first."""
+    """The key after a real move, or NO_KEY. Call `place_robots` first."""
     arena = ws.arena
     cell = slide(arena.grid, arena.cols, ws.keys.cells, arena.color[slot], direction, arena.barriers_stop)
     if cell < 0:

@@ -24,7 +24,7 @@ NODE_MASK = NODES - 1
 # Distances are bytes, and two of them must add up without overflow. FAR stands for "no way".
 FAR = 127
 MAX_BUDGET = 100
-STACK_FRAMES = MAX_BUDGET + 2
+STACK_FRAMES = MAX_BUDGET + 4  # also the start, two shadows, and the frame being filled
 
 # What a search step reports.
 FAILED, FOUND, PAUSED = range(3)

@@ -10,27 +10,28 @@ A *lane* is a line of cells, bent by barriers or not, that are all one rook move
 
 import numpy as np
 
-from ricochet_env.rules.bits import has_bit, opposite
+from ricochet_env.rules.bits import has_bit, opposite, without_lowest_bit
 from ricochet_env.rules.jit import inline, stage, subroutine
-from ricochet_env.rules.sliding import BLOCKED, axis_of
+from ricochet_env.rules.sliding import BLOCKED
 from ricochet_env.rules.state import BOTH_AXES, EAST, MAX_CELLS, MAX_ROBOTS, SOUTH
 from ricochet_env.solver.bounds import fill_span, floor_of, lone_distance, lone_map, raise_floor
 from ricochet_env.solver.effort import spend
 from ricochet_env.solver.layout import FAR, Workspace, cell_of, node_in, part
 from ricochet_env.solver.runs import can_rest, step
-from ricochet_env.solver.vectors import BLOCK, exceeds, fill, lower, peek, poke, smallest
+from ricochet_env.solver.vectors import BLOCK, bring_within_one, exceeds, fill, lower, peek, poke, smallest
 
 PAIRS = part(
     ("scratch", np.uint8, MAX_CELLS),
     ("rook", np.uint8, MAX_CELLS * MAX_CELLS),  # a helper's rook distance between any two cells
     ("costs", np.uint8, MAX_ROBOTS * MAX_CELLS * MAX_CELLS),  # for each kind of finisher
-    ("lanes", np.int16, (MAX_ROBOTS, 4 * MAX_CELLS)),  # for each kind: each lane's cells, then _LANE_END
-    ("lanes_end", np.int64, MAX_ROBOTS),
+    ("lane_rows", np.uint8, 2 * MAX_CELLS * MAX_CELLS),  # for each lane: the least of its cells' rows
+    ("lanes", np.int16, (MAX_ROBOTS, MAX_CELLS, 2)),  # for each kind and cell: its two lanes, or _NO_LANE
+    ("lane_count", np.int64, MAX_ROBOTS),
     ("built", np.bool_),
 )
 
-_LANE_END = -1
-_BYTES_PER_STEP = 2048
+_NO_LANE = -1
+_BYTES_PER_STEP = 8192
 
 
 @inline
@@ -40,54 +41,63 @@ def pair_row(ws: Workspace, kind: int, cell: int) -> int:
 
 
 @inline
-def _list_onwards(ws: Workspace, kind: int, cell: int, heading: int, end: int) -> int:
-    """List a lane's cells from one of them on. Returns the list's new end."""
-    listed_axes = ws.pairs.scratch
+def _mark_lane(ws: Workspace, kind: int, cell: int, heading: int, lane: int) -> None:
+    """Give a lane's number to its cells, from one of them on."""
+    lanes = ws.pairs.lanes
     while cell != BLOCKED:
         if can_rest(ws, cell):
-            if peek(listed_axes, cell) & axis_of(heading):  # The lane is a loop.
+            if lanes[kind, cell, heading & 1] != _NO_LANE:  # The lane is a loop.
                 break
-            poke(listed_axes, cell, peek(listed_axes, cell) | axis_of(heading))
-            ws.pairs.lanes[kind, end] = cell
-            end += 1
+            lanes[kind, cell, heading & 1] = lane
         cell, heading = step(ws, kind, cell, heading)
-    return end
 
 
 @subroutine
-def _list_lanes(ws: Workspace, kind: int) -> None:
-    listed_axes, end = ws.pairs.scratch, 0
-    fill_span(listed_axes, 0, ws.arena.width, 0)
+def _number_lanes(ws: Workspace, kind: int) -> None:
+    lanes, count = ws.pairs.lanes, 0
+    for cell in range(ws.arena.size):
+        lanes[kind, cell, 0] = lanes[kind, cell, 1] = _NO_LANE
     for start in range(ws.arena.size):
         for direction in range(EAST, SOUTH + 1):
-            if can_rest(ws, start) and not peek(listed_axes, start) & axis_of(direction):
-                end = _list_onwards(ws, kind, start, direction, end)
+            if can_rest(ws, start) and lanes[kind, start, direction & 1] == _NO_LANE:
+                _mark_lane(ws, kind, start, direction, count)
                 behind, heading = step(ws, kind, start, opposite(direction))
-                end = _list_onwards(ws, kind, behind, heading, end)
-                ws.pairs.lanes[kind, end] = _LANE_END
-                end += 1
-    ws.pairs.lanes_end[kind] = end
+                _mark_lane(ws, kind, behind, heading, count)
+                count += 1
+    ws.pairs.lane_count[kind] = count
+
+
+@inline
+def _lanes_through(ws: Workspace, kind: int, cell: int) -> tuple[int, int]:
+    """Where the rows of a cell's two lanes start in `lane_rows`. Both are negative on a barrier."""
+    return ws.pairs.lanes[kind, cell, 0] * ws.arena.width, ws.pairs.lanes[kind, cell, 1] * ws.arena.width
 
 
 @subroutine
 def _relax_lanes(ws: Workspace, kind: int, rows: object, origin: int) -> int:
-    """Let each cell's row be at most one more than that of any cell in its lanes. Nonzero if any fell."""
-    lanes, least, width = ws.pairs.lanes, ws.pairs.scratch, ws.arena.width
-    fell, start = 0, 0
-    for end in range(ws.pairs.lanes_end[kind]):
-        if lanes[kind, end] == _LANE_END:
-            fill_span(least, 0, width, FAR)
-            for index in range(start, end):
-                row = origin + lanes[kind, index] * width
-                for block in range(0, width, BLOCK):
-                    lower(least, block, rows, row + block, 0)
-            for index in range(start, end):
-                row = origin + lanes[kind, index] * width
-                for block in range(0, width, BLOCK):
-                    fell |= exceeds(rows, row + block, least, block, 1)
-                    lower(rows, row + block, least, block, 1)
-            start = end + 1
-    spend(ws, ws.arena.size * width // _BYTES_PER_STEP)
+    """Lower each cell's row to at most that of any other cell, plus the rook distance. Nonzero if any fell.
+
+    There are far fewer lanes than cells, so the work is done on the lanes' rows, which fit in the cache.
+    """
+    lane_rows, size, width = ws.pairs.lane_rows, ws.arena.size, ws.arena.width
+    fill_span(lane_rows, 0, ws.pairs.lane_count[kind] * width, FAR)
+    for cell in range(size):
+        for lane in _lanes_through(ws, kind, cell):
+            for block in range(0, width if lane >= 0 else 0, BLOCK):
+                lower(lane_rows, lane + block, rows, origin + cell * width + block, 0)
+    fell, backwards = 1, False
+    while fell:
+        fell, backwards = 0, not backwards
+        for index in range(size):
+            first, second = _lanes_through(ws, kind, size - 1 - index if backwards else index)
+            for block in range(0, width if first >= 0 else 0, BLOCK):
+                fell |= bring_within_one(lane_rows, first + block, lane_rows, second + block)
+        spend(ws, 1 + size * width // _BYTES_PER_STEP)
+    for cell in range(size):
+        for lane in _lanes_through(ws, kind, cell):
+            for block in range(0, width if lane >= 0 else 0, BLOCK):
+                fell |= exceeds(rows, origin + cell * width + block, lane_rows, lane + block, 1)
+                lower(rows, origin + cell * width + block, lane_rows, lane + block, 1)
     return fell
 
 
@@ -100,12 +110,13 @@ def _build_rook(ws: Workspace) -> None:
     fill_span(ws.pairs.rook, 0, arena.size * arena.width, FAR)
     for cell in range(arena.size):
         poke(ws.pairs.rook, cell * arena.width + cell, 0)
-    fell = 1
-    while fell:
+    while True:
         fell = 0
         for kind in range(MAX_ROBOTS):
             if has_bit(kinds, kind):
                 fell |= _relax_lanes(ws, kind, ws.pairs.rook, 0)
+        if not (fell and without_lowest_bit(kinds)):  # One kind needs one turn.
+            break
 
 
 @inline
@@ -136,8 +147,7 @@ def _build_costs(ws: Workspace, kind: int) -> None:
             for arrival in range(4):
                 _price_bump(ws, kind, stop, arrival, onward)
     # 2. It is further away.
-    while _relax_lanes(ws, kind, costs, origin):
-        pass
+    _relax_lanes(ws, kind, costs, origin)
     # 3. The floor is the cost with the helper on its best cell, or with no bump at all.
     for cell in range(size):
         fill(least, 0, peek(ws.bounds.lone, lone + cell))
@@ -153,7 +163,7 @@ def build_pairs(ws: Workspace) -> None:
     for slot in range(arena.robots):
         if not has_bit(listed, arena.kind[slot]):
             listed |= 1 << arena.kind[slot]
-            _list_lanes(ws, arena.kind[slot])
+            _number_lanes(ws, arena.kind[slot])
     _build_rook(ws)
     for slot in range(arena.finishers):
         if slot == 0 or arena.kind[slot] != arena.kind[slot - 1]:

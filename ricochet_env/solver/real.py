@@ -5,9 +5,10 @@ import numpy as np
 from ricochet_env.rules.bits import direction_of, robot_of, without_lowest_bit
 from ricochet_env.rules.jit import inline, stage, subroutine
 from ricochet_env.rules.moves import MOVE_CODES
+from ricochet_env.solver.anchors import begin_line, extend_line, walkers
 from ricochet_env.solver.bounds import finishes_alone
 from ricochet_env.solver.effort import must_pause, spend
-from ricochet_env.solver.keys import NO_KEY, after_move, canonical, is_goal, place_robots, shove_from
+from ricochet_env.solver.keys import NO_KEY, after_move, is_goal, place_robots, shove_from
 from ricochet_env.solver.layout import FAILED, FOUND, PAUSED, STACK_FRAMES, Workspace, cell_of, node_in, part
 from ricochet_env.solver.pairs import quick_bound
 from ricochet_env.solver.relaxed import NO_HINT, drop_paused_search, relaxed_search
@@ -31,8 +32,10 @@ _ALL, _HINTED = np.False_, np.True_
 
 
 @inline
-def start_search(ws: Workspace, key: int) -> None:
+def start_search(ws: Workspace, key: int, before: int) -> None:
+    """`before` is the position one move earlier, or else the same one."""
     drop_paused_search(ws)
+    begin_line(ws, before)
     real = ws.real
     real.paused_depth, real.child_key[0, 0], real.at[0], real.child_count[0] = 0, key, 0, 1
 
@@ -70,8 +73,7 @@ def _list_children(
             continue
         if hinted and ws.relaxed.hint == NO_HINT and not finishes_alone(ws, child, left):
             continue
-        child = canonical(ws, child)
-        expect(entries, child)
+        expect(ws, entries, child)
         real.child_key[depth, count] = child
         real.child_shove[depth, count] = shove_from(cell_of(node_in(key, slot)), direction)
         count += 1
@@ -87,14 +89,17 @@ def _keep_plan(ws: Workspace, length: int) -> None:
 
 
 @stage
-def _may_win(ws: Workspace, entries: np.ndarray, key: int, left: int) -> int:
+def _may_win(ws: Workspace, entries: np.ndarray, key: int, left: int, depth: int) -> int:
     """FAILED if a position that is not the goal is refuted for these moves, FOUND if not, or PAUSED."""
     if must_pause(ws):
         return PAUSED
     known = MISSING if ws.relaxed.paused_depth else find(ws, entries, key)
     if left == 0 or (known != MISSING and entries[known].real_needs > left):
         return FAILED
-    return relaxed_search(ws, entries, key, left)
+    # A move that fails before the others' walks fails after them. A hinted move is not expected to fail.
+    moved = extend_line(ws, depth + 1, key)
+    earlier_walkers = 0 if ws.real.only_hinted[depth] else walkers(ws) & ~moved
+    return relaxed_search(ws, entries, key, left, earlier_walkers)
 
 
 @stage
@@ -121,7 +126,7 @@ def real_search(ws: Workspace, entries: np.ndarray, budget: int) -> int:
             _keep_plan(ws, depth)
             return FOUND
         # 3. Otherwise enter it, unless it is refuted.
-        verdict = _may_win(ws, entries, key, left)
+        verdict = _may_win(ws, entries, key, left, depth)
         if verdict == PAUSED:
             real.paused_depth = depth
             return PAUSED

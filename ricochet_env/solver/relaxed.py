@@ -12,9 +12,10 @@ from ricochet_env.rules.bits import direction_of, move_code, widen, without_lowe
 from ricochet_env.rules.jit import inline, stage, subroutine
 from ricochet_env.rules.sliding import offset
 from ricochet_env.rules.state import BOTH_AXES, MAX_ROBOTS
+from ricochet_env.solver.anchors import shadow_of, walkers
 from ricochet_env.solver.bounds import finishes_alone, floor_of
 from ricochet_env.solver.effort import must_pause, spend, spent_on_arena
-from ricochet_env.solver.keys import canonical, make_node
+from ricochet_env.solver.keys import make_node
 from ricochet_env.solver.layout import (
     FAILED,
     FAR,
@@ -46,6 +47,7 @@ from ricochet_env.solver.transpositions import (
     MISSING,
     expect,
     find,
+    hint_for,
     note_relaxed_failure,
     note_relaxed_success,
 )
@@ -58,6 +60,7 @@ RELAXED = part(
     ("bump_key", np.int64, _MAX_BUMPS),
     ("bump_budget", np.int8, _MAX_BUMPS),
     ("bump_hint", np.int8, _MAX_BUMPS),
+    ("bump_walkers", np.int8, _MAX_BUMPS),  # a bit for each walker that has had no part in a bump since
     # For each depth: the position in hand, and where that depth's positions end.
     ("at", np.int64, STACK_FRAMES),
     ("end", np.int64, STACK_FRAMES),
@@ -67,13 +70,16 @@ RELAXED = part(
 )
 
 # The pair bound costs about as much as this many steps, so shorter searches do without.
-_STEPS_BEFORE_PAIRS = 350
+_STEPS_BEFORE_PAIRS = 120
 _BUMPS_PER_STEP = 8
 _SUCCEEDS = -1
 NO_HINT = -1
+_SHADOW = -2  # in place of a hint
 
 # The mover's value, and then the blocker's.
 Pair = tuple[int, int]
+# A position on the stack: its key, its budget and its walkers.
+Visit = tuple[int, int, int]
 
 
 @inline
@@ -124,11 +130,24 @@ def _first_move(ws: Workspace, slots: Pair, routes: Pair, cell: int, direction: 
 
 
 @inline
+def _in_hand(ws: Workspace, depth: int) -> Visit:
+    relaxed, at = ws.relaxed, ws.relaxed.at[depth]
+    return relaxed.bump_key[at], widen(relaxed.bump_budget[at]), widen(relaxed.bump_walkers[at])
+
+
+@inline
+def _push(ws: Workspace, at: int, visit: Visit, hint: int) -> None:
+    relaxed = ws.relaxed
+    relaxed.bump_key[at], relaxed.bump_budget[at], relaxed.bump_walkers[at] = visit
+    relaxed.bump_hint[at] = hint
+
+
+@inline
 def _push_bumps(
-    ws: Workspace, entries: np.ndarray, key: int, budget: int, slots: Pair, axes: Pair, aside: int, end: int
+    ws: Workspace, entries: np.ndarray, visit: Visit, slots: Pair, axes: Pair, aside: int, end: int
 ) -> int:
     """Push one ordered pair's bumps. Returns the stack's new end, or _SUCCEEDS."""
-    (mover, blocker), arena, relaxed = slots, ws.arena, ws.relaxed
+    (key, budget, walked), (mover, blocker), arena, relaxed = visit, slots, ws.arena, ws.relaxed
     moving = route_with(ws, relaxed.slot_route[mover], axes[0])
     blocking = route_with(ws, relaxed.slot_route[blocker], axes[1])
     for block in range(0, arena.width, BLOCK):
@@ -154,9 +173,8 @@ def _push_bumps(
                 if finishes_alone(ws, child, left) or end == _MAX_BUMPS:
                     relaxed.hint = hint
                     return _SUCCEEDS
-                child = canonical(ws, child)
-                expect(entries, child)
-                relaxed.bump_key[end], relaxed.bump_budget[end], relaxed.bump_hint[end] = child, left, hint
+                expect(ws, entries, child)
+                _push(ws, end, (child, left, walked & ~(1 << mover | 1 << blocker)), hint)
                 end += 1
     return end
 
@@ -172,12 +190,13 @@ def _bound_without(ws: Workspace, key: int, mover: int, blocker: int) -> int:
 
 
 @stage
-def _expand(ws: Workspace, entries: np.ndarray, key: int, budget: int, end: int) -> int:
+def _expand(ws: Workspace, entries: np.ndarray, visit: Visit, end: int) -> int:
     """Push every bump that the bounds allow. Returns the stack's new end, or _SUCCEEDS."""
     if not ws.pairs.built and spent_on_arena(ws) > _STEPS_BEFORE_PAIRS:
         build_pairs(ws)
         forget_routes(ws)  # They hold the old floor.
     make_room(ws)
+    key, budget, _ = visit
     arena, spare = ws.arena, budget - floor_of(ws, key, 0)
     for slot in range(arena.robots):
         ws.relaxed.slot_route[slot] = route_from(ws, slot, node_in(key, slot), budget, spare)
@@ -188,29 +207,37 @@ def _expand(ws: Workspace, entries: np.ndarray, key: int, budget: int, end: int)
             slots, aside = (mover, blocker), _bound_without(ws, key, mover, blocker)
             for mover_axes in range(axes_of(node_in(key, mover)), BOTH_AXES + 1):
                 for blocker_axes in range(axes_of(node_in(key, blocker)), BOTH_AXES + 1):
-                    end = _push_bumps(ws, entries, key, budget, slots, (mover_axes, blocker_axes), aside, end)
+                    end = _push_bumps(ws, entries, visit, slots, (mover_axes, blocker_axes), aside, end)
                     if end == _SUCCEEDS:
                         return end
     return end
 
 
 @inline
-def _in_hand(ws: Workspace, depth: int) -> tuple[int, int]:
-    """The key and the budget of the position in hand at a depth."""
-    at = ws.relaxed.at[depth]
-    return ws.relaxed.bump_key[at], widen(ws.relaxed.bump_budget[at])
+def _succeed(ws: Workspace, entries: np.ndarray, depth: int) -> int:
+    """Record the success of the positions in hand, of which the deepest has set the hint.
+
+    A shadow's success proves nothing about the position above it. Returns that one's depth, or _SUCCEEDS.
+    """
+    relaxed = ws.relaxed
+    for level in range(depth, -1, -1):
+        key, budget, _ = _in_hand(ws, level)
+        note_relaxed_success(ws, entries, key, budget, relaxed.hint)
+        if relaxed.bump_hint[relaxed.at[level]] == _SHADOW:
+            return level - 1
+        if level:
+            relaxed.hint = relaxed.bump_hint[relaxed.at[level]]
+    return _SUCCEEDS
 
 
 @inline
-def _succeed(ws: Workspace, entries: np.ndarray, depth: int) -> int:
-    """Record the success of every position in hand, of which the deepest has set the hint."""
-    relaxed = ws.relaxed
-    for level in range(depth, -1, -1):
-        key, budget = _in_hand(ws, level)
-        note_relaxed_success(ws, entries, key, budget, relaxed.hint)
-        if level:
-            relaxed.hint = relaxed.bump_hint[relaxed.at[level]]
-    return FOUND
+def _push_shadow(ws: Workspace, visit: Visit, slots: int, end: int) -> int:
+    """Push the shadow for some walkers, if it might be refuted. Returns the stack's new end."""
+    key, budget = shadow_of(ws, visit[0], visit[1], slots)
+    if finishes_alone(ws, key, budget) or end == _MAX_BUMPS:
+        return end
+    _push(ws, end, (key, budget, visit[2] & ~slots), _SHADOW)
+    return end + 1
 
 
 @inline
@@ -219,47 +246,53 @@ def drop_paused_search(ws: Workspace) -> None:
 
 
 @subroutine
-def relaxed_search(ws: Workspace, entries: np.ndarray, key: int, budget: int) -> int:
+def relaxed_search(ws: Workspace, entries: np.ndarray, key: int, budget: int, first_shadow: int) -> int:
     """Whether the relaxed game can be won within the budget; if so, the hint says how it begins.
 
+    `first_shadow` has the walkers that the position's own shadow takes back. Below it, shadows take back all.
     After PAUSED, call it again with the same arguments.
     """
     relaxed = ws.relaxed
-    depth, relaxed.paused_depth = relaxed.paused_depth, 0
+    depth, relaxed.paused_depth, shadow_won = relaxed.paused_depth, 0, False
     if depth == 0:
         if finishes_alone(ws, key, budget):
             relaxed.hint = NO_HINT
             return FOUND
-        relaxed.bump_key[0], relaxed.bump_budget[0] = key, budget
+        _push(ws, 0, (key, budget, walkers(ws)), NO_HINT)
         relaxed.at[0], relaxed.end[0] = 0, 1
     while True:
-        # 1. When all its bumps have failed, a position has failed.
+        # 1. When its shadow or all its bumps have failed, a position has failed.
         if relaxed.at[depth] == relaxed.end[depth]:
             if depth == 0:
                 return FAILED
             depth -= 1
-            key, budget = _in_hand(ws, depth)
+            key, budget, _ = _in_hand(ws, depth)
             note_relaxed_failure(ws, entries, key, budget)
             relaxed.at[depth] += 1
             continue
-        if depth and must_pause(ws):
+        if depth and not shadow_won and must_pause(ws):
             relaxed.paused_depth = depth
             return PAUSED
         # 2. The next position may be known already.
-        key, budget = _in_hand(ws, depth)
-        known = find(ws, entries, key)
-        if known != MISSING:
-            if entries[known].relaxed_needs > budget:
-                relaxed.at[depth] += 1
-                continue
-            if entries[known].relaxed_fits <= budget:
-                relaxed.hint = entries[known].hint
-                return _succeed(ws, entries, depth)
-        # 3. Otherwise its bumps are next.
-        start = relaxed.end[depth]
-        end = _expand(ws, entries, key, budget, start)
-        if end == _SUCCEEDS:
-            return _succeed(ws, entries, depth)
-        spend(ws, 1 + (end - start) // _BUMPS_PER_STEP)
-        depth += 1
-        relaxed.at[depth], relaxed.end[depth] = start, end
+        key, budget, walked = visit = _in_hand(ws, depth)
+        start = end = relaxed.end[depth]
+        known = MISSING if shadow_won else find(ws, entries, key)
+        if known != MISSING and entries[known].relaxed_needs > budget:
+            relaxed.at[depth] += 1
+            continue
+        if known != MISSING and entries[known].relaxed_fits <= budget:
+            relaxed.hint, end = hint_for(ws, entries, known, key), _SUCCEEDS
+        # 3. Otherwise its shadow is next, and if that has won, its bumps.
+        elif not shadow_won and (slots := walked if depth else first_shadow):
+            end = _push_shadow(ws, visit, slots, start)
+        if end == start:
+            end = _expand(ws, entries, visit, start)
+            spend(ws, 1 + max(end - start, 0) // _BUMPS_PER_STEP)
+        shadow_won = end == _SUCCEEDS
+        if shadow_won:
+            depth = _succeed(ws, entries, depth)
+            if depth == _SUCCEEDS:
+                return FOUND
+        else:
+            depth += 1
+            relaxed.at[depth], relaxed.end[depth] = start, end

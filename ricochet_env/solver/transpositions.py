@@ -1,6 +1,7 @@
 """The transposition table: what has been proved about each position.
 
 An entry holds its whole key, so positions are never confused, and losing one only costs time.
+Keys are made canonical here, so that positions with two like robots swapped share an entry.
 Entries of an earlier arena have an older epoch, and count as empty.
 """
 
@@ -8,7 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ricochet_env.rules.bits import widen
 from ricochet_env.rules.jit import inline, kernel, subroutine
+from ricochet_env.solver.keys import canonical, same_move
 from ricochet_env.solver.layout import FAR, Workspace, aligned_zeros, part
 from ricochet_env.solver.vectors import prefetch
 
@@ -43,15 +46,15 @@ def _bucket(entries: np.ndarray, key: int) -> int:
 
 
 @inline
-def expect(entries: np.ndarray, key: int) -> None:
+def expect(ws: Workspace, entries: np.ndarray, key: int) -> None:
     """Start to load a key's bucket, which will soon be wanted."""
-    prefetch(entries, _bucket(entries, key))
+    prefetch(entries, _bucket(entries, canonical(ws, key)))
 
 
 @inline
 def find(ws: Workspace, entries: np.ndarray, key: int) -> int:
-    start = _bucket(entries, key)
-    found = MISSING
+    key = canonical(ws, key)
+    start, found = _bucket(entries, key), MISSING
     for way in range(BUCKET):
         entry = entries[start | way]
         found = start | way if (entry.key == key) & (entry.epoch == ws.transpositions.epoch) else found
@@ -61,13 +64,12 @@ def find(ws: Workspace, entries: np.ndarray, key: int) -> int:
 @subroutine
 def claim(ws: Workspace, entries: np.ndarray, key: int) -> int:
     """A key's entry. If its bucket is full, the entry that was cheapest to prove makes way."""
-    victim, least = 0, FAR + 1
+    key, victim, least = canonical(ws, key), 0, FAR + 1
     start = _bucket(entries, key)
     for index in range(start, start + BUCKET):
         entry = entries[index]
-        if (
-            entry.epoch != ws.transpositions.epoch
-        ):  # Buckets fill from the front, so the key is not further on.
+        # Buckets fill from the front, so after an empty entry the key is not further on.
+        if entry.epoch != ws.transpositions.epoch:
             ws.transpositions.filled += 1
             victim = index
             break
@@ -109,7 +111,12 @@ def note_relaxed_failure(ws: Workspace, entries: np.ndarray, key: int, budget: i
 def note_relaxed_success(ws: Workspace, entries: np.ndarray, key: int, budget: int, hint: int) -> None:
     entry = entries[claim(ws, entries, key)]
     if budget < entry.relaxed_fits:
-        entry.relaxed_fits, entry.hint = budget, hint
+        entry.relaxed_fits, entry.hint = budget, same_move(ws, hint, key, entry.key)
+
+
+@inline
+def hint_for(ws: Workspace, entries: np.ndarray, known: int, key: int) -> int:
+    return same_move(ws, widen(entries[known].hint), entries[known].key, key)
 
 
 @kernel

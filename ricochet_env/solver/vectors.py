@@ -115,6 +115,17 @@ def exceeds(code: _Emitter, first: Any, second: Any, number: Any) -> Any:
 
 
 @_operation
+def bring_within_one(code: _Emitter, first: Any, second: Any) -> Any:
+    """Lower each to at most the other plus 1. Returns a bit for each byte that fell."""
+    old, one = (code.load(first), code.load(second)), code.repeat(_WORD(1))
+    most = code.builder.add(code.least(*old), one)
+    new = [code.least(vector, most) for vector in old]
+    code.store(first, new[0])
+    code.store(second, new[1])
+    return code.bits("!=", code.builder.add(*new), code.builder.add(*old))
+
+
+@_operation
 def equal_to(code: _Emitter, source: Any, number: Any) -> Any:
     """A bit for each byte that equals the number."""
     return code.bits("==", code.load(source), code.repeat(number))

@@ -5,6 +5,7 @@ Each part is defined by the module of its name. Any module may read a part, but 
 
 import numpy as np
 
+from ricochet_env.solver.anchors import ANCHORS
 from ricochet_env.solver.arena import ARENA
 from ricochet_env.solver.bounds import BOUNDS
 from ricochet_env.solver.deepening import DEEPENING
@@ -28,6 +29,7 @@ WORKSPACE = np.dtype(
         ("transpositions", TRANSPOSITIONS),
         # Where the search stands.
         ("keys", KEYS),
+        ("anchors", ANCHORS),
         ("relaxed", RELAXED),
         ("real", REAL),
         ("effort", EFFORT),
