@@ -42,6 +42,7 @@ def make_supplier(
         supplier.robots = opened.robots
     else:
         supplier = DrawnPuzzles(opened.with_rules(*rules), _most(opened, size))
+    supplier.solving = settings.solving
     supplier.restrict(wanted)
     return supplier
 

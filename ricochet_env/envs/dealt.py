@@ -5,12 +5,12 @@ import functools
 import numpy as np
 
 from ricochet_env.envs.boards import BoardStore
-from ricochet_env.envs.lengths import optimal_lengths
+from ricochet_env.envs.lengths import Solving
 from ricochet_env.envs.shortcuts import Shortcuts, make_shortcuts
 from ricochet_env.envs.stepping import NOTHING_TO_SUPPLY
 from ricochet_env.envs.suppliers import Supplier
 from ricochet_env.generation.ranges import LONG_PUZZLES_HINT, NOT_FOUND, LengthRange
-from ricochet_env.observations.lone_robot import distances_from_robot
+from ricochet_env.observations.lone_robot import Scratch, distances_from_robot, survey_board
 from ricochet_env.rules import Batch, Board, Dealer, RicochetError
 from ricochet_env.rules.chance import scramble, seed_key
 from ricochet_env.rules.deck import Deck, deal_state
@@ -58,7 +58,7 @@ class DealtPuzzles(Supplier):
             return None
         just_dealt = slots["deals"][envs] - np.uint64(1)
         found, lengths, used = _search(
-            self._dealer.deck, slots["key"][envs] + just_dealt, self.range, RESET_DEALS
+            self._dealer.deck, slots["key"][envs] + just_dealt, self.range, RESET_DEALS, self.solving
         )
         missed = lengths == NOT_FOUND
         if missed.any() and (example := self._example(self.range)):
@@ -67,8 +67,12 @@ class DealtPuzzles(Supplier):
         slots["deals"][envs] = just_dealt + used
         return lengths
 
-    def __reduce__(self) -> tuple[type, tuple[Dealer, bool], dict[str, LengthRange]]:
-        return DealtPuzzles, (self._dealer, self.supply.rounds), {"range": self.range}
+    def __reduce__(self) -> tuple[type, tuple[Dealer, bool], dict[str, object]]:
+        return (
+            DealtPuzzles,
+            (self._dealer, self.supply.rounds),
+            {"range": self.range, "solving": self.solving},
+        )
 
     def _example(self, wanted: LengthRange) -> tuple[np.void, int] | None:
         dealer = self._dealer
@@ -84,18 +88,20 @@ def _shared_shortcuts(variant: str, split: str | None) -> Shortcuts:
 @functools.lru_cache(maxsize=256)
 def _probe(game: tuple[str, str | None, str, bool], wanted: LengthRange) -> tuple[np.void, int] | None:
     """A puzzle in the range and its length. No seed has a say, so a range that works once always works."""
-    found, lengths, _ = _search(Dealer(*game).deck, np.array([seed_key(0, "probe")]), wanted, PROBE_DEALS)
+    found, lengths, _ = _search(
+        Dealer(*game).deck, np.array([seed_key(0, "probe")]), wanted, PROBE_DEALS, Solving()
+    )
     return None if lengths[0] == NOT_FOUND else (found[0], int(lengths[0]))
 
 
 def _search(
-    deck: Deck, starts: np.ndarray, wanted: LengthRange, most_deals: int
+    deck: Deck, starts: np.ndarray, wanted: LengthRange, most_deals: int, solving: Solving
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """From each start, the first deal in range: its state, its length or NOT_FOUND, and the deals used."""
     found = np.zeros(len(starts), STATE)
     lengths = np.full(len(starts), NOT_FOUND)
     used = np.full(len(starts), most_deals, np.uint64)
-    scratch = np.empty(deck.side**2, np.uint8), np.empty(deck.side**2, np.int16)
+    scratch = np.empty(deck.side**2, np.uint8), Scratch.empty()
     seeking, tried = np.arange(len(starts)), 0
     while len(seeking) and tried < most_deals:
         # Growing rounds keep the calls few, and waste few solves beyond the first hit.
@@ -105,7 +111,7 @@ def _search(
         _deal_candidates(deck, numbers, wanted.min_length or 0, *scratch, candidates, hopeful)
         measured = np.full(len(numbers), NOT_FOUND)
         if hopeful.any():
-            measured[hopeful] = optimal_lengths(Batch(deck.grids, candidates[hopeful]), wanted.max_length)
+            measured[hopeful] = solving.lengths(Batch(deck.grids, candidates[hopeful]), wanted.max_length)
         hits = wanted.holds(measured).reshape(-1, width)
         lucky = hits.any(axis=1)
         if lucky.any():
@@ -123,7 +129,7 @@ def _deal_candidates(
     numbers: np.ndarray,
     min_length: int,
     distances: np.ndarray,
-    queue: np.ndarray,
+    scratch: Scratch,
     states: np.ndarray,
     hopeful: np.ndarray,
 ) -> None:
@@ -133,7 +139,8 @@ def _deal_candidates(
         state = states[index]
         deal_state(deck, scramble(numbers[index]), state)
         hopeful[index] = True
+        survey_board(deck.grids[state.board], state, scratch)
         for color in range(MAX_ROBOTS):
             if may_finish(state, color):
-                axes = distances_from_robot(deck.grids[state.board], state, color, far, distances, queue)
+                axes = distances_from_robot(deck.grids[state.board], state, color, far, distances, scratch)
                 hopeful[index] &= axes != BOTH_AXES if state.must_turn else axes == 0

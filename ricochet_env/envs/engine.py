@@ -13,7 +13,6 @@ from ricochet_env.envs.boards import BoardStore
 from ricochet_env.envs.choosing import make_supplier
 from ricochet_env.envs.goals import GoalSplitter, goal_size
 from ricochet_env.envs.labels import Labeller
-from ricochet_env.envs.lengths import optimal_lengths
 from ricochet_env.envs.own import OwnPuzzles
 from ricochet_env.envs.randomness import Randomness
 from ricochet_env.envs.settings import Settings
@@ -122,7 +121,7 @@ class Engine:
     def place(self, env: int, start: Puzzle | int) -> None:
         """Start one environment from a puzzle that passed `check_fit`, or from a number that `level` gave."""
         envs, episodes = np.array([env]), self.episodes
-        find: Callable[[Batch], np.ndarray] = optimal_lengths
+        find: Callable[[Batch], np.ndarray]
         if isinstance(start, Puzzle):
             if not self._boards.has_room:
                 self._boards.make_room()
@@ -208,7 +207,7 @@ class Engine:
 
     def _look_up_or_solve(self, batch: Batch) -> np.ndarray:
         known = self.supplier.known_lengths(batch)
-        return optimal_lengths(batch) if known is None or NOT_FOUND in known else known
+        return self.supplier.solving.lengths(batch) if known is None or NOT_FOUND in known else known
 
     def _follow_moves(self, restarted: np.ndarray) -> None:
         episodes, envs, states = self.episodes, None, self.episodes.states

@@ -6,7 +6,6 @@ import numpy as np
 
 from ricochet_env.datasets.sources import Pool
 from ricochet_env.envs.boards import BoardStore
-from ricochet_env.envs.lengths import optimal_lengths
 from ricochet_env.envs.shortcuts import make_shortcuts
 from ricochet_env.envs.stepping import NOTHING_TO_SUPPLY
 from ricochet_env.envs.suppliers import Supplier
@@ -66,12 +65,12 @@ class OwnPuzzles(Supplier):
         self.supply = NOTHING_TO_SUPPLY._replace(puzzles=self._states, levels=levels, shares=shares)
 
     def _measure(self, levels: np.ndarray, max_length: int | None) -> np.ndarray:
-        """`optimal_lengths` of some of the puzzles. No search is run twice."""
+        """The optimal lengths of some of the puzzles. No search is run twice."""
         depth = np.inf if max_length is None else max_length
         new = levels[(self._lengths[levels] == NOT_FOUND) & (self._searched_to[levels] < depth)]
         if len(new):
             new = np.unique(new)
-            self._lengths[new] = optimal_lengths(Batch(self.grids, self._states[new]), max_length)
+            self._lengths[new] = self.solving.lengths(Batch(self.grids, self._states[new]), max_length)
             self._searched_to[new] = depth
         return self._lengths[levels]
 

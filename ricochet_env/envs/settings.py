@@ -3,11 +3,13 @@
 from numbers import Real
 from typing import Any, NamedTuple
 
+from ricochet_env.envs.lengths import EFFORT, Solving
 from ricochet_env.generation.ranges import LONGEST
 from ricochet_env.observations import OBSERVATIONS
 from ricochet_env.rules import SPLITS, VARIANTS, RicochetError, checks
 from ricochet_env.rules.errors import brief
 from ricochet_env.rules.puzzle import BARRIER_RULES
+from ricochet_env.solver.batch import check_threads
 
 REWARDS = ("step", "sparse", "shaped")
 LABELS = ("start", "step", "none")
@@ -39,6 +41,12 @@ class Settings(NamedTuple):
     levels: int | str | None = None
     level_seed: int = 0
     rounds: bool = False
+    effort: int = EFFORT
+    threads: int = 1
+
+    @property
+    def solving(self) -> Solving:
+        return Solving(self.effort, self.threads)
 
 
 _CHOICES = {
@@ -84,6 +92,10 @@ def _check(name: str, value: Any) -> Any:
         return (
             checks.choice(name, value, [ALL_LEVELS]) if is_word else checks.integer(name, value, 1, LONGEST)
         )
+    if name == "threads":
+        return check_threads(value)
+    if name == "effort":
+        return checks.integer(name, value, 1)
     if name == "level_seed":
         return checks.integer(name, value, 0)
     if name == "gamma":

@@ -24,7 +24,7 @@ class Shaping:
     def __init__(self, settings: Settings, count: int) -> None:
         # As a label the distance is exact, so then the cap only clips Φ.
         self.exact = settings.labels == "step" or settings.shaping_cap is None
-        self._tracker = DistanceTracker(count, None if self.exact else settings.shaping_cap)
+        self._tracker = DistanceTracker(count, None if self.exact else settings.shaping_cap, settings.threads)
         self._settings, self._everyone = settings, np.arange(count)
         self.distances = np.zeros(count, np.int64)
         """-1 where a state is unsolvable or, unless `exact`, beyond the cap."""
@@ -46,10 +46,10 @@ class Shaping:
     def _measure(self, batch: Batch, envs: np.ndarray, known: KnownLengths) -> np.ndarray:
         lengths = known(batch)
         if lengths is None:
-            return self._tracker.measure(batch, envs)
+            return self._tracker.measure_checked(batch, envs)
         if lengths.min() == NOT_FOUND:
             unknown = lengths == NOT_FOUND
-            lengths[unknown] = self._tracker.measure(batch.take(unknown), envs[unknown])
+            lengths[unknown] = self._tracker.measure_checked(batch.take(unknown), envs[unknown])
         return lengths
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ricochet_env.envs.boards import BoardStore
-from ricochet_env.envs.lengths import optimal_lengths
+from ricochet_env.envs.lengths import Solving
 from ricochet_env.envs.shortcuts import Shortcuts, make_shortcuts
 from ricochet_env.envs.stepping import NOTHING_TO_SUPPLY, Supply
 from ricochet_env.generation import Source
@@ -24,6 +24,7 @@ class Supplier(abc.ABC):
     shortcuts: Shortcuts
     supply: Supply
     range = ANY_LENGTH
+    solving = Solving()
     draws_boards = False
     """Whether every puzzle comes from `settle`, with a board of its own."""
 
@@ -43,7 +44,7 @@ class Supplier(abc.ABC):
 
     def lengths(self, batch: Batch, slots: np.ndarray) -> np.ndarray:
         """The optimal lengths of new puzzles that `settle` did not give."""
-        return optimal_lengths(batch)
+        return self.solving.lengths(batch)
 
     def known_lengths(self, batch: Batch) -> np.ndarray | None:
         """See `Source.known_lengths`."""
@@ -79,7 +80,8 @@ class DrawnPuzzles(Supplier):
     def settle(
         self, boards: BoardStore, states: np.ndarray, slots: np.ndarray, envs: np.ndarray
     ) -> np.ndarray | None:
-        drawn = self._source.draw(slots["key"][envs] + slots["deals"][envs] - np.uint64(1), self.range)
+        tickets = slots["key"][envs] + slots["deals"][envs] - np.uint64(1)
+        drawn = self._source.draw(tickets, self.range, self.solving.threads)
         boards.put(envs, drawn, states)
         return drawn.lengths
 

@@ -69,7 +69,7 @@ class SweepSource(Source):
     def require(self, wanted: LengthRange = ANY_LENGTH) -> None:
         self.draw(np.empty(0, np.uint64), wanted)
 
-    def draw(self, tickets: np.ndarray, wanted: LengthRange = ANY_LENGTH) -> Drawn:
+    def draw(self, tickets: np.ndarray, wanted: LengthRange = ANY_LENGTH, threads: int = 1) -> Drawn:
         shortest = wanted.min_length or min(1, wanted.longest)
         try:
             states, lengths = self._swept.between(shortest, wanted.longest, scramble(tickets))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ricochet_env.rules import Batch, RicochetError, checks
-from ricochet_env.solver import OPTIMAL, UNSOLVABLE, solve_batch
+from ricochet_env.solver import OPTIMAL, UNSOLVABLE, Labels, solve_batch
+from ricochet_env.solver.jobs import limits_for
 
 NO_SOLUTION = -1
 NOT_FOUND = -2
@@ -53,9 +54,16 @@ class LengthRange(NamedTuple):
 ANY_LENGTH = LengthRange()
 
 
-def find_lengths(batch: Batch, max_length: int | None, effort: int) -> np.ndarray:
+def solve_alike(batch: Batch, max_length: int | None, effort: int, threads: int) -> Labels:
+    """`solve_batch`, with the same answers for any number of threads."""
+    return solve_batch(
+        batch, max_length, effort=effort, threads=threads, memory_mb=limits_for(threads).memory_mb
+    )
+
+
+def find_lengths(batch: Batch, max_length: int | None, effort: int, threads: int = 1) -> np.ndarray:
     """int64: each optimal length, NO_SOLUTION, or NOT_FOUND if it is beyond `max_length` or the effort."""
-    labels = solve_batch(batch, max_length, effort=effort)
+    labels = solve_alike(batch, max_length, effort, threads)
     lengths = labels.length.astype(np.int64)
     lengths[labels.status != OPTIMAL] = NOT_FOUND
     lengths[labels.status == UNSOLVABLE] = NO_SOLUTION

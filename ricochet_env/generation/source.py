@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ricochet_env.generation.ranges import ANY_LENGTH, NOT_FOUND, LengthRange
+from ricochet_env.generation.ranges import ANY_LENGTH, NOT_FOUND, LengthRange, solve_alike
 from ricochet_env.rules import Batch, Board, Puzzle, RicochetError, check_batch, checks, pack
 from ricochet_env.rules.chance import scramble, seed_key
 from ricochet_env.rules.packing import puzzle_of
 from ricochet_env.rules.state import ABSENT
-from ricochet_env.solver import LIMIT, OPTIMAL, solve_batch
+from ricochet_env.solver import LIMIT, OPTIMAL
 
 DEFAULT_EFFORT = 1_000_000
 MAX_SAMPLES = 10_000_000
@@ -107,12 +107,12 @@ class Source(abc.ABC):
         if wanted.filters or self.check:
             self._example(wanted)
 
-    def draw(self, tickets: np.ndarray, wanted: LengthRange = ANY_LENGTH) -> Drawn:
+    def draw(self, tickets: np.ndarray, wanted: LengthRange = ANY_LENGTH, threads: int = 1) -> Drawn:
         """For each ticket, a puzzle that passes the check and is in the range."""
         if not (wanted.filters or self.check):
             return self._checked_proposals(tickets)
         example = self._example(wanted)
-        rows, parts, _ = self._search(tickets, wanted, 10 * self._tries)
+        rows, parts, _ = self._search(tickets, wanted, 10 * self._tries, threads)
         missed = np.setdiff1d(np.arange(len(tickets)), rows)
         parts.append(example.take(np.zeros(len(missed), int)))
         batches, lengths, boards = zip(*parts, strict=True)
@@ -138,7 +138,7 @@ class Source(abc.ABC):
         return examples[wanted]
 
     def _search(
-        self, tickets: np.ndarray, wanted: LengthRange, tries: int
+        self, tickets: np.ndarray, wanted: LengthRange, tries: int, threads: int = 1
     ) -> tuple[np.ndarray, list[Drawn], int]:
         """Propose until a puzzle will do: the rows that got one, their puzzles, and the rounds it took."""
         seeking, patience = np.arange(len(tickets)), np.full(len(tickets), tries)
@@ -146,7 +146,7 @@ class Source(abc.ABC):
         while len(seeking):
             again = scramble(tickets[seeking]) + np.uint64(rounds)
             drawn = self._checked_proposals(again if rounds else tickets)
-            labels = solve_batch(drawn.batch, wanted.max_length, effort=self.effort)
+            labels = solve_alike(drawn.batch, wanted.max_length, self.effort, threads)
             lengths = np.where(labels.status == OPTIMAL, labels.length, NOT_FOUND).astype(np.int64)
             if (hits := wanted.holds(lengths)).any():
                 rows.append(seeking[hits])

@@ -15,6 +15,7 @@ from ricochet_env.observations.integers import (
     state_bounds,
     write_integers,
 )
+from ricochet_env.observations.lone_robot import Scratch
 from ricochet_env.observations.padding import pad_checked_batch
 from ricochet_env.observations.planes import PLANES, write_planes
 from ricochet_env.rules import checks
@@ -58,8 +59,7 @@ class Encoder:
             self._shape, self._kernel_shape, self._dtype = (depth, rows, cols), (depth, rows * cols), np.uint8
             self._kernels = [self._bind(write_planes, grids)]
         if observation == "features":
-            scratch = np.empty(1, STATE), np.empty(rows * cols, np.int16)
-            self._kernels.append(self._bind(write_features, grids, *scratch))
+            self._kernels.append(self._bind(write_features, grids, np.empty(1, STATE), Scratch.empty()))
 
     def __call__(self, states: np.ndarray) -> np.ndarray:
         """A new array with the observation of each state. `states` must be contiguous."""
@@ -87,7 +87,7 @@ class Encoder:
     def _empty(self, count: int) -> np.ndarray:
         return np.empty((count, *self._kernel_shape), self._dtype)
 
-    def _bind(self, kernel: Any, *lookups: np.ndarray) -> Callable[[np.ndarray, np.ndarray], None]:
+    def _bind(self, kernel: Any, *lookups: Any) -> Callable[[np.ndarray, np.ndarray], None]:
         return partial(entry_point(kernel, *lookups, np.empty(1, STATE), self._empty(1)), *lookups)
 
 

@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from ricochet_env.observations.lone_robot import distances_from_robot, distances_to_goal
+from ricochet_env.observations.lone_robot import (
+    Scratch,
+    distances_from_robot,
+    distances_to_goal,
+    survey_board,
+)
 from ricochet_env.observations.planes import PLANES
 from ricochet_env.rules.jit import kernel
 from ricochet_env.rules.moves import ROBOTS
@@ -27,27 +32,28 @@ _GOAL_DISTANCE = FEATURES.index("goal_distance")
 
 @kernel
 def write_features(
-    grids: np.ndarray, scratch: np.ndarray, queue: np.ndarray, states: np.ndarray, out: np.ndarray
+    grids: np.ndarray, trial: np.ndarray, scratch: Scratch, states: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill the planes that `write_planes` leaves. `scratch` is one STATE, `queue` an int16 per cell."""
+    """Fill the planes that `write_planes` leaves. `trial` is room for one STATE."""
     cells = out.shape[2]
     for index in range(len(states)):
-        scratch[0] = states[index]  # The search moves its robot about.
-        state, planes = scratch[0], out[index]
-        grid = grids[state.board]
-        to_goal = planes[_GOAL_DISTANCE]
+        trial[0] = states[index]  # The search moves its robot about.
+        state, planes = trial[0], out[index]
+        grid, to_goal, finishers = grids[state.board], planes[_GOAL_DISTANCE], 0
+        has_barriers = survey_board(grid, state, scratch)
         for cell in range(cells):
             to_goal[cell] = FAR
         for color in range(MAX_ROBOTS):
             distances, landings = planes[FIRST_DISTANCE + color], planes[_LANDING + color]
-            if may_finish(state, color):
-                distances_to_goal(grid, state, color, FAR, distances, queue)
+            if may_finish(state, color) and (has_barriers or not finishers):  # Else all slide alike.
+                finishers += 1
+                distances_to_goal(grid, state, color, FAR, distances, scratch)
                 for cell in range(cells):
                     to_goal[cell] = min(to_goal[cell], distances[cell])
             if state.cells[color] == ABSENT:
                 for cell in range(cells):
                     distances[cell] = FAR
             else:
-                distances_from_robot(grid, state, color, FAR, distances, queue)
+                distances_from_robot(grid, state, color, FAR, distances, scratch)
             for cell in range(cells):
-                landings[cell] = distances[cell] == 1
+                landings[cell] = distances[cell] == np.uint8(1)

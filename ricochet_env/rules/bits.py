@@ -5,7 +5,13 @@ A direction is 0 to 3 for N, E, S and W. A *move code* is 4 × colour + directio
 
 from typing import Any
 
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
 from ricochet_env.rules.jit import inline
+
+_NEVER_ZERO = ir.IntType(1)(1)
 
 
 @inline
@@ -32,6 +38,22 @@ def opposite(direction: int) -> int:
 def has_bit(bits: int, index: int) -> int:
     """1 if the bit is set, else 0."""
     return bits >> index & 1
+
+
+@intrinsic
+def lowest_bit(typing_context: Any, bits: Any) -> Any:
+    """The index of the lowest bit that is set, in kernels only. There must be one."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], _NEVER_ZERO)
+
+
+@intrinsic
+def highest_bit(typing_context: Any, bits: Any) -> Any:
+    """Likewise the highest."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.xor(builder.ctlz(values[0], _NEVER_ZERO), values[0].type(63))
+
+    return types.int64(types.int64), generate
 
 
 @inline

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ricochet_env.rules.bits import has_bit, widen, without_lowest_bit
+from ricochet_env.rules.bits import has_bit, lowest_bit, widen, without_lowest_bit
 from ricochet_env.rules.jit import inline, stage, subroutine
 from ricochet_env.rules.play import may_finish
 from ricochet_env.rules.state import ABSENT, BARRIER, COLOR_SHIFT, MAX_CELLS, MAX_ROBOTS, State
@@ -14,7 +14,7 @@ from ricochet_env.solver.pairs import forget_pairs
 from ricochet_env.solver.routes import forget_routes
 from ricochet_env.solver.runs import map_runs
 from ricochet_env.solver.transpositions import forget_all
-from ricochet_env.solver.vectors import BLOCK, fill, having, lowest_bit, peek, poke
+from ricochet_env.solver.vectors import BLOCK, fill, having, peek, poke
 
 ARENA = part(
     ("grid", np.uint8, MAX_CELLS + BLOCK),  # zero from `size` to `width`

@@ -2,7 +2,10 @@
 
 import math
 import os
+from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Real
+from threading import Thread
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +15,8 @@ from ricochet_env.rules.batches import check_batch
 from ricochet_env.rules.errors import RicochetError, brief
 from ricochet_env.rules.puzzle import Puzzle
 from ricochet_env.rules.state import Batch
+from ricochet_env.solver.cancelling import raise_if_cancelled
+from ricochet_env.solver.homes import NO_HOMES, Homes
 from ricochet_env.solver.jobs import (
     DEFAULT_MEMORY_MB,
     MIN_MEMORY_MB,
@@ -23,7 +28,7 @@ from ricochet_env.solver.jobs import (
     Limits,
     new_jobs,
 )
-from ricochet_env.solver.searcher import Searcher
+from ricochet_env.solver.searcher import Searcher, Work
 from ricochet_env.solver.single import SingleSearcher
 
 STATUSES = ("optimal", "unsolvable", "limit")
@@ -91,20 +96,34 @@ def check_limits(
         steps = NO_EFFORT_LIMIT if effort is None else checks.integer("effort", effort, 1)
         memory_mb = checks.integer("memory_mb", memory_mb, MIN_MEMORY_MB)
         limits = Limits(_seconds(timeout), min(steps, NO_EFFORT_LIMIT), memory_mb)
-    return longest, limits, _cores() if threads is None else checks.integer("threads", threads, 1)
+    return longest, limits, check_threads(threads)
+
+
+def check_threads(threads: int | None) -> int:
+    """None stands for every core."""
+    return _cores() if threads is None else checks.integer("threads", threads, 1)
 
 
 def run_jobs(
-    batch: Batch, jobs: np.ndarray, limits: Limits, threads: int, first_moves: bool = False
+    batch: Batch,
+    jobs: np.ndarray,
+    limits: Limits,
+    threads: int,
+    first_moves: bool = False,
+    homes: Homes = NO_HOMES,
 ) -> np.ndarray:
     """Fill in the jobs of a checked batch. Returns their plans."""
-    threads = min(threads, len(jobs), limits.memory_mb // MIN_MEMORY_MB)
+    threads = max(1, min(threads, len(jobs), limits.memory_mb // MIN_MEMORY_MB))
     if threads > 1:
-        return _run_in_threads(threads, batch, jobs, limits, first_moves)
-    searcher = _borrow()
-    plans = searcher.run(batch, jobs, limits, first_moves)
-    _idle_searchers.append(searcher)  # After an error it is dropped instead.
-    return plans
+        limits = limits._replace(memory_mb=limits.memory_mb // threads)
+    work = Work(batch, jobs, limits, first_moves, homes, shared=threads > 1)
+    searchers = [_borrow() for _ in range(threads)]
+    if threads > 1:
+        _share(work, searchers)
+    else:
+        searchers[0].join_in(work)
+    _idle_searchers.extend(searchers)  # After an error they are dropped instead.
+    return work.plans()
 
 
 def run_single(puzzle: Puzzle, max_length: int, limits: Limits) -> tuple[int, int, bytes]:
@@ -126,18 +145,6 @@ def _seconds(timeout: float | None) -> float:
     return float(timeout)
 
 
-def _shares(jobs: np.ndarray, threads: int) -> list[slice]:
-    """Slices of the work. They shrink towards the end, so that threads finish together."""
-    shares, start, count = [], 0, len(jobs)
-    while start < count:
-        end = start + 1 + (count - start) // (16 * threads)
-        while end < count and jobs["reuse"][end]:  # A job stays with the one that it builds on.
-            end += 1
-        shares.append(slice(start, end))
-        start = end
-    return shares
-
-
 def _borrow() -> SingleSearcher:
     """A searcher that nobody else holds. No lock is involved, so a fork can happen at any time."""
     try:
@@ -146,33 +153,30 @@ def _borrow() -> SingleSearcher:
         return SingleSearcher()
 
 
-def _run_in_threads(
-    threads: int, batch: Batch, jobs: np.ndarray, limits: Limits, first_moves: bool
-) -> np.ndarray:
-    from concurrent.futures import ThreadPoolExecutor, wait
+def _share(work: Work, searchers: Sequence[Searcher]) -> None:
+    """The first searcher works on this thread, and each other on a new one, so no thread outlives a call."""
+    errors: list[BaseException] = []
 
-    searchers = [_borrow() for _ in range(threads)]
-    limits = limits._replace(memory_mb=limits.memory_mb // threads)
-    shares = iter(_shares(jobs, threads))
-    parts: list[tuple[slice, np.ndarray]] = []
-
-    def work(searcher: Searcher) -> None:
-        for share in shares:  # A list's iterator hands each item to one thread only.
-            parts.append((share, searcher.run(batch.take(share), jobs[share], limits, first_moves)))
-
-    with ThreadPoolExecutor(threads) as pool:
+    def attempt(task: Callable[[], None]) -> None:
         try:
-            futures = [pool.submit(work, searcher) for searcher in searchers]
-            while wait(futures, timeout=0.2).not_done:  # On Windows an endless wait ignores Ctrl-C.
-                pass
-            for future in futures:
-                future.result()
-        except BaseException:
+            task()
+        except BaseException as error:
+            errors.append(error)
             for searcher in searchers:
                 searcher.cancelled = True
-            raise
-    _idle_searchers.extend(searchers)
-    plans = np.full((len(jobs), max(part.shape[1] for _, part in parts)), -1, np.int8)
-    for share, part in parts:
-        plans[share, : part.shape[1]] = part
-    return plans
+
+    def lead() -> None:
+        for thread in threads:
+            thread.start()
+        searchers[0].join_in(work)
+        for thread in threads:
+            while thread.is_alive():
+                thread.join(0.2)  # On Windows an endless wait ignores Ctrl-C.
+                raise_if_cancelled()
+
+    threads = [Thread(target=attempt, args=[partial(other.join_in, work)]) for other in searchers[1:]]
+    attempt(lead)
+    if errors:
+        for thread in filter(Thread.is_alive, threads):
+            thread.join()
+        raise errors[0]

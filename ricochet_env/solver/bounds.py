@@ -5,7 +5,7 @@ Slides are reversible, so each map is filled by walking away from the goal.
 
 import numpy as np
 
-from ricochet_env.rules.bits import opposite, without_lowest_bit
+from ricochet_env.rules.bits import lowest_bit, opposite, without_lowest_bit
 from ricochet_env.rules.jit import inline, subroutine
 from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import (
@@ -28,7 +28,7 @@ from ricochet_env.solver.runs import (
     note_bend,
     slide_is_over,
 )
-from ricochet_env.solver.vectors import BLOCK, equal_to, fill, having, lowest_bit, peek, poke
+from ricochet_env.solver.vectors import BLOCK, equal_to, fill, having, peek, poke
 
 BOUNDS = part(
     # For each kind and cell: the axes that every way from there to the goal sets off along.

@@ -23,11 +23,12 @@ from ricochet_env.solver.effort import (
 )
 from ricochet_env.solver.jobs import JOB as JOB  # Release 0.1 defined these two here.
 from ricochet_env.solver.jobs import LIMIT as LIMIT
-from ricochet_env.solver.jobs import OPTIMAL, UNSOLVABLE, Job
+from ricochet_env.solver.jobs import NO_HOME, OPTIMAL, UNSOLVABLE, Job
 from ricochet_env.solver.keys import NO_KEY, key_after, key_of, name_moves
 from ricochet_env.solver.layout import FAILED, FOUND, MAX_BUDGET, PAUSED, Workspace, part
 from ricochet_env.solver.pairs import quick_bound
 from ricochet_env.solver.real import real_search, start_search
+from ricochet_env.solver.vectors import take_number
 
 DEEPENING = part(
     ("index", np.int64),  # of the job in hand
@@ -69,7 +70,7 @@ def _begin(ws: Workspace, entries: np.ndarray, grid: np.ndarray, state: State, j
     if job.length > job.max_length:
         return False
     begin_puzzle(ws)
-    prepare(ws, entries, grid, state, job.reuse)
+    prepare(ws, entries, grid, state, job.reuse or job.home != NO_HOME)
     key = key_of(ws, state)
     if is_cut_off(ws, key):
         job.status = UNSOLVABLE
@@ -131,10 +132,24 @@ def _work_on(
     return DONE
 
 
+@inline
+def _next_job(jobs: np.ndarray, index: int, taken: np.ndarray) -> int:
+    """The job after this one. Threads take them by number, but one that builds on another stays with it."""
+    if not len(taken) or (0 < index + 1 < len(jobs) and jobs[index + 1].reuse):
+        return index + 1
+    while True:
+        index = take_number(taken, 0)
+        if not (0 < index < len(jobs) and jobs[index].reuse):
+            return index
+
+
 @kernel
 def deepen(
     spaces: np.ndarray,
     entries: np.ndarray,
+    home_spaces: np.ndarray,
+    home_entries: np.ndarray,
+    taken: np.ndarray,
     grids: np.ndarray,
     states: np.ndarray,
     jobs: np.ndarray,
@@ -148,26 +163,32 @@ def deepen(
     """Work on the jobs for one slice at most: from the first, or with `resume` from the last pause.
 
     `effort` limits the steps per job. A slice counts from a job's start, so where it pauses does not
-    depend on its neighbours.
+    depend on its neighbours. `taken` is empty, or holds the count of jobs that threads have taken.
     """
-    ws = spaces[0]
-    deepening, steps_at_call = ws.deepening, ws.effort.steps
+    cursor, steps = spaces[0].deepening, 0
     if not resume:
-        deepening.index, deepening.phase = 0, _UNSTARTED
-    while deepening.index < len(states):
-        state, job = states[deepening.index], jobs[deepening.index]
-        grid = grids[state.board]
+        cursor.index, cursor.phase = _next_job(jobs, -1, taken), _UNSTARTED
+    while cursor.index < len(states):
+        state, job = states[cursor.index], jobs[cursor.index]
+        grid, ws, table = grids[state.board], spaces[0], entries
+        if job.home != NO_HOME:
+            ws, table = home_spaces[job.home - 1], home_entries[job.home - 1]
+        deepening, steps_before, pause = ws.deepening, ws.effort.steps, DONE
         if deepening.phase == _UNSTARTED:
-            if start_no_job or ws.effort.steps - steps_at_call > slice_steps:
+            if start_no_job or steps > slice_steps:
                 return BETWEEN_JOBS
-            if _begin(ws, entries, grid, state, job):
+            if _begin(ws, table, grid, state, job):
                 deepening.phase = _SEEKING_PLAN
         if deepening.phase != _UNSTARTED and not job.closed:
             begin_slice(ws, slice_steps, effort)
-            pause = _work_on(ws, entries, grid, state, job, plans[deepening.index], first_moves)
-            if pause == STALLED or (pause == SLICE_OVER and spent_on_puzzle(ws) < effort):
+            pause = _work_on(ws, table, grid, state, job, plans[cursor.index], first_moves)
+        steps += ws.effort.steps - steps_before
+        if pause == STALLED or (pause == SLICE_OVER and spent_on_puzzle(ws) < effort):
+            if job.home == NO_HOME:
                 return pause
-        deepening.index += 1
+            job.home = NO_HOME  # A home's table cannot grow, so the job goes on in the searcher's own.
+        else:
+            cursor.index = _next_job(jobs, cursor.index, taken)
         deepening.phase = _UNSTARTED
     return DONE
 

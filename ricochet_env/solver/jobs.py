@@ -12,6 +12,7 @@ DEFAULT_MEMORY_MB = 1024
 MIN_MEMORY_MB = 32
 NO_MAX_LENGTH = 2**31 - 1
 NO_EFFORT_LIMIT = 2**60
+NO_HOME = 0
 
 JOB = np.dtype(
     [
@@ -21,6 +22,7 @@ JOB = np.dtype(
         ("status", np.uint8),
         ("reuse", np.bool_),  # whether it may build on the job before it, if that had the same arena
         ("closed", np.bool_),  # set from Python, to make the kernel leave the job in hand as it is
+        ("home", np.uint8),  # the number of its home (see homes.py) plus 1, or NO_HOME
     ],
     align=True,
 )
@@ -38,10 +40,15 @@ class Limits(NamedTuple):
 USUAL_LIMITS = Limits()
 
 
+def limits_for(threads: int) -> Limits:
+    """Each thread gets the memory that one alone would, so that their number cannot change an answer."""
+    return Limits(memory_mb=threads * DEFAULT_MEMORY_MB)
+
+
 def new_jobs(count: int, max_length: int, reuse: bool = False) -> np.ndarray:
     return _new_job(max_length, reuse).repeat(count)
 
 
 @functools.lru_cache(16)
 def _new_job(max_length: int, reuse: bool) -> np.ndarray:
-    return np.array([(0, max_length, 0, LIMIT, reuse, False)], JOB)
+    return np.array([(0, max_length, 0, LIMIT, reuse, False, NO_HOME)], JOB)

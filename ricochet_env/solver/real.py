@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ricochet_env.rules.bits import direction_of, robot_of, without_lowest_bit
+from ricochet_env.rules.bits import direction_of, lowest_bit, robot_of, without_lowest_bit
 from ricochet_env.rules.jit import inline, stage, subroutine
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.solver.anchors import begin_line, extend_line, walkers
@@ -13,7 +13,6 @@ from ricochet_env.solver.layout import FAILED, FOUND, PAUSED, STACK_FRAMES, Work
 from ricochet_env.solver.pairs import quick_bound
 from ricochet_env.solver.relaxed import NO_HINT, drop_paused_search, relaxed_search
 from ricochet_env.solver.transpositions import MISSING, expect, find, note_real_failure
-from ricochet_env.solver.vectors import lowest_bit
 
 REAL = part(
     # For each depth: the positions to visit, the shoves that lead to them, and which one is in hand.

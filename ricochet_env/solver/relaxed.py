@@ -8,7 +8,7 @@ stops against it. Few bumps fit in a budget, so searching over them is cheap.
 
 import numpy as np
 
-from ricochet_env.rules.bits import direction_of, move_code, widen, without_lowest_bit
+from ricochet_env.rules.bits import direction_of, lowest_bit, move_code, widen, without_lowest_bit
 from ricochet_env.rules.jit import inline, stage, subroutine
 from ricochet_env.rules.sliding import offset
 from ricochet_env.rules.state import BOTH_AXES, MAX_ROBOTS
@@ -51,7 +51,7 @@ from ricochet_env.solver.transpositions import (
     note_relaxed_failure,
     note_relaxed_success,
 )
-from ricochet_env.solver.vectors import BLOCK, lowest_bit, peek, sums_within, triples_within
+from ricochet_env.solver.vectors import BLOCK, peek, sums_within, triples_within
 
 _MAX_BUMPS = 1 << 17
 

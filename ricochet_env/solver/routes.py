@@ -13,7 +13,7 @@ A puzzle's only finisher has *aimed* routes, which leave out where it could no l
 
 import numpy as np
 
-from ricochet_env.rules.bits import move_code, widen, without_lowest_bit
+from ricochet_env.rules.bits import lowest_bit, move_code, widen, without_lowest_bit
 from ricochet_env.rules.jit import inline, subroutine
 from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS, MAX_ROBOTS, WALLS
@@ -40,7 +40,7 @@ from ricochet_env.solver.runs import (
     note_bend,
     slide_is_over,
 )
-from ricochet_env.solver.vectors import BLOCK, keep_below, lower, lower_to_sum, lowest_bit, peek, poke
+from ricochet_env.solver.vectors import BLOCK, keep_below, lower, lower_to_sum, peek, poke
 
 REST, REST_FLOOR, REACH, REACH_FLOOR, HIT = range(5)
 FIRST_REST = HIT + 4

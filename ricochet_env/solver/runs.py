@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ricochet_env.rules.bits import has_bit, move_code, opposite, without_lowest_bit
+from ricochet_env.rules.bits import has_bit, lowest_bit, move_code, opposite, without_lowest_bit
 from ricochet_env.rules.jit import inline, subroutine
 from ricochet_env.rules.sliding import BLOCKED, advance, offset
 from ricochet_env.rules.state import BARRIER, MAX_CELLS, MAX_ROBOTS, WALLS
 from ricochet_env.solver.layout import Workspace, map_of, part
-from ricochet_env.solver.vectors import BLOCK, copy_bits, having, lowest_bit, peek, poke
+from ricochet_env.solver.vectors import BLOCK, copy_bits, having, peek, poke
 
 # Both are a map for each kind, with a bit for each direction.
 RUNS = part(

@@ -54,7 +54,7 @@ def solve_many(
     codes, starts = plans.tobytes(), range(0, plans.size, plans.shape[1])
     return [
         _solution(puzzle, status, length, codes, start)
-        for puzzle, (length, _, _, status, _, _), start in zip(puzzles, jobs.tolist(), starts, strict=True)
+        for puzzle, (length, _, _, status, *_), start in zip(puzzles, jobs.tolist(), starts, strict=True)
     ]
 
 

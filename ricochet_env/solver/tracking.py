@@ -11,13 +11,26 @@ from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import is_solved, play_move
 from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, STATE, Batch, State
 from ricochet_env.solver.arena import arena_number
-from ricochet_env.solver.jobs import LIMIT, NO_MAX_LENGTH, OPTIMAL, UNSOLVABLE, USUAL_LIMITS, new_jobs
+from ricochet_env.solver.batch import check_threads, run_jobs
+from ricochet_env.solver.homes import NO_HOMES, Homes
+from ricochet_env.solver.jobs import (
+    LIMIT,
+    NO_HOME,
+    NO_MAX_LENGTH,
+    OPTIMAL,
+    UNSOLVABLE,
+    USUAL_LIMITS,
+    limits_for,
+    new_jobs,
+)
 from ricochet_env.solver.layout import MAX_BUDGET
 from ricochet_env.solver.searcher import Searcher
 from ricochet_env.solver.solutions import SolverLimitError
 
 BEYOND = -1
 _NO_PLAN = NO_MAX_LENGTH
+# With more slots than homes, these lengths decide who gets one.
+_WORTH_A_HOME, _LONGER_BY = 6, 2
 
 _MEMORY = np.dtype(
     [
@@ -25,6 +38,7 @@ _MEMORY = np.dtype(
         ("grid", np.uint8, MAX_CELLS),
         ("lower_bound", np.int32),  # NO_MAX_LENGTH once it is proved unsolvable
         ("plan_length", np.int32),
+        ("home", np.uint8),  # as in a job
         ("plan", np.int8, MAX_BUDGET + 1),
     ],
     align=True,
@@ -75,9 +89,28 @@ def _patch_plan(memory: State, grid: np.ndarray, state: State, played: int) -> N
         memory.plan[0], memory.plan_length = undo, length + 1
 
 
+@subroutine
+def _find_home(memories: np.ndarray, owners: np.ndarray, slot: int) -> None:
+    """Take the home of the slot with the shortest puzzle, if this one's is clearly longer."""
+    memory, least = memories[slot], memories[slot].lower_bound - _LONGER_BY
+    for home in range(len(owners)):
+        length = memories[owners[home]].lower_bound
+        if length == NO_MAX_LENGTH or length <= least:
+            memory.home, least = home + 1, 0 if length == NO_MAX_LENGTH else length
+    if memory.home != NO_HOME:
+        memories[owners[memory.home - 1]].home = NO_HOME
+        owners[memory.home - 1] = slot
+
+
 @kernel
 def _recall(
-    memories: np.ndarray, slots: np.ndarray, grids: np.ndarray, states: np.ndarray, cap: int, jobs: np.ndarray
+    memories: np.ndarray,
+    owners: np.ndarray,
+    slots: np.ndarray,
+    grids: np.ndarray,
+    states: np.ndarray,
+    cap: int,
+    jobs: np.ndarray,
 ) -> None:
     """Bound each state's length from its slot's last state, and leave only the gap to the search."""
     for row in range(len(states)):
@@ -97,6 +130,10 @@ def _recall(
             memory.states[0] = state
         jobs[row].status, jobs[row].length = LIMIT, memory.lower_bound
         jobs[row].max_length = min(cap, memory.plan_length - 1)
+        if memory.home == NO_HOME and _WORTH_A_HOME <= memory.lower_bound <= jobs[row].max_length:
+            _find_home(memories, owners, slots[row])
+    for row in range(len(states)):  # Only now, so that no two jobs have the same.
+        jobs[row].home = memories[slots[row]].home
 
 
 @kernel
@@ -126,13 +163,16 @@ class DistanceTracker:
     """Exact optimal lengths for the successive states of some episodes, one *slot* for each.
 
     An answer depends on the state alone. History only makes it cheaper, so there is nothing to reset.
+    Up to 64 slots, those with the longest puzzles, keep their last search, in about 1.5 MiB each.
     """
 
-    def __init__(self, slots: int = 1, cap: int | None = None) -> None:
+    def __init__(self, slots: int = 1, cap: int | None = None, threads: int | None = 1) -> None:
         self.cap = None if cap is None else checks.integer("cap", cap, 0)
+        self.threads = check_threads(threads)
         self._all_slots = np.arange(checks.integer("slots", slots, 1))
         self._memories = np.zeros(slots, _MEMORY)
-        self._searcher: Searcher | None = None
+        self._homes, self._owners = NO_HOMES, self._all_slots[:0].copy()
+        self._only_searcher: Searcher | None = None
 
     def measure(self, batch: Batch, slots: np.ndarray | None = None) -> np.ndarray:
         """int32 (puzzles,): each optimal length, or -1 if there is no plan within the cap.
@@ -140,17 +180,36 @@ class DistanceTracker:
         Row i belongs to slot i, or to `slots[i]`; no slot may be named twice.
         """
         batch = check_batch(batch)
-        count, slots = batch.size, self._check_slots(slots, batch.size)
+        return self.measure_checked(batch, self._check_slots(slots, batch.size))
+
+    def measure_checked(self, batch: Batch, slots: np.ndarray) -> np.ndarray:
+        """`measure` for a valid batch, and distinct slots in a contiguous int64 array."""
+        count, is_alone = batch.size, len(self._all_slots) == 1
+        if count and not is_alone and self._homes is NO_HOMES:
+            self._build_homes(batch.grids.shape[1])
         cap = NO_MAX_LENGTH - 1 if self.cap is None else min(self.cap, NO_MAX_LENGTH - 1)
-        jobs, lengths = new_jobs(count, cap, reuse=True), np.empty(count, np.int32)
-        _recall(self._memories, slots, *batch, cap, jobs)
-        self._searcher = self._searcher or Searcher(size_factor=8)
-        plans = self._searcher.run(batch, jobs, USUAL_LIMITS)
+        jobs, lengths = new_jobs(count, cap, reuse=is_alone), np.empty(count, np.int32)
+        _recall(self._memories, self._owners, slots, *batch, cap, jobs)
+        if is_alone:  # A whole searcher is the best of homes, as its table is larger and can grow.
+            self._only_searcher = self._only_searcher or Searcher(size_factor=8)
+            plans = self._only_searcher.run(batch, jobs, USUAL_LIMITS)
+        elif self.threads == 1:
+            plans = run_jobs(batch, jobs, USUAL_LIMITS, 1, homes=self._homes)
+        else:  # With the longest first, the threads end together.
+            order = np.argsort(-jobs["length"], kind="stable")
+            jobs, limits = jobs[order], limits_for(self.threads)
+            plans = run_jobs(batch.take(order), jobs, limits, self.threads, homes=self._homes)
+            jobs[order], plans[order] = jobs.copy(), plans.copy()
         if not _conclude(self._memories, slots, jobs, plans, cap, lengths):
             raise SolverLimitError(
                 "the solver ran out of memory on a state; set a cap (shaping_cap) on the length"
             )
         return lengths
+
+    def _build_homes(self, cells: int) -> None:
+        self._homes = Homes.make(len(self._all_slots), cells)
+        self._owners = np.arange(len(self._homes.spaces))
+        self._memories["home"][self._owners] = self._owners + 1
 
     def _check_slots(self, slots: np.ndarray | None, count: int) -> np.ndarray:
         try:
@@ -164,4 +223,4 @@ class DistanceTracker:
         return np.ascontiguousarray(chosen)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return DistanceTracker, (len(self._all_slots), self.cap)
+        return DistanceTracker, (len(self._all_slots), self.cap, self.threads)

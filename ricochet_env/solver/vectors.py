@@ -165,8 +165,9 @@ def smallest(code: _Emitter, source: Any) -> Any:
 
 
 @_operation
-def lowest_bit(code: _Emitter, bits: Any) -> Any:
-    return code.builder.cttz(bits, ir.IntType(1)(1))
+def take_number(code: _Emitter, counter: Any) -> Any:
+    """Add 1 to an int64, and return what it was. No two threads get the same number."""
+    return code.builder.atomic_rmw("add", counter, _WORD(1), "monotonic")
 
 
 @_operation

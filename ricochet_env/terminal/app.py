@@ -27,6 +27,7 @@ _TICK_SECONDS = 0.1
 _PATIENCE_SECONDS = 0.5
 _PANEL_WIDTH = 28
 _OTHER_LINES = 6
+_ADVICE_KEYS = ("h", "o")
 
 
 class PlayApp(App[None]):
@@ -48,8 +49,9 @@ class PlayApp(App[None]):
         # With ANSI colours, NO_COLOR keeps the terminal's own look; otherwise Textual would paint greys.
         super().__init__(ansi_color="NO_COLOR" in os.environ)
         self.session = session
-        self.inbox: asyncio.Queue[tuple[str | None, float]] = asyncio.Queue()
-        """Keys, or None for a tick, each with its time."""
+        self.inbox: asyncio.Queue[tuple[str | None, float, threading.Event]] = asyncio.Queue()
+        """Keys, or None for a tick, each with its time and the event that cancels its search."""
+        self._cancel = threading.Event()
         self._clock, self._opened = clock, clock()
         self._shown: object = None
 
@@ -72,33 +74,43 @@ class PlayApp(App[None]):
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
 
     def on_key(self, event: events.Key) -> None:
-        self.inbox.put_nowait((event.key, self._clock() - self._opened))
+        if event.key == "escape":
+            self._cancel.set()
+            self._cancel = threading.Event()
+        self._post(event.key)
 
     def tick(self) -> None:
         if self.inbox.empty():
-            self.inbox.put_nowait((None, self._clock() - self._opened))
+            self._post(None)
+
+    def _post(self, key: str | None) -> None:
+        # A bot's search, or the one that judges a solution, is part of the game and must end.
+        cancel = self._cancel if (key or "").lower() in _ADVICE_KEYS else threading.Event()
+        self.inbox.put_nowait((key, self._clock() - self._opened, cancel))
 
     async def _serve(self) -> None:
         while True:
-            key, now = await self.inbox.get()
+            key, now, cancel = await self.inbox.get()
             done: Future[View] = Future()
             # The solver may take seconds. On a daemon thread it holds up neither the screen nor quitting.
-            threading.Thread(target=self._handle, args=(key, now, done), daemon=True).start()
+            threading.Thread(target=self._handle, args=(key, now, cancel, done), daemon=True).start()
             view = asyncio.wrap_future(done)
             if (await asyncio.wait([view], timeout=_PATIENCE_SECONDS))[1]:
-                self.query_one("#message", Static).update("Thinking…")
+                self.query_one("#message", Static).update(
+                    "Thinking…" + " Esc cancels." * (cancel is self._cancel)
+                )
                 self._shown = None
             self._show(await view)
             self.inbox.task_done()
 
-    def _handle(self, key: str | None, now: float, done: Future[View]) -> None:
+    def _handle(self, key: str | None, now: float, cancel: threading.Event, done: Future[View]) -> None:
         if not done.set_running_or_notify_cancel():
             return
         try:
             if key is None:
                 self.session.tick(now)
             else:
-                self.session.press(key, now)
+                self.session.press(key, now, cancel)
             done.set_result(self.session.view())
         except Exception as error:
             done.set_exception(error)

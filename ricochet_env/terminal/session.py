@@ -1,11 +1,13 @@
 """What solo play and matches share: picking a robot, hints, and replaying the optimum."""
 
+import threading
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from ricochet_env.render.scene import Scene, count_moves, initial, scene_of
 from ricochet_env.render.text import ARROWS, Span
 from ricochet_env.rules import ROBOTS, Move, Puzzle, RicochetError
+from ricochet_env.solver.cancelling import cancellable
 from ricochet_env.table import shortest_plan
 
 SECONDS_PER_MOVE = 0.7
@@ -36,8 +38,8 @@ class Session(ABC):
         self.now = 0.0
         self._begin(puzzle)
 
-    def press(self, key: str, now: float) -> None:
-        """Handle a key, by Textual's name for it. One that is refused leaves a message."""
+    def press(self, key: str, now: float, cancel: threading.Event | None = None) -> None:
+        """Handle a key, by Textual's name for it. One that is refused or cancelled leaves a message."""
         self.tick(now)
         key = key.lower()
         try:
@@ -46,7 +48,8 @@ class Session(ABC):
             elif key in _DIRECTION_KEYS:
                 self._move(Move(self.selected, _DIRECTION_KEYS[key]))
             else:
-                self._command(key)
+                with cancellable(cancel or threading.Event()):
+                    self._command(key)
         except RicochetError as error:
             self.message = f"{str(error)[0].upper()}{str(error)[1:]}."
 

@@ -66,11 +66,12 @@ def test_a_reset_that_runs_out_of_deals_still_gives_a_puzzle_in_range(monkeypatc
     assert len(set(envs.puzzles)) < 20
 
 
-def test_a_label_gives_up_rather_than_hang(monkeypatch):
+def test_a_label_gives_up_rather_than_hang():
     env = gym.make(CLASSIC, min_length=12, labels="none")
     env.reset(seed=1)
-    monkeypatch.setattr("ricochet_env.envs.lengths.EFFORT", 1)
-    assert gym.make(CLASSIC).reset(options={"puzzle": env.unwrapped.puzzle})[1]["optimal_length"] == -2
+    options = {"puzzle": env.unwrapped.puzzle}
+    assert gym.make(CLASSIC, effort=1).reset(options=options)[1]["optimal_length"] == -2
+    assert gym.make(CLASSIC).reset(options=options)[1]["optimal_length"] >= 12
 
 
 def test_the_range_changes_between_episodes_on_every_interface():

@@ -92,7 +92,7 @@ def test_illegal_actions_cost_steps_until_the_episode_truncates():
 
 
 def test_without_labels_the_solver_never_runs(monkeypatch):
-    monkeypatch.setattr("ricochet_env.solver.searcher.Searcher.run", lambda *_: pytest.fail("it ran"))
+    monkeypatch.setattr("ricochet_env.solver.searcher.Searcher.join_in", lambda *_: pytest.fail("it ran"))
     for item in rollout(gym.make(CLASSIC, labels="none", observation="features"), 0, 90):
         assert item[-1].keys() == {"action_mask", "is_success"}
 

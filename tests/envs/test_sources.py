@@ -224,7 +224,9 @@ def test_the_pool_of_long_puzzles(tmp_path, monkeypatch):
     expected = take_puzzles("long-train", 8, max_length=14)
     assert [p.metadata["length"] for p in iter_labelled(tmp_path)] == [p.metadata["length"] for p in expected]
 
-    monkeypatch.setattr("ricochet_env.solver.searcher.Searcher.run", lambda *_: pytest.fail("it searched"))
+    monkeypatch.setattr(
+        "ricochet_env.solver.searcher.Searcher.join_in", lambda *_: pytest.fail("it searched")
+    )
     assert (
         gym.make_vec(CLASSIC, 50, puzzles="long-train", min_length=20).reset()[1]["optimal_length"].min()
         >= 20

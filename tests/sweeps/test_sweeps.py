@@ -184,7 +184,9 @@ def test_other_positions_and_lengths_are_refused():
 
 
 def test_an_environment_on_a_sweep_never_searches(record, monkeypatch):
-    monkeypatch.setattr("ricochet_env.solver.searcher.Searcher.run", lambda *_: pytest.fail("it searched"))
+    monkeypatch.setattr(
+        "ricochet_env.solver.searcher.Searcher.join_in", lambda *_: pytest.fail("it searched")
+    )
     envs = gym.make_vec(CLASSIC, 64, puzzles=record, min_length=20, reward="shaped", labels="step", gamma=1)
     before, rng = envs.reset(seed=0)[1]["distance"], np.random.default_rng(0)
     assert before.min() == 20 and len(set(envs.puzzles)) > 60
