@@ -138,10 +138,11 @@ def against_the_release(seeds: range) -> Iterator[list[str]]:
 def against_the_baseline(seeds: range, episodes: int, moves: int = 20) -> list[str]:
     """One shaped environment, and `classic.c` on every state that it meets."""
     baseline, visited = Baseline(), []
+    make = partial(gym.make, CLASSIC, reward="shaped", max_episode_steps=moves)
+    envs: dict[str, Any] = {labels: make(labels=labels) for labels in ("start", "step")}
 
     def shaped(seed: int, labels: str = "start") -> Timing:
-        env: Any = gym.make(CLASSIC, reward="shaped", labels=labels, max_episode_steps=moves)
-        chance, spent = np.random.default_rng(seed), 0.0
+        env, chance, spent = envs[labels], np.random.default_rng(seed), 0.0
         step = partial(env.reset, seed=seed)
         for _ in range(episodes * (moves + 1)):
             start = time.perf_counter()

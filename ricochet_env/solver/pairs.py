@@ -18,7 +18,16 @@ from ricochet_env.solver.bounds import fill_span, floor_of, lone_distance, lone_
 from ricochet_env.solver.effort import spend
 from ricochet_env.solver.layout import FAR, Workspace, cell_of, node_in, part
 from ricochet_env.solver.runs import can_rest, step
-from ricochet_env.solver.vectors import BLOCK, bring_within_one, exceeds, fill, lower, peek, poke, smallest
+from ricochet_env.solver.vectors import (
+    BLOCK,
+    bring_within_one,
+    fill,
+    lower,
+    lower_to_one_above,
+    peek,
+    poke,
+    smallest,
+)
 
 PAIRS = part(
     ("scratch", np.uint8, MAX_CELLS),
@@ -26,6 +35,7 @@ PAIRS = part(
     ("costs", np.uint8, MAX_ROBOTS * MAX_CELLS * MAX_CELLS),  # for each kind of finisher
     ("lane_rows", np.uint8, 2 * MAX_CELLS * MAX_CELLS),  # for each lane: the least of its cells' rows
     ("lanes", np.int16, (MAX_ROBOTS, MAX_CELLS, 2)),  # for each kind and cell: its two lanes, or _NO_LANE
+    ("fell_at", np.int64, 2 * MAX_CELLS),  # for each lane: when its row last fell, counted in crossings
     ("lane_count", np.int64, MAX_ROBOTS),
     ("built", np.bool_),
 )
@@ -73,31 +83,44 @@ def _lanes_through(ws: Workspace, kind: int, cell: int) -> tuple[int, int]:
     return ws.pairs.lanes[kind, cell, 0] * ws.arena.width, ws.pairs.lanes[kind, cell, 1] * ws.arena.width
 
 
+@inline
+def _cross_lanes(ws: Workspace, kind: int) -> None:
+    """Lower the lanes' rows until no two that cross differ by more than 1."""
+    pairs, size, width, now = ws.pairs, ws.arena.size, ws.arena.width, 0
+    for lane in range(pairs.lane_count[kind]):
+        pairs.fell_at[lane] = 0
+    last_fall, cell = 0, 0
+    while now - last_fall < size:
+        now, cell = now + 1, cell - 1 if cell else size - 1
+        first, second = pairs.lanes[kind, cell, 0], pairs.lanes[kind, cell, 1]
+        if first == _NO_LANE or now - max(pairs.fell_at[first], pairs.fell_at[second]) > size:
+            continue  # Neither has changed since this crossing's last turn.
+        fell, rows = 0, pairs.lane_rows
+        for block in range(0, width, BLOCK):
+            fell |= bring_within_one(rows, first * width + block, rows, second * width + block)
+        if fell:
+            pairs.fell_at[first] = pairs.fell_at[second] = last_fall = now
+    spend(ws, 1 + now * width // _BYTES_PER_STEP)
+
+
 @subroutine
 def _relax_lanes(ws: Workspace, kind: int, rows: object, origin: int) -> int:
     """Lower each cell's row to at most that of any other cell, plus the rook distance. Nonzero if any fell.
 
     There are far fewer lanes than cells, so the work is done on the lanes' rows, which fit in the cache.
     """
-    lane_rows, size, width = ws.pairs.lane_rows, ws.arena.size, ws.arena.width
+    lane_rows, size, width, fell = ws.pairs.lane_rows, ws.arena.size, ws.arena.width, 0
     fill_span(lane_rows, 0, ws.pairs.lane_count[kind] * width, FAR)
     for cell in range(size):
-        for lane in _lanes_through(ws, kind, cell):
-            for block in range(0, width if lane >= 0 else 0, BLOCK):
-                lower(lane_rows, lane + block, rows, origin + cell * width + block, 0)
-    fell, backwards = 1, False
-    while fell:
-        fell, backwards = 0, not backwards
-        for index in range(size):
-            first, second = _lanes_through(ws, kind, size - 1 - index if backwards else index)
-            for block in range(0, width if first >= 0 else 0, BLOCK):
-                fell |= bring_within_one(lane_rows, first + block, lane_rows, second + block)
-        spend(ws, 1 + size * width // _BYTES_PER_STEP)
+        (first, second), row = _lanes_through(ws, kind, cell), origin + cell * width
+        for block in range(0, width if first >= 0 else 0, BLOCK):
+            lower(lane_rows, first + block, rows, row + block, 0)
+            lower(lane_rows, second + block, rows, row + block, 0)
+    _cross_lanes(ws, kind)
     for cell in range(size):
-        for lane in _lanes_through(ws, kind, cell):
-            for block in range(0, width if lane >= 0 else 0, BLOCK):
-                fell |= exceeds(rows, origin + cell * width + block, lane_rows, lane + block, 1)
-                lower(rows, origin + cell * width + block, lane_rows, lane + block, 1)
+        (first, second), row = _lanes_through(ws, kind, cell), origin + cell * width
+        for block in range(0, width if first >= 0 else 0, BLOCK):
+            fell |= lower_to_one_above(rows, row + block, lane_rows, first + block, lane_rows, second + block)
     return fell
 
 

@@ -8,36 +8,37 @@ stops against it. Few bumps fit in a budget, so searching over them is cheap.
 
 import numpy as np
 
-from ricochet_env.rules.bits import direction_of, lowest_bit, move_code, widen, without_lowest_bit
+from ricochet_env.rules.bits import direction_of, move_code, robot_of, widen
 from ricochet_env.rules.jit import inline, stage, subroutine
-from ricochet_env.rules.sliding import offset
 from ricochet_env.rules.state import BOTH_AXES, MAX_ROBOTS
 from ricochet_env.solver.anchors import shadow_of, walkers
 from ricochet_env.solver.bounds import finishes_alone, floor_of
+from ricochet_env.solver.bumps import (
+    BLOCKER,
+    BYSTANDER,
+    MOVER,
+    Pair,
+    bumps_within,
+    first_move_of,
+    follow_routes,
+    moves_of,
+    nodes_of,
+    price_of,
+)
 from ricochet_env.solver.effort import must_pause, spend, spent_on_arena
-from ricochet_env.solver.keys import make_node
 from ricochet_env.solver.layout import (
     FAILED,
-    FAR,
     FOUND,
     PAUSED,
     STACK_FRAMES,
     Workspace,
     axes_of,
-    cell_of,
-    node_at,
     node_in,
     part,
     with_node,
 )
-from ricochet_env.solver.pairs import build_pairs, finisher_bound, pair_row, quick_bound
+from ricochet_env.solver.pairs import build_pairs, finisher_bound
 from ricochet_env.solver.routes import (
-    FIRST_HIT,
-    FIRST_REST,
-    HIT,
-    REACH,
-    REACH_FLOOR,
-    REST_FLOOR,
     forget_routes,
     make_room,
     route_from,
@@ -51,7 +52,6 @@ from ricochet_env.solver.transpositions import (
     note_relaxed_failure,
     note_relaxed_success,
 )
-from ricochet_env.solver.vectors import BLOCK, peek, sums_within, triples_within
 
 _MAX_BUMPS = 1 << 17
 
@@ -70,63 +70,14 @@ RELAXED = part(
 )
 
 # The pair bound costs about as much as this many steps, so shorter searches do without.
-_STEPS_BEFORE_PAIRS = 120
+_STEPS_BEFORE_PAIRS = 180
 _BUMPS_PER_STEP = 8
 _SUCCEEDS = -1
 NO_HINT = -1
 _SHADOW = -2  # in place of a hint
 
-# The mover's value, and then the blocker's.
-Pair = tuple[int, int]
 # A position on the stack: its key, its budget and its walkers.
 Visit = tuple[int, int, int]
-
-
-@inline
-def _candidates(
-    ws: Workspace, key: int, budget: int, aside: int, slots: Pair, routes: Pair, block: int
-) -> int:
-    """A bit for each of 64 cells where a bump might leave enough of the budget for somebody to finish.
-
-    `aside` bounds the plans whose last bump involves neither of the two robots.
-    """
-    (mover, blocker), arena, maps = slots, ws.arena, ws.routes.maps
-    reach, rest = routes[0] + REACH * arena.width + block, routes[1] + block
-    cells = sums_within(maps, rest, maps, reach, budget - aside) if aside < budget else 0
-    if blocker < arena.finishers:
-        cells |= sums_within(maps, rest + REST_FLOOR * arena.width, maps, reach, budget)
-    if mover < arena.finishers:
-        cells |= sums_within(maps, rest, maps, reach + (REACH_FLOOR - REACH) * arena.width, budget)
-    if ws.pairs.built:
-        for slot in range(arena.finishers):
-            if slot != mover and slot != blocker:
-                # The mover stops one rook move from the blocker, so its bound is at most 1 lower.
-                row = pair_row(ws, arena.kind[slot], cell_of(node_in(key, slot)))
-                cells |= triples_within(maps, rest, maps, reach, ws.pairs.costs, row + block, budget + 1)
-    return cells
-
-
-@inline
-def _moves_to_hit(ws: Workspace, route: int, cell: int, direction: int) -> int:
-    return peek(ws.routes.maps, route + (HIT + direction) * ws.arena.width + cell)
-
-
-@inline
-def _directions_within(ws: Workspace, route: int, cell: int, budget: int) -> int:
-    """A bit for each direction in which the mover can hit a blocker on this cell within the budget."""
-    directions = 0
-    for direction in range(4):
-        directions |= (_moves_to_hit(ws, route, cell, direction) <= budget) << direction
-    return directions
-
-
-@inline
-def _first_move(ws: Workspace, slots: Pair, routes: Pair, cell: int, direction: int, walk: int) -> int:
-    """How a bump begins: with the blocker's walk, or with the mover's if the blocker is in place."""
-    maps, width = ws.routes.maps, ws.arena.width
-    if walk:
-        return move_code(slots[1], direction_of(peek(maps, routes[1] + FIRST_REST * width + cell)))
-    return move_code(slots[0], direction_of(peek(maps, routes[0] + (FIRST_HIT + direction) * width + cell)))
 
 
 @inline
@@ -143,73 +94,80 @@ def _push(ws: Workspace, at: int, visit: Visit, hint: int) -> None:
 
 
 @inline
+def _suits_earlier_finisher(ws: Workspace, child: int, left: int, finisher: int) -> bool:
+    """Whether a bump has been pushed already."""
+    suits = False
+    for slot in range(finisher):
+        suits |= finisher_bound(ws, child, slot, 0) <= left
+    return suits
+
+
+@inline
 def _push_bumps(
-    ws: Workspace, entries: np.ndarray, visit: Visit, slots: Pair, axes: Pair, aside: int, end: int
+    ws: Workspace, entries: np.ndarray, visit: Visit, finisher: int, slots: Pair, axes: Pair, end: int
 ) -> int:
-    """Push one ordered pair's bumps. Returns the stack's new end, or _SUCCEEDS."""
+    """Push the bumps of one ordered pair that leave a finisher enough. Returns the new end, or _SUCCEEDS."""
     (key, budget, walked), (mover, blocker), arena, relaxed = visit, slots, ws.arena, ws.relaxed
+    role = MOVER if finisher == mover else BLOCKER if finisher == blocker else BYSTANDER
+    most = budget - floor_of(ws, key, finisher) * (role == BYSTANDER)
     moving = route_with(ws, relaxed.slot_route[mover], axes[0])
     blocking = route_with(ws, relaxed.slot_route[blocker], axes[1])
-    for block in range(0, arena.width, BLOCK):
-        cells = _candidates(ws, key, budget, aside, slots, (moving, blocking), block)
-        while cells:
-            # 1. The blocker walks to the cell.
-            cell = block + lowest_bit(cells)
-            cells = without_lowest_bit(cells)
-            walk = peek(ws.routes.maps, blocking + cell)
-            placed = with_node(key, blocker, node_at(cell, axes[1]))
-            directions = _directions_within(ws, moving, cell, budget - walk)
-            while directions:
-                # 2. The mover stops against it.
-                direction = lowest_bit(directions)
-                directions = without_lowest_bit(directions)
-                left = budget - walk - _moves_to_hit(ws, moving, cell, direction)
-                stop = make_node(ws, arena.kind[mover], cell - offset(direction, arena.cols), axes[0])
-                child = with_node(placed, mover, stop)
-                if quick_bound(ws, child) > left:
-                    continue
-                # 3. That wins, or is put on the stack. Claiming success on a full one only forgoes pruning.
-                hint = _first_move(ws, slots, (moving, blocking), cell, direction, walk)
-                if finishes_alone(ws, child, left) or end == _MAX_BUMPS:
-                    relaxed.hint = hint
-                    return _SUCCEEDS
-                expect(ws, entries, child)
-                _push(ws, end, (child, left, walked & ~(1 << mover | 1 << blocker)), hint)
-                end += 1
+    first, last = bumps_within(
+        ws, (moving, blocking), (arena.kind[mover], arena.kind[blocker]), axes, role, most
+    )
+    for index in range(first, last):
+        bump = ws.bumps.listed[np.uint64(index)]
+        if price_of(bump) > most:
+            break
+        (stop, rest), left = nodes_of(bump), budget - moves_of(bump)
+        child = with_node(with_node(key, mover, stop), blocker, rest)
+        if finisher_bound(ws, child, finisher, 0) > left or _suits_earlier_finisher(
+            ws, child, left, finisher
+        ):
+            continue
+        # It wins, or is put on the stack. Claiming success on a full one only forgoes pruning.
+        opening = first_move_of(bump)
+        hint = move_code(mover if robot_of(opening) == MOVER else blocker, direction_of(opening))
+        if finishes_alone(ws, child, left) or end == _MAX_BUMPS:
+            relaxed.hint = hint
+            return _SUCCEEDS
+        expect(ws, entries, child)
+        _push(ws, end, (child, left, walked & ~(1 << mover | 1 << blocker)), hint)
+        end += 1
     return end
 
 
 @inline
-def _bound_without(ws: Workspace, key: int, mover: int, blocker: int) -> int:
-    """A lower bound on the plans whose last bump involves neither of two robots."""
-    least = FAR
-    for slot in range(ws.arena.finishers):
-        if slot != mover and slot != blocker:
-            least = min(least, finisher_bound(ws, key, slot, 1 << mover | 1 << blocker))
-    return least
+def _find_routes(ws: Workspace, key: int, budget: int) -> None:
+    if not ws.pairs.built and spent_on_arena(ws) > _STEPS_BEFORE_PAIRS:
+        build_pairs(ws)
+        forget_routes(ws)  # They hold the old floor.
+    make_room(ws)
+    follow_routes(ws)
+    spare = budget - floor_of(ws, key, 0)
+    for slot in range(ws.arena.robots):
+        ws.relaxed.slot_route[slot] = route_from(ws, slot, node_in(key, slot), budget, spare)
 
 
 @stage
 def _expand(ws: Workspace, entries: np.ndarray, visit: Visit, end: int) -> int:
     """Push every bump that the bounds allow. Returns the stack's new end, or _SUCCEEDS."""
-    if not ws.pairs.built and spent_on_arena(ws) > _STEPS_BEFORE_PAIRS:
-        build_pairs(ws)
-        forget_routes(ws)  # They hold the old floor.
-    make_room(ws)
-    key, budget, _ = visit
-    arena, spare = ws.arena, budget - floor_of(ws, key, 0)
-    for slot in range(arena.robots):
-        ws.relaxed.slot_route[slot] = route_from(ws, slot, node_in(key, slot), budget, spare)
-    for mover in range(arena.robots if spare > 0 else arena.finishers):
-        for blocker in range(arena.robots):
-            if mover == blocker:
+    (key, budget, _), arena = visit, ws.arena
+    _find_routes(ws, key, budget)
+    for finisher in range(arena.finishers):
+        spare = budget - floor_of(ws, key, finisher)
+        for mover in range(arena.robots):
+            if spare < (mover != finisher):  # Another robot's bump takes a move at least.
                 continue
-            slots, aside = (mover, blocker), _bound_without(ws, key, mover, blocker)
-            for mover_axes in range(axes_of(node_in(key, mover)), BOTH_AXES + 1):
-                for blocker_axes in range(axes_of(node_in(key, blocker)), BOTH_AXES + 1):
-                    end = _push_bumps(ws, entries, visit, slots, (mover_axes, blocker_axes), aside, end)
-                    if end == _SUCCEEDS:
-                        return end
+            for blocker in range(arena.robots):
+                if mover == blocker:
+                    continue
+                for mover_axes in range(axes_of(node_in(key, mover)), BOTH_AXES + 1):
+                    for blocker_axes in range(axes_of(node_in(key, blocker)), BOTH_AXES + 1):
+                        axes = mover_axes, blocker_axes
+                        end = _push_bumps(ws, entries, visit, finisher, (mover, blocker), axes, end)
+                        if end == _SUCCEEDS:
+                            return end
     return end
 
 

@@ -6,6 +6,7 @@ A route is a stack of maps:
 - HIT + d: the moves to stop against a blocker on the cell, heading in direction d. REACH is the least.
 - REST_FLOOR, REACH_FLOOR: the same plus the floor of the cell where the robot then stands.
 - FIRST_REST, FIRST_HIT + d: the direction in which each of those ways begins, in the low two bits.
+  Above them, FIRST_HIT has the moves, from which HIT is filled.
 
 A robot that still owes a turn has one route for each set of axes that it can end with.
 A puzzle's only finisher has *aimed* routes, which leave out where it could no longer finish in time.
@@ -40,7 +41,7 @@ from ricochet_env.solver.runs import (
     note_bend,
     slide_is_over,
 )
-from ricochet_env.solver.vectors import BLOCK, keep_below, lower, lower_to_sum, peek, poke
+from ricochet_env.solver.vectors import BLOCK, lower, lower_to_sum, peek, poke, unpack_below
 
 REST, REST_FLOOR, REACH, REACH_FLOOR, HIT = range(5)
 FIRST_REST = HIT + 4
@@ -58,13 +59,14 @@ ROUTES = part(
     ("depth", np.int8, (_AIMED + 1, NODES)),
     ("built", np.int32, (_AIMED + 1) * NODES),  # the row and node of each route, to forget them quickly
     ("built_count", np.int64),
+    ("epoch", np.int64),  # how often they have been forgotten
     ("queue", np.int16, NODES),
 )
 
 _UNBUILT = 0
 _ROOM_FOR_A_POSITION = MAX_ROBOTS * 4 * _MAPS_PER_ROUTE * MAX_CELLS
-_MOST_NOTED_COST = 30  # With a direction below it, this still stays under FAR.
-_WHOLE_ROUTE_FROM = 6  # A route of this many moves costs nearly as much as a whole one.
+_MOST_NOTED_COST = 30  # With a direction below it, this stays under FAR. Understating a cost loses no plan.
+_WHOLE_ROUTE_FROM = 7  # A route of this many moves costs nearly as much as a whole one.
 _NODES_PER_STEP = 8
 
 
@@ -79,7 +81,7 @@ def forget_routes(ws: Workspace) -> None:
     routes = ws.routes
     for index in range(routes.built_count):
         routes.start[routes.built[index] >> NODE_BITS, routes.built[index] & NODE_MASK] = _UNBUILT
-    routes.built_count = 0
+    routes.built_count, routes.epoch = 0, routes.epoch + 1
     routes.end = BLOCK  # Clear of _UNBUILT, and of reads that are shifted back by a row.
 
 
@@ -97,13 +99,11 @@ def _mark_hits(ws: Workspace, kind: int, route: int, cell: int, heading: int, co
     # With the cost above the direction, the least note is that of the cheapest way.
     note = move_code(min(cost, _MOST_NOTED_COST), first)
     while True:
-        hits, stride = route + (HIT + heading) * width, offset(heading, ws.arena.cols)
-        notes = hits + (FIRST_HIT - HIT) * width
+        notes, stride = route + (FIRST_HIT + heading) * width, offset(heading, ws.arena.cols)
         # A blocker on the very next cell would stop the robot where the run begins.
         cell += stride * goes_straight(ws, kind, cell, heading)
         while goes_straight(ws, kind, cell, heading):
             cell += stride
-            lower_cell(maps, hits + cell, cost)
             lower_cell(maps, notes + cell, note)
         end, turned = end_run(ws, kind, cell, heading)
         if slide_is_over(end, heading, turned, first_bend):
@@ -113,7 +113,7 @@ def _mark_hits(ws: Workspace, kind: int, route: int, cell: int, heading: int, co
 
 @inline
 def _walk(ws: Workspace, kind: int, start: int, route: int, depth: int, aimed: bool) -> None:
-    """Fill a route's REST and HIT maps and their first directions, by breadth-first search."""
+    """Fill a route's REST map and the maps of first directions, by breadth-first search."""
     maps, queue, width = ws.routes.maps, ws.routes.queue, ws.arena.width
     queue[0] = start
     poke(maps, route_with(ws, route, axes_of(start)) + cell_of(start), 0)
@@ -145,7 +145,7 @@ def _walk(ws: Workspace, kind: int, start: int, route: int, depth: int, aimed: b
 
 @inline
 def _summarise(ws: Workspace, kind: int, route: int, fully_turned: int) -> None:
-    """Fill REACH and the two floor maps, and drop the needless hits."""
+    """Fill the HIT maps, less the needless hits, and then REACH and the two floor maps."""
     maps, floor, width = ws.routes.maps, ws.bounds.floor, ws.arena.width
     for block in range(0, width, BLOCK):
         at, floor_at = route + block, map_of(kind) + block
@@ -153,7 +153,9 @@ def _summarise(ws: Workspace, kind: int, route: int, fully_turned: int) -> None:
         for direction in range(4):
             hit, back = at + (HIT + direction) * width, offset(direction, ws.arena.cols)
             # A bump is needless where walls alone bring the robot to the same cell as cheaply, owing no turn.
-            keep_below(maps, hit, maps, fully_turned + block - back, FAR)
+            unpack_below(
+                maps, hit, maps, hit + (FIRST_HIT - HIT) * width, maps, fully_turned + block - back, FAR
+            )
             lower(maps, at + REACH * width, maps, hit, 0)
             # Reads past the floor's ends are harmless: they are added to hits that are FAR.
             lower_to_sum(maps, at + REACH_FLOOR * width, maps, hit, floor, floor_at - back)

@@ -109,12 +109,6 @@ def lower_to_sum(code: _Emitter, target: Any, first: Any, second: Any) -> None:
 
 
 @_operation
-def exceeds(code: _Emitter, first: Any, second: Any, number: Any) -> Any:
-    """A bit for each byte where first > second + number."""
-    return code.bits(">", code.load(first), code.builder.add(code.load(second), code.repeat(number)))
-
-
-@_operation
 def bring_within_one(code: _Emitter, first: Any, second: Any) -> Any:
     """Lower each to at most the other plus 1. Returns a bit for each byte that fell."""
     old, one = (code.load(first), code.load(second)), code.repeat(_WORD(1))
@@ -123,6 +117,25 @@ def bring_within_one(code: _Emitter, first: Any, second: Any) -> Any:
     code.store(first, new[0])
     code.store(second, new[1])
     return code.bits("!=", code.builder.add(*new), code.builder.add(*old))
+
+
+@_operation
+def lower_to_one_above(code: _Emitter, target: Any, first: Any, second: Any) -> Any:
+    """target = min(target, first + 1, second + 1). Returns a bit for each byte that fell."""
+    old, most = code.load(target), code.least(code.load(first), code.load(second))
+    new = code.least(old, code.builder.add(most, code.repeat(_WORD(1))))
+    code.store(target, new)
+    return code.bits("!=", new, old)
+
+
+@_operation
+def unpack_below(code: _Emitter, target: Any, source: Any, rival: Any, number: Any) -> None:
+    """target = source >> 2 where source is not the number and that is below rival. Elsewhere, the number."""
+    packed, other = code.load(source), code.repeat(number)
+    value = code.builder.lshr(packed, code.repeat(_WORD(2)))
+    is_below = code.builder.icmp_unsigned("<", value, code.load(rival))
+    is_kept = code.builder.and_(is_below, code.builder.icmp_unsigned("!=", packed, other))
+    code.store(target, code.builder.select(is_kept, value, other))
 
 
 @_operation
@@ -138,24 +151,9 @@ def having(code: _Emitter, source: Any, mask: Any) -> Any:
 
 
 @_operation
-def keep_below(code: _Emitter, target: Any, rival: Any, number: Any) -> None:
-    """target = target if target < rival else number. No target may have a bit that the number lacks."""
-    old = code.load(target)
-    worse = code.builder.sext(code.builder.icmp_unsigned(">=", old, code.load(rival)), _VECTOR)
-    code.store(target, code.builder.or_(old, code.builder.and_(worse, code.repeat(number))))
-
-
-@_operation
 def sums_within(code: _Emitter, first: Any, second: Any, number: Any) -> Any:
     """A bit for each byte where first + second <= number."""
     return code.bits("<=", code.builder.add(code.load(first), code.load(second)), code.repeat(number))
-
-
-@_operation
-def triples_within(code: _Emitter, first: Any, second: Any, third: Any, number: Any) -> Any:
-    """A bit for each byte where first + second + third <= number. All four must be below 128."""
-    pair = code.least(code.builder.add(code.load(first), code.load(second)), code.repeat(_WORD(128)))
-    return code.bits("<=", code.builder.add(pair, code.load(third)), code.repeat(number))
 
 
 @_operation

@@ -8,6 +8,7 @@ import numpy as np
 from ricochet_env.solver.anchors import ANCHORS
 from ricochet_env.solver.arena import ARENA
 from ricochet_env.solver.bounds import BOUNDS
+from ricochet_env.solver.bumps import BUMPS
 from ricochet_env.solver.deepening import DEEPENING
 from ricochet_env.solver.effort import EFFORT
 from ricochet_env.solver.keys import KEYS
@@ -26,6 +27,7 @@ WORKSPACE = np.dtype(
         ("bounds", BOUNDS),
         ("pairs", PAIRS),
         ("routes", ROUTES),
+        ("bumps", BUMPS),
         ("transpositions", TRANSPOSITIONS),
         # Where the search stands.
         ("keys", KEYS),
