@@ -188,8 +188,8 @@ def main() -> None:
         table(["Steps a second, or time", "Release 0.1", "Now", *ratios], against_the_release(seeds)),
         table(["Steps a second", "`classic.c`", "Ours", *ratios], [against_the_baseline(seeds, 200)]),
         table(["Steps a second", "`threads=1`", "`threads=2`", *ratios], on_two_threads(seeds)),
-        f"Random legal actions, resets included, on {len(seeds)} seeds; the median and range are over seeds, or "
-        f"over puzzles. Wall time on {cpu_name()}, from `python experiments/release_speed.py`.",
+        f"Random legal actions, resets included, on {len(seeds)} seeds; the median and range are over "
+        f"seeds, or over puzzles. Wall time on {cpu_name()}, from `python experiments/release_speed.py`.",
     )
 
 

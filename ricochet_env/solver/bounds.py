@@ -28,13 +28,14 @@ from ricochet_env.solver.runs import (
     note_bend,
     slide_is_over,
 )
-from ricochet_env.solver.vectors import BLOCK, equal_to, fill, having, peek, poke
+from ricochet_env.solver.vectors import BLOCK, equal_to, fill, having, lower, peek, poke
 
 BOUNDS = part(
     # For each kind and cell: the axes that every way from there to the goal sets off along.
     ("implied", np.uint8, MAX_ROBOTS * MAX_CELLS),
     # For each kind and cell: a lower bound on the finisher's moves, whoever helps it.
     ("floor", np.uint8, MAX_ROBOTS * MAX_CELLS),
+    ("floor_beside", np.uint8, MAX_ROBOTS * MAX_CELLS),  # at most the floor of each cell next to this one
     # For each kind and node: the moves to the goal by walls alone.
     ("lone", np.uint8, MAX_ROBOTS * NODES),
     ("scratch", np.uint8, MAX_CELLS),
@@ -175,6 +176,16 @@ def _build_lone(ws: Workspace, kind: int) -> None:
 
 
 @subroutine
+def spread_floor(ws: Workspace, kind: int) -> None:
+    """Call this when the floor has changed. What it reads past the map's ends can only lower a bound."""
+    bounds = ws.bounds
+    for block in range(map_of(kind), map_of(kind) + ws.arena.width, BLOCK):
+        fill(bounds.floor_beside, block, FAR)
+        for direction in range(4):
+            lower(bounds.floor_beside, block, bounds.floor, block + offset(direction, ws.arena.cols), 0)
+
+
+@subroutine
 def build_bounds(ws: Workspace, kind: int) -> None:
     """Fill the maps of a kind that may finish."""
     fill_span(ws.bounds.implied, map_of(kind), ws.arena.width, BOTH_AXES)
@@ -182,6 +193,7 @@ def build_bounds(ws: Workspace, kind: int) -> None:
         _build_implied(ws, kind)
     _build_lone(ws, kind)
     ws.bounds.open_axes[kind] = _flood(ws, kind, BOTH_AXES, ws.bounds.floor, map_of(kind))
+    spread_floor(ws, kind)
 
 
 @inline

@@ -2,7 +2,7 @@
 
 They depend only on the two robots' routes, which many positions share. A list is made for one *role* of
 the robot that is to finish: it is the mover, the blocker, or a bystander. Each bump has a *price*: its moves,
-and unless that robot is a bystander, its floor afterwards. A list has all bumps up to a price, cheapest first.
+plus that robot's floor afterwards unless it is a bystander. A list has all up to a price, cheapest first.
 """
 
 import numpy as np
@@ -12,10 +12,9 @@ from ricochet_env.rules.jit import inline, subroutine
 from ricochet_env.rules.sliding import offset
 from ricochet_env.rules.state import MAX_CELLS
 from ricochet_env.solver.keys import make_node
-from ricochet_env.solver.layout import NODE_BITS, NODE_MASK, Workspace, map_of, node_at, part
-from ricochet_env.solver.routes import FIRST_HIT, FIRST_REST, HIT, REACH, REACH_FLOOR, REST, REST_FLOOR
-from ricochet_env.solver.transpositions import spread
-from ricochet_env.solver.vectors import BLOCK, peek, sums_within
+from ricochet_env.solver.layout import FAR, NODE_BITS, NODE_MASK, Workspace, map_of, node_at, part
+from ricochet_env.solver.routes import FIRST_REST, HIT, REACH, fully_turned, moves_noted, route_start
+from ricochet_env.solver.vectors import BLOCK, peek, sums_within, triples_within
 
 MOVER, BLOCKER, BYSTANDER = range(3)
 
@@ -24,7 +23,7 @@ _ROOM = 1 << 17
 _LIST = np.dtype([("name", np.int64), ("start", np.int32), ("count", np.int16), ("price", np.int16)])
 
 BUMPS = part(
-    ("lists", _LIST, _LISTS),  # by the hash of a name. One that loses its place is made again.
+    ("lists", _LIST, _LISTS),  # One that loses its place is made again.
     ("listed", np.int64, _ROOM),
     ("end", np.int64),
     ("epoch", np.int64),  # part of each name, so that raising it forgets all lists
@@ -33,7 +32,6 @@ BUMPS = part(
 
 # A listed bump's fields, from the lowest bit: the mover's node, the blocker's, and then these.
 _FIRST_MOVE, _MOVES, _PRICE = 2 * NODE_BITS, 32, 40
-_ROUTE_BITS = 18  # of a route's start, counted in blocks
 _EPOCHS = 1 << 24
 
 # The mover's value, and then the blocker's.
@@ -62,9 +60,9 @@ def price_of(bump: int) -> int:
 
 
 @inline
-def _forget_lists(ws: Workspace) -> None:
+def forget_bumps(ws: Workspace) -> None:
     bumps = ws.bumps
-    bumps.epoch, bumps.end = bumps.epoch + 1, 0
+    bumps.epoch, bumps.end, bumps.routes_epoch = bumps.epoch + 1, 0, ws.routes.epoch
     if bumps.epoch == _EPOCHS:
         bumps.epoch = 1
         for index in range(_LISTS):
@@ -75,8 +73,7 @@ def _forget_lists(ws: Workspace) -> None:
 def follow_routes(ws: Workspace) -> None:
     """Forget the lists if their routes have been forgotten."""
     if ws.bumps.routes_epoch != ws.routes.epoch:
-        ws.bumps.routes_epoch = ws.routes.epoch
-        _forget_lists(ws)
+        forget_bumps(ws)
 
 
 @inline
@@ -89,45 +86,71 @@ def _insert(ws: Workspace, start: int, bump: int) -> None:
     ws.bumps.end += 1
 
 
+@inline
+def _promising_cells(ws: Workspace, routes: Pair, kinds: Pair, role: int, most: int, block: int) -> int:
+    """A bit for each of 64 cells on which the blocker might be hit at that price."""
+    maps, reach, rest = ws.routes.maps, routes[0] + REACH * ws.arena.width + block, routes[1] + block
+    if role == BYSTANDER:
+        return sums_within(maps, rest, maps, reach, most)
+    if role == MOVER:
+        return triples_within(maps, rest, maps, reach, ws.bounds.floor_beside, map_of(kinds[0]) + block, most)
+    return triples_within(maps, rest, maps, reach, ws.bounds.floor, map_of(kinds[1]) + block, most)
+
+
+@inline
+def _list_hits(
+    ws: Workspace, routes: Pair, kinds: Pair, axes: Pair, role: int, most: int, cell: int, start: int
+) -> None:
+    """List the bumps in which the blocker walks to a cell, and the mover stops against it."""
+    (moving, blocking), maps, width, floor = routes, ws.routes.maps, ws.arena.width, ws.bounds.floor
+    walk = peek(maps, blocking + cell)
+    paid, directions = walk + peek(floor, map_of(kinds[1]) + cell) * (role == BLOCKER), 0
+    for direction in range(4):
+        note = peek(maps, moving + (HIT + direction) * width + cell)
+        directions |= ((note != FAR) & (paid + moves_noted(note) <= most)) << direction
+    while directions:
+        direction = lowest_bit(directions)
+        directions, stop = without_lowest_bit(directions), cell - offset(direction, ws.arena.cols)
+        note = peek(maps, moving + (HIT + direction) * width + cell)
+        price = paid + moves_noted(note) + peek(floor, map_of(kinds[0]) + stop) * (role == MOVER)
+        # A bump is needless where walls alone bring the mover to the same cell as cheaply, owing no turn.
+        if price > most or peek(maps, fully_turned(ws, moving, axes[0]) + stop) <= moves_noted(note):
+            continue
+        first = move_code(BLOCKER, peek(maps, blocking + FIRST_REST * width + cell))
+        first = first if walk else move_code(MOVER, direction_of(note))
+        nodes = make_node(ws, kinds[0], stop, axes[0]) | node_at(cell, axes[1]) << NODE_BITS
+        _insert(
+            ws, start, price << _PRICE | walk + moves_noted(note) << _MOVES | first << _FIRST_MOVE | nodes
+        )
+
+
 @subroutine
 def _make_list(ws: Workspace, routes: Pair, kinds: Pair, axes: Pair, role: int, most: int) -> int:
     """List the bumps up to a price. Returns where the list starts."""
     if ws.bumps.end + 4 * MAX_CELLS > _ROOM:
-        _forget_lists(ws)
-    (moving, blocking), start = routes, ws.bumps.end
-    maps, width, cols, floor = ws.routes.maps, ws.arena.width, ws.arena.cols, ws.bounds.floor
-    reach = moving + (REACH_FLOOR if role == MOVER else REACH) * width
-    rest = blocking + (REST_FLOOR if role == BLOCKER else REST) * width
-    for block in range(0, width, BLOCK):
-        cells = sums_within(maps, rest + block, maps, reach + block, most)
+        forget_bumps(ws)
+    start = ws.bumps.end
+    for block in range(0, ws.arena.width, BLOCK):
+        cells = _promising_cells(ws, routes, kinds, role, most, block)
         while cells:
-            # The blocker walks to the cell, and the mover stops against it.
-            cell = block + lowest_bit(cells)
-            cells, walk = without_lowest_bit(cells), peek(maps, blocking + cell)
-            directions = 0
-            for direction in range(4):
-                hit = peek(maps, moving + (HIT + direction) * width + cell)
-                directions |= (peek(maps, rest + cell) + hit <= most) << direction
-            while directions:
-                direction = lowest_bit(directions)
-                directions, stop = without_lowest_bit(directions), cell - offset(direction, cols)
-                hit = peek(maps, moving + (HIT + direction) * width + cell)
-                price = peek(maps, rest + cell) + hit + peek(floor, map_of(kinds[0]) + stop) * (role == MOVER)
-                if price > most:
-                    continue
-                notes = blocking + FIRST_REST * width if walk else moving + (FIRST_HIT + direction) * width
-                first = move_code(BLOCKER if walk else MOVER, direction_of(peek(maps, notes + cell)))
-                nodes = make_node(ws, kinds[0], stop, axes[0]) | node_at(cell, axes[1]) << NODE_BITS
-                _insert(ws, start, price << _PRICE | walk + hit << _MOVES | first << _FIRST_MOVE | nodes)
+            _list_hits(ws, routes, kinds, axes, role, most, block + lowest_bit(cells), start)
+            cells = without_lowest_bit(cells)
     return start
 
 
 @inline
-def bumps_within(ws: Workspace, routes: Pair, kinds: Pair, axes: Pair, role: int, most: int) -> Pair:
-    """The start and end in `listed` of a list with every bump up to a price, for which the routes are whole."""
-    bumps, pair = ws.bumps, (routes[0] // BLOCK << _ROUTE_BITS | routes[1] // BLOCK) << 2 | role
-    known = bumps.lists[spread(pair) & _LISTS - 1]
-    if known.name != pair * _EPOCHS + bumps.epoch or known.price < most:
+def bumps_within(ws: Workspace, numbers: Pair, kinds: Pair, axes: Pair, role: int, most: int) -> Pair:
+    """Where in `listed` a list starts and ends that has every bump of two numbered routes up to a price.
+
+    The routes must be complete for that price.
+    """
+    bumps, (mover, blocker) = ws.bumps, numbers
+    # Counting pairs by their higher number keeps a short search's lists together in the cache.
+    pair = mover * (mover + 1) + blocker if mover >= blocker else blocker * blocker + mover
+    known = bumps.lists[np.uint64(pair + role * _LISTS // 3 & _LISTS - 1)]
+    name = (4 * pair + role) * _EPOCHS
+    if known.name != name + bumps.epoch or known.price < most:
+        routes = route_start(ws, mover), route_start(ws, blocker)
         known.start = _make_list(ws, routes, kinds, axes, role, most)
-        known.name, known.count, known.price = pair * _EPOCHS + bumps.epoch, bumps.end - known.start, most
+        known.name, known.count, known.price = name + bumps.epoch, bumps.end - known.start, most
     return widen(known.start), widen(known.start) + known.count

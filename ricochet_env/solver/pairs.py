@@ -14,7 +14,7 @@ from ricochet_env.rules.bits import has_bit, opposite, without_lowest_bit
 from ricochet_env.rules.jit import inline, stage, subroutine
 from ricochet_env.rules.sliding import BLOCKED
 from ricochet_env.rules.state import BOTH_AXES, EAST, MAX_CELLS, MAX_ROBOTS, SOUTH
-from ricochet_env.solver.bounds import fill_span, floor_of, lone_distance, lone_map, raise_floor
+from ricochet_env.solver.bounds import fill_span, floor_of, lone_distance, lone_map, raise_floor, spread_floor
 from ricochet_env.solver.effort import spend
 from ricochet_env.solver.layout import FAR, Workspace, cell_of, node_in, part
 from ricochet_env.solver.runs import can_rest, step
@@ -177,6 +177,7 @@ def _build_costs(ws: Workspace, kind: int) -> None:
         for block in range(0, width, BLOCK):
             lower(least, 0, costs, origin + cell * width + block, 0)
         raise_floor(ws, kind, cell, smallest(least, 0))
+    spread_floor(ws, kind)
 
 
 @subroutine

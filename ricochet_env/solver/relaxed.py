@@ -21,6 +21,7 @@ from ricochet_env.solver.bumps import (
     bumps_within,
     first_move_of,
     follow_routes,
+    forget_bumps,
     moves_of,
     nodes_of,
     price_of,
@@ -39,10 +40,8 @@ from ricochet_env.solver.layout import (
 )
 from ricochet_env.solver.pairs import build_pairs, finisher_bound
 from ricochet_env.solver.routes import (
-    forget_routes,
     make_room,
     route_from,
-    route_with,
 )
 from ricochet_env.solver.transpositions import (
     MISSING,
@@ -70,7 +69,7 @@ RELAXED = part(
 )
 
 # The pair bound costs about as much as this many steps, so shorter searches do without.
-_STEPS_BEFORE_PAIRS = 180
+_STEPS_BEFORE_PAIRS = 140
 _BUMPS_PER_STEP = 8
 _SUCCEEDS = -1
 NO_HINT = -1
@@ -110,8 +109,8 @@ def _push_bumps(
     (key, budget, walked), (mover, blocker), arena, relaxed = visit, slots, ws.arena, ws.relaxed
     role = MOVER if finisher == mover else BLOCKER if finisher == blocker else BYSTANDER
     most = budget - floor_of(ws, key, finisher) * (role == BYSTANDER)
-    moving = route_with(ws, relaxed.slot_route[mover], axes[0])
-    blocking = route_with(ws, relaxed.slot_route[blocker], axes[1])
+    moving = relaxed.slot_route[mover] + BOTH_AXES - axes[0]
+    blocking = relaxed.slot_route[blocker] + BOTH_AXES - axes[1]
     first, last = bumps_within(
         ws, (moving, blocking), (arena.kind[mover], arena.kind[blocker]), axes, role, most
     )
@@ -141,7 +140,7 @@ def _push_bumps(
 def _find_routes(ws: Workspace, key: int, budget: int) -> None:
     if not ws.pairs.built and spent_on_arena(ws) > _STEPS_BEFORE_PAIRS:
         build_pairs(ws)
-        forget_routes(ws)  # They hold the old floor.
+        forget_bumps(ws)  # Their prices hold the old floor.
     make_room(ws)
     follow_routes(ws)
     spare = budget - floor_of(ws, key, 0)

@@ -2,11 +2,10 @@
 
 A route is a stack of maps:
 
-- REST: the moves to come to rest on the cell.
-- HIT + d: the moves to stop against a blocker on the cell, heading in direction d. REACH is the least.
-- REST_FLOOR, REACH_FLOOR: the same plus the floor of the cell where the robot then stands.
-- FIRST_REST, FIRST_HIT + d: the direction in which each of those ways begins, in the low two bits.
-  Above them, FIRST_HIT has the moves, from which HIT is filled.
+- REST: the moves to come to rest on the cell. FIRST_REST: the direction in which that way begins.
+- HIT + d: a *note* of how to stop against a blocker on the cell, heading in direction d. It is like a move
+  code, with the moves in the colour's place and the direction in which the way begins.
+- REACH: the fewest moves of the four notes.
 
 A robot that still owes a turn has one route for each set of axes that it can end with.
 A puzzle's only finisher has *aimed* routes, which leave out where it could no longer finish in time.
@@ -41,21 +40,19 @@ from ricochet_env.solver.runs import (
     note_bend,
     slide_is_over,
 )
-from ricochet_env.solver.vectors import BLOCK, lower, lower_to_sum, peek, poke, unpack_below
+from ricochet_env.solver.vectors import BLOCK, lower, peek, poke, quarter_unless
 
-REST, REST_FLOOR, REACH, REACH_FLOOR, HIT = range(5)
-FIRST_REST = HIT + 4
-FIRST_HIT = FIRST_REST + 1
-_MAPS_PER_ROUTE = FIRST_HIT + 4
+REST, FIRST_REST, REACH, HIT = range(4)
+_MAPS_PER_ROUTE = HIT + 4
 
-_ROUTE_BYTES = 12 << 20
-_AIMED = MAX_ROBOTS  # the row of `start` and `depth` after the kinds
+_ROUTE_BYTES = 6 << 20
+_AIMED = MAX_ROBOTS  # the row of `number` and `depth` after the kinds
 
 ROUTES = part(
     ("maps", np.uint8, _ROUTE_BYTES),
-    ("end", np.int64),  # of the maps in use
-    # For each kind and node: where its route starts in `maps`, and for how many moves it is complete.
-    ("start", np.int32, (_AIMED + 1, NODES)),
+    ("next_number", np.int64),
+    # For each kind and node: the number of its route, and for how many moves it is complete.
+    ("number", np.int32, (_AIMED + 1, NODES)),
     ("depth", np.int8, (_AIMED + 1, NODES)),
     ("built", np.int32, (_AIMED + 1) * NODES),  # the row and node of each route, to forget them quickly
     ("built_count", np.int64),
@@ -76,19 +73,36 @@ def route_with(ws: Workspace, route: int, axes: int) -> int:
     return route + (BOTH_AXES - axes) * _MAPS_PER_ROUTE * ws.arena.width
 
 
+@inline
+def fully_turned(ws: Workspace, part: int, axes: int) -> int:
+    """From the part of a route for some axes to its part for both."""
+    return part - route_with(ws, 0, axes)
+
+
+@inline
+def route_start(ws: Workspace, number: int) -> int:
+    """Routes are numbered from 1, and a route's parts for fewer axes have the numbers after it."""
+    return number * _MAPS_PER_ROUTE * ws.arena.width
+
+
+@inline
+def moves_noted(note: int) -> int:
+    return note >> 2
+
+
 @subroutine
 def forget_routes(ws: Workspace) -> None:
     routes = ws.routes
     for index in range(routes.built_count):
-        routes.start[routes.built[index] >> NODE_BITS, routes.built[index] & NODE_MASK] = _UNBUILT
+        routes.number[routes.built[index] >> NODE_BITS, routes.built[index] & NODE_MASK] = _UNBUILT
     routes.built_count, routes.epoch = 0, routes.epoch + 1
-    routes.end = BLOCK  # Clear of _UNBUILT, and of reads that are shifted back by a row.
+    routes.next_number = _UNBUILT + 1
 
 
 @inline
 def make_room(ws: Workspace) -> None:
     """Make sure that the routes of all robots of one position fit."""
-    if ws.routes.end + _ROOM_FOR_A_POSITION > _ROUTE_BYTES:
+    if route_start(ws, ws.routes.next_number) + _ROOM_FOR_A_POSITION > _ROUTE_BYTES:
         forget_routes(ws)
 
 
@@ -99,7 +113,7 @@ def _mark_hits(ws: Workspace, kind: int, route: int, cell: int, heading: int, co
     # With the cost above the direction, the least note is that of the cheapest way.
     note = move_code(min(cost, _MOST_NOTED_COST), first)
     while True:
-        notes, stride = route + (FIRST_HIT + heading) * width, offset(heading, ws.arena.cols)
+        notes, stride = route + (HIT + heading) * width, offset(heading, ws.arena.cols)
         # A blocker on the very next cell would stop the robot where the run begins.
         cell += stride * goes_straight(ws, kind, cell, heading)
         while goes_straight(ws, kind, cell, heading):
@@ -113,7 +127,7 @@ def _mark_hits(ws: Workspace, kind: int, route: int, cell: int, heading: int, co
 
 @inline
 def _walk(ws: Workspace, kind: int, start: int, route: int, depth: int, aimed: bool) -> None:
-    """Fill a route's REST map and the maps of first directions, by breadth-first search."""
+    """Fill a route's maps but REACH, by breadth-first search."""
     maps, queue, width = ws.routes.maps, ws.routes.queue, ws.arena.width
     queue[0] = start
     poke(maps, route_with(ws, route, axes_of(start)) + cell_of(start), 0)
@@ -144,49 +158,40 @@ def _walk(ws: Workspace, kind: int, start: int, route: int, depth: int, aimed: b
 
 
 @inline
-def _summarise(ws: Workspace, kind: int, route: int, fully_turned: int) -> None:
-    """Fill the HIT maps, less the needless hits, and then REACH and the two floor maps."""
-    maps, floor, width = ws.routes.maps, ws.bounds.floor, ws.arena.width
-    for block in range(0, width, BLOCK):
-        at, floor_at = route + block, map_of(kind) + block
-        lower_to_sum(maps, at + REST_FLOOR * width, maps, at, floor, floor_at)
+def _fill_reach(ws: Workspace, route: int) -> None:
+    maps, width = ws.routes.maps, ws.arena.width
+    for block in range(route, route + width, BLOCK):
         for direction in range(4):
-            hit, back = at + (HIT + direction) * width, offset(direction, ws.arena.cols)
-            # A bump is needless where walls alone bring the robot to the same cell as cheaply, owing no turn.
-            unpack_below(
-                maps, hit, maps, hit + (FIRST_HIT - HIT) * width, maps, fully_turned + block - back, FAR
-            )
-            lower(maps, at + REACH * width, maps, hit, 0)
-            # Reads past the floor's ends are harmless: they are added to hits that are FAR.
-            lower_to_sum(maps, at + REACH_FLOOR * width, maps, hit, floor, floor_at - back)
+            lower(maps, block + REACH * width, maps, block + (HIT + direction) * width, 0)
+        quarter_unless(maps, block + REACH * width, FAR)
 
 
 @subroutine
 def _build_route(ws: Workspace, kind: int, row: int, start: int, depth: int) -> None:
     routes = ws.routes
-    route, used = widen(routes.start[row, start]), axes_of(start)
-    if route == _UNBUILT:
-        route = routes.start[row, start] = routes.end
-        routes.end = route_with(ws, route, used - 1)
+    used = axes_of(start)
+    if routes.number[row, start] == _UNBUILT:
+        routes.number[row, start] = routes.next_number
+        routes.next_number += 1 + BOTH_AXES - used
         routes.built[routes.built_count] = row << NODE_BITS | start
         routes.built_count += 1
-    routes.depth[row, start] = depth
+    route, routes.depth[row, start] = route_start(ws, widen(routes.number[row, start])), depth
     for axes in range(used, BOTH_AXES + 1):
         fill_span(routes.maps, route_with(ws, route, axes), _MAPS_PER_ROUTE * ws.arena.width, FAR)
     _walk(ws, kind, start, route, depth, row == _AIMED and depth < FAR)
     for axes in range(used, BOTH_AXES + 1 if depth else 0):
-        _summarise(ws, kind, route_with(ws, route, axes), route)
+        _fill_reach(ws, route_with(ws, route, axes))
 
 
 @inline
 def route_from(ws: Workspace, slot: int, node: int, budget: int, spare: int) -> int:
-    """The route from a node, complete for the budget. Helpers have only the moves that are spare."""
+    """The number of the route from a node, complete for the budget. Helpers have only the spare moves."""
     kind, aimed = ws.arena.kind[slot], slot == 0 and ws.arena.finishers == 1
     row, depth = _AIMED if aimed else kind, budget if slot < ws.arena.finishers else spare
-    built = ws.routes.start[row, node] != _UNBUILT
+    built = ws.routes.number[row, node] != _UNBUILT
     if not built or ws.routes.depth[row, node] < depth:
         # A search that has come back for more will do so again, so it builds ahead.
         ahead = int(built or ws.pairs.built)
         is_short = (spare if aimed else depth) + ahead < _WHOLE_ROUTE_FROM
         _build_route(ws, kind, row, node, depth + ahead if is_short else FAR)
-    return widen(ws.routes.start[row, node])
+    return widen(ws.routes.number[row, node])

@@ -103,12 +103,6 @@ def lower(code: _Emitter, target: Any, source: Any, number: Any) -> None:
 
 
 @_operation
-def lower_to_sum(code: _Emitter, target: Any, first: Any, second: Any) -> None:
-    """target = min(target, first + second)."""
-    code.lower(target, code.builder.add(code.load(first), code.load(second)))
-
-
-@_operation
 def bring_within_one(code: _Emitter, first: Any, second: Any) -> Any:
     """Lower each to at most the other plus 1. Returns a bit for each byte that fell."""
     old, one = (code.load(first), code.load(second)), code.repeat(_WORD(1))
@@ -129,13 +123,11 @@ def lower_to_one_above(code: _Emitter, target: Any, first: Any, second: Any) -> 
 
 
 @_operation
-def unpack_below(code: _Emitter, target: Any, source: Any, rival: Any, number: Any) -> None:
-    """target = source >> 2 where source is not the number and that is below rival. Elsewhere, the number."""
-    packed, other = code.load(source), code.repeat(number)
-    value = code.builder.lshr(packed, code.repeat(_WORD(2)))
-    is_below = code.builder.icmp_unsigned("<", value, code.load(rival))
-    is_kept = code.builder.and_(is_below, code.builder.icmp_unsigned("!=", packed, other))
-    code.store(target, code.builder.select(is_kept, value, other))
+def quarter_unless(code: _Emitter, target: Any, number: Any) -> None:
+    """target = target >> 2, except where it equals the number."""
+    old = code.load(target)
+    is_kept = code.builder.icmp_unsigned("==", old, code.repeat(number))
+    code.store(target, code.builder.select(is_kept, old, code.builder.lshr(old, code.repeat(_WORD(2)))))
 
 
 @_operation
@@ -154,6 +146,13 @@ def having(code: _Emitter, source: Any, mask: Any) -> Any:
 def sums_within(code: _Emitter, first: Any, second: Any, number: Any) -> Any:
     """A bit for each byte where first + second <= number."""
     return code.bits("<=", code.builder.add(code.load(first), code.load(second)), code.repeat(number))
+
+
+@_operation
+def triples_within(code: _Emitter, first: Any, second: Any, third: Any, number: Any) -> Any:
+    """A bit for each byte where first + second + third <= number. All four must be below 128."""
+    pair = code.least(code.builder.add(code.load(first), code.load(second)), code.repeat(_WORD(128)))
+    return code.bits("<=", code.builder.add(pair, code.load(third)), code.repeat(number))
 
 
 @_operation

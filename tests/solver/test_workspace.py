@@ -7,7 +7,7 @@ from ricochet_env import solver
 from ricochet_env.solver.workspace import WORKSPACE
 
 # These change their first argument.
-WRITERS = {"poke", "fill", "fill_span", "copy_bits", "lower", "lower_cell", "lower_to_sum", "unpack_below"}
+WRITERS = {"poke", "fill", "fill_span", "copy_bits", "lower", "lower_cell", "quarter_unless"}
 WRITERS |= {"bring_within_one", "lower_to_one_above"}
 
 
