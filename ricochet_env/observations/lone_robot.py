@@ -5,10 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ricochet_env.observations.stops import add_robot, copy_stops, find_stops, run_end
-from ricochet_env.rules.bits import opposite, widen
+from ricochet_env.rules.bits import lowest_bit, opposite, widen, without_lowest_bit
 from ricochet_env.rules.jit import inline, subroutine
 from ricochet_env.rules.sliding import BLOCKED, advance, axis_of, offset, slide
-from ricochet_env.rules.state import ABSENT, BARRIER, MAX_CELLS, MAX_ROBOTS, MAX_SIDE, WALLS, State
+from ricochet_env.rules.state import (
+    ABSENT,
+    BARRIER,
+    EAST,
+    MAX_CELLS,
+    MAX_ROBOTS,
+    MAX_SIDE,
+    NORTH,
+    SOUTH,
+    WALLS,
+    WEST,
+    State,
+)
 
 # A queue entry has a byte each for the row, the column, and the axes used on the way there.
 _COL, _AXES = 8, 16
@@ -97,8 +109,11 @@ def distances_from_robot(
         cell = (entry & 0xFF) * widen(state.cols) + (entry >> _COL & 0xFF)
         goal_axes = entry >> _AXES if cell == state.goal else goal_axes
         moves = widen(distances[np.uint64(cell)]) + 1
-        for direction in (0, 1, 2, 3):
-            tail = _try_slide(grid, state, color, distances, scratch, entry, moves, direction, tail)
+        # Written out, since each direction then gets code of its own, without branches.
+        tail = _try_slide(grid, state, color, distances, scratch, entry, moves, NORTH, tail)
+        tail = _try_slide(grid, state, color, distances, scratch, entry, moves, EAST, tail)
+        tail = _try_slide(grid, state, color, distances, scratch, entry, moves, SOUTH, tail)
+        tail = _try_slide(grid, state, color, distances, scratch, entry, moves, WEST, tail)
         head += 1
     return goal_axes
 
@@ -128,9 +143,11 @@ def distances_to_goal(
         end = widen(queue[head])
         moves, (row, col) = widen(distances[end]) + 1, _place_of(state, end)
         head += 1
-        for arrival in range(4):
-            if advance(grid, cols, end, arrival, color, barriers_stop)[0] != BLOCKED:
-                continue
+        arrivals = widen(grid[end]) & WALLS
+        for arrival in range(4 * barriers_stop):
+            arrivals |= (advance(grid, cols, end, arrival, color, barriers_stop)[0] == BLOCKED) << arrival
+        while arrivals:
+            arrival, arrivals = lowest_bit(arrivals), without_lowest_bit(arrivals)
             # Slides are reversible: every cell on the way back is one move from `end`.
             at, heading = end, opposite(arrival)
             last_row, last_col = run_end(scratch.board_stops, row, col, heading)

@@ -111,18 +111,20 @@ def run_jobs(
     threads: int,
     first_moves: bool = False,
     homes: Homes = NO_HOMES,
+    own: Searcher | None = None,
 ) -> np.ndarray:
-    """Fill in the jobs of a checked batch. Returns their plans."""
+    """Fill in the jobs of a checked batch. Returns their plans. An `own` searcher works on this thread."""
     threads = max(1, min(threads, len(jobs), limits.memory_mb // MIN_MEMORY_MB))
     if threads > 1:
         limits = limits._replace(memory_mb=limits.memory_mb // threads)
     work = Work(batch, jobs, limits, first_moves, homes, shared=threads > 1)
-    searchers = [_borrow() for _ in range(threads)]
+    borrowed = [_borrow() for _ in range(threads - (own is not None))]
+    searchers: Sequence[Searcher] = [own, *borrowed] if own else borrowed
     if threads > 1:
         _share(work, searchers)
     else:
         searchers[0].join_in(work)
-    _idle_searchers.extend(searchers)  # After an error they are dropped instead.
+    _idle_searchers.extend(borrowed)  # After an error they are dropped instead.
     return work.plans()
 
 

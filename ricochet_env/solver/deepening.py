@@ -21,9 +21,9 @@ from ricochet_env.solver.effort import (
     end_round,
     spent_on_puzzle,
 )
+from ricochet_env.solver.jobs import AWAY, NO_HOME, OPTIMAL, UNSOLVABLE, Job
 from ricochet_env.solver.jobs import JOB as JOB  # Release 0.1 defined these two here.
 from ricochet_env.solver.jobs import LIMIT as LIMIT
-from ricochet_env.solver.jobs import NO_HOME, OPTIMAL, UNSOLVABLE, Job
 from ricochet_env.solver.keys import NO_KEY, key_after, key_of, name_moves
 from ricochet_env.solver.layout import FAILED, FOUND, MAX_BUDGET, PAUSED, Workspace, part
 from ricochet_env.solver.pairs import quick_bound
@@ -171,7 +171,7 @@ def deepen(
     while cursor.index < len(states):
         state, job = states[cursor.index], jobs[cursor.index]
         grid, ws, table = grids[state.board], spaces[0], entries
-        if job.home != NO_HOME:
+        if at_home := NO_HOME < job.home < AWAY:
             ws, table = home_spaces[job.home - 1], home_entries[job.home - 1]
         deepening, steps_before, pause = ws.deepening, ws.effort.steps, DONE
         if deepening.phase == _UNSTARTED:
@@ -184,9 +184,9 @@ def deepen(
             pause = _work_on(ws, table, grid, state, job, plans[cursor.index], first_moves)
         steps += ws.effort.steps - steps_before
         if pause == STALLED or (pause == SLICE_OVER and spent_on_puzzle(ws) < effort):
-            if job.home == NO_HOME:
+            if not at_home:
                 return pause
-            job.home = NO_HOME  # A home's table cannot grow, so the job goes on in the searcher's own.
+            job.home = AWAY  # A home's table cannot grow, so the job goes on in the searcher's own.
         else:
             cursor.index = _next_job(jobs, cursor.index, taken)
         deepening.phase = _UNSTARTED

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_env.rules.state import MAX_CELLS
 from ricochet_env.solver.transpositions import ENTRY
 from ricochet_env.solver.workspace import WORKSPACE
 
 _MOST_HOMES = 64
-_MOST_CELLS = _MOST_HOMES * 256  # What a home really touches grows with the board: 1.5 MiB at 16×16.
+_MOST_CELLS = _MOST_HOMES * 256  # What a home really touches grows with the board: about 1 MiB at 16×16.
 _ENTRIES = 1 << 15
 
 
@@ -25,7 +26,7 @@ class Homes(NamedTuple):
 
     @staticmethod
     def make(episodes: int, cells: int) -> "Homes":
-        count = min(episodes, _MOST_HOMES, max(_MOST_CELLS // cells, 1))
+        count = min(episodes, _MOST_HOMES, _MOST_CELLS // min(max(cells, 1), MAX_CELLS))
         entries = _sparse_zeros(count * _ENTRIES, ENTRY).reshape(count, _ENTRIES)
         return Homes(_sparse_zeros(count, WORKSPACE), entries)
 

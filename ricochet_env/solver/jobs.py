@@ -12,7 +12,8 @@ DEFAULT_MEMORY_MB = 1024
 MIN_MEMORY_MB = 32
 NO_MAX_LENGTH = 2**31 - 1
 NO_EFFORT_LIMIT = 2**60
-NO_HOME = 0
+NO_HOME, AWAY = 0, 255
+"""Both mean the searcher's own workspace. A job that is away may build on the last one there."""
 
 JOB = np.dtype(
     [
@@ -22,7 +23,7 @@ JOB = np.dtype(
         ("status", np.uint8),
         ("reuse", np.bool_),  # whether it may build on the job before it, if that had the same arena
         ("closed", np.bool_),  # set from Python, to make the kernel leave the job in hand as it is
-        ("home", np.uint8),  # the number of its home (see homes.py) plus 1, or NO_HOME
+        ("home", np.uint8),  # the number of its home (see homes.py) plus 1, or NO_HOME or AWAY
     ],
     align=True,
 )

@@ -14,6 +14,7 @@ from ricochet_env.solver.arena import arena_number
 from ricochet_env.solver.batch import check_threads, run_jobs
 from ricochet_env.solver.homes import NO_HOMES, Homes
 from ricochet_env.solver.jobs import (
+    AWAY,
     LIMIT,
     NO_HOME,
     NO_MAX_LENGTH,
@@ -38,6 +39,7 @@ _MEMORY = np.dtype(
         ("grid", np.uint8, MAX_CELLS),
         ("lower_bound", np.int32),  # NO_MAX_LENGTH once it is proved unsolvable
         ("plan_length", np.int32),
+        ("away_from", np.int32),  # the length at which this puzzle outgrew its home, or else _NO_PLAN
         ("home", np.uint8),  # as in a job
         ("plan", np.int8, MAX_BUDGET + 1),
     ],
@@ -122,7 +124,7 @@ def _recall(
         if not (related and _same_position(memory.states[0], state)):
             played = _move_between(memory, grid, memory.states[0], state) if related else -1
             if played < 0:
-                memory.lower_bound, memory.plan_length = 0, _NO_PLAN
+                memory.lower_bound, memory.plan_length, memory.away_from = 0, _NO_PLAN, _NO_PLAN
             elif memory.lower_bound != NO_MAX_LENGTH:
                 # One move shortens the optimum by 1 at most, and cannot cure an unsolvable state.
                 memory.lower_bound = max(memory.lower_bound - 1, 0)
@@ -133,7 +135,8 @@ def _recall(
         if memory.home == NO_HOME and _WORTH_A_HOME <= memory.lower_bound <= jobs[row].max_length:
             _find_home(memories, owners, slots[row])
     for row in range(len(states)):  # Only now, so that no two jobs have the same.
-        jobs[row].home = memories[slots[row]].home
+        memory = memories[slots[row]]
+        jobs[row].home = AWAY if memory.lower_bound + 1 >= memory.away_from else memory.home
 
 
 @kernel
@@ -150,6 +153,8 @@ def _conclude(
     for row in range(len(jobs)):
         memory, job = memories[slots[row]], jobs[row]
         memory.lower_bound = NO_MAX_LENGTH if job.status == UNSOLVABLE else job.length
+        if job.home == AWAY:
+            memory.away_from = min(memory.away_from, job.length)
         if job.status == OPTIMAL:
             memory.plan_length = job.length
             for index in range(min(job.length, MAX_BUDGET)):
@@ -163,7 +168,7 @@ class DistanceTracker:
     """Exact optimal lengths for the successive states of some episodes, one *slot* for each.
 
     An answer depends on the state alone. History only makes it cheaper, so there is nothing to reset.
-    Up to 64 slots, those with the longest puzzles, keep their last search, in about 1.5 MiB each.
+    Up to 64 slots, those with the longest puzzles, keep their last search, in about 1 MiB each.
     """
 
     def __init__(self, slots: int = 1, cap: int | None = None, threads: int | None = 1) -> None:
@@ -172,7 +177,7 @@ class DistanceTracker:
         self._all_slots = np.arange(checks.integer("slots", slots, 1))
         self._memories = np.zeros(slots, _MEMORY)
         self._homes, self._owners = NO_HOMES, self._all_slots[:0].copy()
-        self._only_searcher: Searcher | None = None
+        self._searcher: Searcher | None = None
 
     def measure(self, batch: Batch, slots: np.ndarray | None = None) -> np.ndarray:
         """int32 (puzzles,): each optimal length, or -1 if there is no plan within the cap.
@@ -184,32 +189,31 @@ class DistanceTracker:
 
     def measure_checked(self, batch: Batch, slots: np.ndarray) -> np.ndarray:
         """`measure` for a valid batch, and distinct slots in a contiguous int64 array."""
-        count, is_alone = batch.size, len(self._all_slots) == 1
-        if count and not is_alone and self._homes is NO_HOMES:
-            self._build_homes(batch.grids.shape[1])
+        count, searcher = batch.size, self._searcher or self._make_room(batch.grids.shape[1])
         cap = NO_MAX_LENGTH - 1 if self.cap is None else min(self.cap, NO_MAX_LENGTH - 1)
-        jobs, lengths = new_jobs(count, cap, reuse=is_alone), np.empty(count, np.int32)
+        jobs, lengths = new_jobs(count, cap), np.empty(count, np.int32)
         _recall(self._memories, self._owners, slots, *batch, cap, jobs)
-        if is_alone:  # A whole searcher is the best of homes, as its table is larger and can grow.
-            self._only_searcher = self._only_searcher or Searcher(size_factor=8)
-            plans = self._only_searcher.run(batch, jobs, USUAL_LIMITS)
-        elif self.threads == 1:
-            plans = run_jobs(batch, jobs, USUAL_LIMITS, 1, homes=self._homes)
+        self._searcher = None  # After an error it is dropped, as it may have been cancelled.
+        if self.threads == 1:
+            plans = run_jobs(batch, jobs, USUAL_LIMITS, 1, False, self._homes, searcher)
         else:  # With the longest first, the threads end together.
             order = np.argsort(-jobs["length"], kind="stable")
             jobs, limits = jobs[order], limits_for(self.threads)
-            plans = run_jobs(batch.take(order), jobs, limits, self.threads, homes=self._homes)
+            plans = run_jobs(batch.take(order), jobs, limits, self.threads, False, self._homes, searcher)
             jobs[order], plans[order] = jobs.copy(), plans.copy()
+        self._searcher = searcher
         if not _conclude(self._memories, slots, jobs, plans, cap, lengths):
             raise SolverLimitError(
                 "the solver ran out of memory on a state; set a cap (shaping_cap) on the length"
             )
         return lengths
 
-    def _build_homes(self, cells: int) -> None:
-        self._homes = Homes.make(len(self._all_slots), cells)
-        self._owners = np.arange(len(self._homes.spaces))
-        self._memories["home"][self._owners] = self._owners + 1
+    def _make_room(self, cells: int) -> Searcher:
+        if self._homes is NO_HOMES:
+            self._homes = Homes.make(len(self._all_slots), cells)
+            self._owners = np.arange(len(self._homes.spaces))
+            self._memories["home"][self._owners] = self._owners + 1
+        return Searcher(size_factor=8)
 
     def _check_slots(self, slots: np.ndarray | None, count: int) -> np.ndarray:
         try:
