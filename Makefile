@@ -43,8 +43,8 @@ test-language: .venv-language/ready
 	.venv-language/bin/python experiments/language_models.py
 
 .venv/ready .venv-language/ready: EXTRAS = agents
-.venv-libraries/ready: EXTRAS = agents,cluster
-.venv-libraries/ready: OTHERS = 'ray[rllib]' torchrl pytest
+.venv-libraries/ready: EXTRAS = agents,cluster,jax
+.venv-libraries/ready: OTHERS = 'ray[rllib]' torchrl jumanji pytest
 .venv-language/ready: OTHERS = trl reasoning-gym
 .venv-dev/ready: EXTRAS = dev
 .venv/ready .venv-dev/ready .venv-libraries/ready .venv-language/ready: pyproject.toml

@@ -36,3 +36,22 @@ def test_the_example_trains(library, tmp_path, new_home):
     print(printed)
     scores = [float(score) for score in re.findall(r"^mean \w+ (.+)", printed, re.MULTILINE)]
     assert len(scores) >= 4 and all(map(math.isfinite, scores))
+
+
+@pytest.mark.parametrize("observation", ["planes", "state"])
+def test_jumanji_accepts_the_adapter(observation):
+    import jax
+    from jumanji.testing.env_not_smoke import check_env_does_not_smoke, check_env_specs_does_not_smoke
+    from jumanji.wrappers import AutoResetWrapper
+
+    from ricochet_env.functional import jumanji_env
+
+    env = jumanji_env(variant="full", levels=50, observation=observation, max_episode_steps=3)
+    check_env_does_not_smoke(env)
+    check_env_specs_does_not_smoke(env)
+    wrapped = AutoResetWrapper(env)
+    (state, _), step, ends = wrapped.reset(jax.random.PRNGKey(0)), jax.jit(wrapped.step), []
+    for _ in range(6):
+        state, timestep = step(state, 0)
+        ends.append((bool(timestep.last()), float(timestep.discount)))
+    assert ends == [(False, 1), (False, 1), (True, 1)] * 2

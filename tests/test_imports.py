@@ -17,6 +17,7 @@ MAY_IMPORT = {
     "observations": ANYWHERE,
     "datasets": ANYWHERE | {"solver", "sweeps", "generation", "formats", "observations"},
     "envs": ANYWHERE | {"solver", "generation", "formats", "render", "observations", "datasets"},
+    "functional": ANYWHERE | {"generation", "observations", "datasets", "envs"},
     "language": ANYWHERE | {"solver", "generation", "render", "datasets"},
     "table": ANYWHERE | {"solver", "render", "observations"},
     "terminal": ANYWHERE | {"solver", "render", "table"},
@@ -51,8 +52,8 @@ def test_importing_loads_no_extra_and_compiles_nothing():
 import sys
 from numba.core import event
 with event.install_recorder("numba:compile") as compiled:
-    import ricochet_env, ricochet_agents, ricochet_env.solver
+    import ricochet_env, ricochet_agents, ricochet_env.solver, ricochet_env.functional
 assert not compiled.buffer
-assert not {"torch", "pettingzoo", "ray", "pyarrow", "textual", "PIL"} & set(sys.modules)
+assert not {"torch", "jax", "pettingzoo", "ray", "pyarrow", "textual", "PIL"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -35,7 +35,7 @@ class RicochetVectorEnv(BatchControls, VectorEnv):
         **keywords: Any,
     ) -> None:
         self.num_envs = checks.integer("num_envs", num_envs, 1, LONGEST)
-        self.autoreset_mode = mode = _read_mode(autoreset_mode)
+        self.autoreset_mode = mode = read_mode(autoreset_mode)
         self._engine = Engine(
             read_settings(keywords), self.num_envs, _MODES[mode], step_limit(max_episode_steps, keywords)
         )
@@ -150,7 +150,7 @@ def _listed(value: Any) -> Any:
     return np.asarray(value).tolist() if isinstance(value, np.ndarray | range) else value
 
 
-def _read_mode(mode: AutoresetMode | str) -> AutoresetMode:
+def read_mode(mode: AutoresetMode | str) -> AutoresetMode:
     """The enum, its value (`"SameStep"`) or its name (`"same_step"`)."""
     if isinstance(mode, AutoresetMode):
         return mode

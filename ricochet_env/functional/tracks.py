@@ -1,0 +1,96 @@
+"""Every slide of a board as a table, made with `rules.sliding.advance`.
+
+Slides are reversible, so the pairs of a cell and a heading fall into *tracks* that never merge. Laid end to
+end, they give each pair a *place*. A slide goes from place to place, until its track ends or the next place
+is on another robot's cell. A track that is a loop is laid twice, after a gap of its own length, so that a
+slide can go right round it without coming near the places of another.
+"""
+
+import numpy as np
+
+from ricochet_env.rules.bits import opposite
+from ricochet_env.rules.jit import kernel, subroutine
+from ricochet_env.rules.sliding import BLOCKED, advance
+from ricochet_env.rules.state import BARRIER
+
+PLACE, ROOM, LOOP = range(3)
+"""For a cell and a heading: its place, the places that a lone robot goes on, and its loop's length or 0."""
+
+NO_REST = -1
+_UNLAID = -1
+
+
+def lay_tracks(
+    grids: np.ndarray, cols: int, colors: np.ndarray, barriers_stop: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For a robot of each colour on each grid: int16 (grids, cells, 3, 4), and the cell at each place.
+
+    The second is int16 (grids, places), and has NO_REST on a barrier.
+    """
+    count, cells = grids.shape
+    tracks = np.full((count, cells, 3, 4), _UNLAID, np.int16)
+    cell_at = np.empty((count, 4 * cells * (3 if (grids & BARRIER).any() else 1)), np.int16)
+    used = _lay_all(grids, cols, colors.astype(np.int64), barriers_stop, tracks, cell_at)
+    return tracks, cell_at[:, :used].copy()
+
+
+@subroutine
+def _lay_track(
+    grid: np.ndarray,
+    rules: tuple[int, int, bool],
+    start: tuple[int, int],
+    first: int,
+    tracks: np.ndarray,
+    cell_at: np.ndarray,
+) -> int:
+    """Lay the track that begins with a cell and a heading. Returns the next free place."""
+    (cols, color, stop), (cell, heading), length = rules, start, 0
+    while cell != BLOCKED and (length == 0 or (cell, heading) != start):
+        cell, heading = advance(grid, cols, cell, heading, color, stop)
+        length += 1
+    loop = 0 if cell == BLOCKED else length
+    cell, heading = start
+    for index in range(length):
+        place = first + loop + index
+        tracks[cell, PLACE, heading], tracks[cell, LOOP, heading] = place, loop
+        tracks[cell, ROOM, heading] = loop or length - 1 - index
+        cell_at[place] = cell_at[place + loop] = NO_REST if grid[cell] & BARRIER else cell
+        cell, heading = advance(grid, cols, cell, heading, color, stop)
+    return first + length + 2 * loop
+
+
+@subroutine
+def _track_start(grid: np.ndarray, rules: tuple[int, int, bool], cell: int, heading: int) -> tuple[int, int]:
+    """The first cell without a barrier on the track through this one, and the heading there."""
+    (cols, color, stop), start = rules, (cell, heading)
+    at, back = advance(grid, cols, cell, opposite(heading), color, stop)
+    while at != BLOCKED:
+        if (at, opposite(back)) == (cell, heading):  # A loop may begin anywhere.
+            return cell, heading
+        if not grid[at] & BARRIER:
+            start = at, opposite(back)
+        at, back = advance(grid, cols, at, back, color, stop)
+    return start
+
+
+@kernel
+def _lay_all(
+    grids: np.ndarray,
+    cols: int,
+    colors: np.ndarray,
+    barriers_stop: np.ndarray,
+    tracks: np.ndarray,
+    cell_at: np.ndarray,
+) -> int:
+    most = 0
+    for row in range(len(grids)):
+        grid, rules, free = grids[row], (cols, colors[row], barriers_stop[row]), 0
+        for place in range(cell_at.shape[1]):
+            cell_at[row, place] = NO_REST
+        for cell in range(len(grid)):
+            for heading in range(0 if grid[cell] & BARRIER else 4):
+                if tracks[row, cell, PLACE, heading] == _UNLAID:
+                    start = _track_start(grid, rules, cell, heading)
+                    free = _lay_track(grid, rules, start, free, tracks[row], cell_at[row])
+        most = max(most, free)
+    return most
