@@ -15,6 +15,7 @@ nav:
       - environments/mini.md
       - environments/goal.md
       - environments/rounds.md
+      - accelerators.md
       - libraries.md
   - Puzzles:
       - sources.md

@@ -21,19 +21,18 @@ import gymnasium as gym
 import numba
 import numpy as np
 import psutil
-from baseline import Baseline
 from machine import cpu_name
 from reporting import publish, table
 from tqdm import tqdm
 
-from ricochet_env import Puzzle, make_sb3_env
+from ricochet_env import make_sb3_env
 from ricochet_env.envs.registration import ENV_IDS
 
 CLASSIC = "RicochetRobots-v0"
 MINI = "RicochetRobots-Mini-v0"
 BATCH = 1024
 OPTION_BATCH = 64
-TURN = 400
+TURNS = 5
 UNCHECKED = "generate:check=false"
 
 _CLASSIC_OPTIONS: list[dict[str, Any]] = [
@@ -187,22 +186,6 @@ def against_minigrid(budget: float) -> Iterator[list[str]]:
         yield [work, f"{BATCH / generated:,.0f}", f"{dealt / generated:.2f}× the dealt speed"]
 
 
-def against_baseline(steps: int) -> list[str]:
-    """Takes turns at shaped steps and at the baseline's solves of the same states, which must agree."""
-    single(gym.make(CLASSIC, reward="shaped"))(2)
-    shaped = single(gym.make(CLASSIC, reward="shaped"))
-    env: Any = gym.make(CLASSIC, labels="step")  # The same seed and actions, so the same states.
-    visited: list[tuple[Puzzle, int]] = []
-    single(env, lambda info: visited.append((env.unwrapped.puzzle, info["distance"])))(steps)
-    baseline, ours, theirs = Baseline(), 0.0, 0.0
-    for first in tqdm(range(0, steps, TURN), "baseline"):
-        turn = visited[first : first + TURN]
-        ours += seconds(shaped, len(turn))
-        theirs += sum(baseline.time_to_confirm(*state, time.process_time) for state in turn)
-    ratio = f"{theirs / ours:,.1f}× the baseline solver ({steps / theirs:,.0f} a second) on the same states"
-    return [f'One env, `reward="shaped"`, no cap, {steps:,} steps', f"{steps / ours:,.0f}", ratio]
-
-
 def memory_growth() -> Iterator[list[str]]:
     """Resident memory at the end, less that after a first tenth of the steps, which fills the caches."""
     runs = {
@@ -226,38 +209,44 @@ def memory_growth() -> Iterator[list[str]]:
 
 
 def option_costs(budget: float) -> Iterator[list[str]]:
-    def cost(run: Runner, count: int) -> str:
-        microseconds = mean_seconds(run, budget) / count * 1e6
-        return f"{microseconds:,.0f}" if microseconds >= 100 else f"{microseconds:#.3g}"
-
-    for env_id, option in tqdm(OPTIONS, "options"):
+    """All cells take turns, each on fresh puzzles, so that neither load nor one long puzzle decides a cell."""
+    rows: dict[str, list[Runner | None]] = {}
+    for env_id, option in OPTIONS:
         keywords: dict[str, Any] = {"labels": "none"} | option
         name = ", ".join(f"{key}={json.dumps(value)}" for key, value in option.items()).replace(
             "true", "True"
         )
         one, mode = gym.make(env_id, **keywords), option.get("render_mode")
-        row = [
-            f"`{name or env_id}`",
-            cost(single(one, (lambda _, env=one: env.render()) if mode else None), 1),
+        rows[name or env_id] = [
+            single(one, (lambda _, env=one: env.render()) if mode else None),
+            *(None if mode else make(env_id, OPTION_BATCH, **keywords) for make in (batched, sb3)),
         ]
-        if mode:
-            yield [*row, "", ""]
-        else:
-            many = batched(env_id, OPTION_BATCH, **keywords), sb3(env_id, OPTION_BATCH, **keywords)
-            yield row + [cost(run, OPTION_BATCH) for run in many]
     same_step = batched(CLASSIC, OPTION_BATCH, labels="none", autoreset_mode="SameStep")
-    yield ['`autoreset_mode="SameStep"`', "", cost(same_step, OPTION_BATCH), ""]
+    rows['autoreset_mode="SameStep"'] = [None, same_step, None]
+    turns = [
+        [[mean_seconds(run, budget / TURNS) if run else 0 for run in row] for row in rows.values()]
+        for _ in tqdm(range(TURNS), "options")
+    ]
+    costs = np.moveaxis(np.array(turns) * 1e6 / (1, OPTION_BATCH, OPTION_BATCH), 0, -1)
+
+    def shown(microseconds: float) -> str:
+        return f"{microseconds:,.0f}" if microseconds >= 10 else f"{microseconds:.2g}"
+
+    for name, row in zip(rows, costs, strict=True):
+        cells = (
+            f"**{shown(t.mean())}** ({shown(np.median(t))}; {shown(min(t))}–{shown(max(t))})" for t in row
+        )
+        yield [f"`{name}`", *(cell * bool(each.any()) for cell, each in zip(cells, row, strict=True))]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seconds", type=float, default=1.0, help="to spend on each cell of a table")
-    parser.add_argument("--shaped-steps", type=int, default=20_000, help="states to race the baseline on")
     args = parser.parse_args()
     command = " ".join(["python experiments/env_speed.py", *sys.argv[1:]])
     footer = f"One thread of {cpu_name()}; random legal actions and resets included. From `{command}`."
 
-    rows = [*against_minigrid(args.seconds), against_baseline(args.shaped_steps)]
+    rows = list(against_minigrid(args.seconds))
     memory = table(["Work", "Steps", "Memory growth after the first tenth"], memory_growth())
     publish("env_speed", table(["Work", "Steps a second", "Compared"], rows), memory, footer)
     header = [
@@ -266,7 +255,11 @@ def main() -> None:
         f"`gym.make_vec` ({OPTION_BATCH})",
         f"SB3 ({OPTION_BATCH})",
     ]
-    publish("env_options", table(header, option_costs(args.seconds)), footer)
+    publish(
+        "env_options",
+        table(header, option_costs(args.seconds)),
+        f"The mean of {TURNS} turns, then their median and range. {footer}",
+    )
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from ricochet_env import Puzzle, deal, deal_many, load, optimal_moves, solve, so
 from ricochet_env.datasets import load_suite
 
 COUNT = 2000
+SEEDS = 5
 TURN = 50
 Row = list[str]
 
@@ -41,12 +42,13 @@ def dealt(
     variant: str,
     count: int = COUNT,
     *,
+    seed: int = 0,
     vortex: bool = False,
     barriers: str | None = None,
     must_turn: bool | None = None,
 ) -> list[Puzzle]:
     """Puzzles with the vortex as their goal, or without: the baseline has no vortex."""
-    puzzles = deal_many(count * (20 if vortex else 2), 0, variant, barriers=barriers, must_turn=must_turn)
+    puzzles = deal_many(count * (20 if vortex else 2), seed, variant, barriers=barriers, must_turn=must_turn)
     return [puzzle for puzzle in puzzles if (puzzle.goal.robot == "any") == vortex][:count]
 
 
@@ -95,10 +97,14 @@ def race_row(work: str, theirs: float, ours: float) -> Row:
 def races(files: list[Path]) -> Iterator[Row]:
     baseline = Baseline()
     for variant in "classic", "silver":
-        puzzles = dealt(variant)
-        yield race_row(f"{COUNT:,} dealt {variant} puzzles", *race(baseline, puzzles))
+        times = np.array([race(baseline, dealt(variant, seed=seed)) for seed in range(SEEDS)])
+        *row, total = race_row(
+            f"{COUNT:,} dealt {variant} puzzles for each of {SEEDS} seeds", *times.sum(axis=0)
+        )
+        ratios = times[:, 0] / times[:, 1]
+        yield [*row, f"{total} (median {np.median(ratios):.1f}; {min(ratios):.1f} to {max(ratios):.1f})"]
         if variant == "classic":
-            yield from median_rows(baseline, puzzles)
+            yield from median_rows(baseline, dealt(variant))
     longest = sorted(
         (p for p in load_suite("hard") if p.goal.robot != "any"), key=lambda p: -p.metadata["length"]
     )[:10]

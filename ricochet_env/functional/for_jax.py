@@ -30,10 +30,6 @@ class JaxEnv:
     _terms: Terms = field(metadata={"static": True})
     _levels: _Levels = field(metadata={"static": True})
 
-    @staticmethod
-    def of(tables: Tables, terms: Terms, puzzles: list[Puzzle]) -> "JaxEnv":
-        return JaxEnv(Tables(*map(jnp.asarray, tables)), terms, _Levels(puzzles))
-
     @property
     def levels(self) -> list[Puzzle]:
         """The pool's puzzles, by index."""
@@ -77,10 +73,16 @@ class JaxEnv:
         return Game(jnp, self._tables, self._terms)
 
 
-class KeyedState(NamedTuple):
+def on_device(tables: Tables, terms: Terms, puzzles: list[Puzzle]) -> JaxEnv:
+    return JaxEnv(Tables(*map(jnp.asarray, tables)), terms, _Levels(puzzles))
+
+
+class Stream(NamedTuple):
     episode: State
     key: Array
-    """It decides the puzzles to come."""
+    """It decides the puzzles to come, together with `ended`."""
+    ended: Array
+    """uint32: the episodes so far."""
 
     @property
     def action_mask(self) -> Array:
@@ -95,14 +97,28 @@ class AutoReset(NamedTuple):
 
     env: JaxEnv
 
-    def reset(self, key: Array) -> tuple[KeyedState, Array]:
+    def reset(self, key: Array) -> tuple[Stream, Array]:
         key, first = jax.random.split(key)
         episode, observation = self.env.reset(first)
-        return KeyedState(episode, key), observation
+        return Stream(episode, key, jnp.uint32(0)), observation
 
-    def step(self, state: KeyedState, action: Array) -> tuple[KeyedState, Array, Array, Array, Array, Info]:
+    def step(self, state: Stream, action: Array) -> tuple[Stream, Array, Array, Array, Array, Info]:
         moved, final, reward, terminated, truncated, info = self.env.step(state.episode, action)
-        (fresh, key), game = self.reset(state.key)[0], self.env._game
-        episode = game.choose(terminated | truncated, fresh, moved)
+        game, ends = self.env._game, terminated | truncated
+        level = _quick_bits(state.key, state.ended) % len(game.tables.goal)
+        episode = game.choose(ends, game.start(level.astype(jnp.int32)), moved)
+        # The same again, but the compiler can then drop both sets that were chosen from.
+        episode = episode._replace(landings=game.landings(episode.level, episode.cells))
         info = game.info(episode) | {"final_obs": final, "final_info": info}
-        return KeyedState(episode, key), game.observe(episode), reward, terminated, truncated, info
+        state = Stream(episode, state.key, state.ended + ends)
+        return state, game.observe(episode), reward, terminated, truncated, info
+
+
+def _quick_bits(key: Array, number: Array) -> Array:
+    """A hash, by MurmurHash3's finaliser. Every step pays for it, and `jax.random` would double its cost."""
+    bits = number
+    for word in jax.random.key_data(key):
+        bits = bits + word
+        for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+            bits = (bits ^ bits >> shift) * jnp.uint32(factor)
+    return bits

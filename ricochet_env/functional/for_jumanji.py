@@ -8,8 +8,15 @@ import jax.numpy as jnp
 from jumanji import Environment, specs
 from jumanji.types import StepType, TimeStep, restart
 
-from ricochet_env.functional.for_jax import JaxEnv, KeyedState
+from ricochet_env.functional.for_jax import JaxEnv
+from ricochet_env.functional.game import State
 from ricochet_env.functional.pool import Array
+
+
+class KeyedState(NamedTuple):
+    episode: State
+    key: Array
+    """Jumanji's wrappers reset with it."""
 
 
 class Observation(NamedTuple):

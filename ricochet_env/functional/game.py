@@ -7,12 +7,11 @@ from types import ModuleType
 from typing import NamedTuple
 
 from ricochet_env.functional.pool import Array, Tables, Terms
-from ricochet_env.functional.tracks import LOOP, PLACE, ROOM
-from ricochet_env.observations import PLANES, STATE_FIELDS
+from ricochet_env.functional.tracks import PLACE_BITS, PLACE_MASK
+from ricochet_env.observations import PLANES
 from ricochet_env.rules.state import ABSENT, BOTH_AXES, HORIZONTAL, MAX_ROBOTS, VERTICAL
 
 _BOARD_PLANES = PLANES.index("robot_red")
-_GOAL, _AXES, _RULES = map(STATE_FIELDS.index, ("goal_row", "red_axes", "must_turn"))
 
 
 class State(NamedTuple):
@@ -53,7 +52,7 @@ class Game(NamedTuple):
         if terms.has_must_turn:
             counts = tables.must_turn[level][..., None] & tables.may_finish[level]
             axes = axes | xp.amax(xp.where(played & counts[..., None], tables.axis_bits, 0), -1)
-        after = State(level, state.steps + 1, cells, axes, self._landings(level, cells))
+        after = State(level, state.steps + 1, cells, axes, self.landings(level, cells))
         won = self.is_solved(after)
         reward = xp.asarray(won, dtype=xp.float32)
         return (
@@ -89,45 +88,51 @@ class Game(NamedTuple):
             self._integers(state, fixed) if self.terms.observation == "state" else self._planes(state, fixed)
         )
 
-    def _landings(self, level: Array, cells: Array) -> Array:
-        """A robot goes on along its track, up to the nearest place on it that is another robot's cell."""
-        xp, tables, present = self.xp, self.tables, cells >= 0
-        rows, at = tables.track_row[level], xp.where(present, cells, 0)
-        own = xp.asarray(tables.tracks[rows, at], dtype=xp.int32)  # (robots, 3, 4)
-        place, room = own[..., PLACE, :], own[..., ROOM, :]
-        if not self.terms.has_barriers:
-            # All robots share the tracks, and a slide keeps its heading.
-            gaps = place[..., None, :, :] - place[..., :, None, :]  # (robots, others, 4)
-            in_the_way = (gaps > 0) & present[..., None, :, None]
-            run = xp.amin(
-                xp.where(in_the_way, xp.minimum(gaps - 1, room[..., None, :]), room[..., None, :]), -2
-            )
-            return xp.where((run > 0) & present[..., None], at[..., None] + run * tables.offsets, ABSENT)
-        others = tables.tracks[rows[..., :, None], at[..., None, :], PLACE]  # (robots, others, headings)
-        gaps = others[..., None, :, :] - place[..., None, None]  # (robots, 4, others, headings)
-        gaps = xp.where(gaps < 0, gaps + own[..., LOOP, :, None, None], gaps)
-        blocks = (cells[..., :, None] != cells[..., None, :]) & present[..., None, :]  # (robots, others)
-        in_the_way = (gaps > 0) & blocks[..., :, None, :, None]
-        run = xp.minimum(room, xp.amin(xp.where(in_the_way, gaps - 1, room[..., None, None]), (-2, -1)))
-        ends = xp.asarray(tables.cell_at[rows[..., None], place + run], dtype=xp.int32)
-        return xp.where((ends != at[..., None]) & present[..., None], ends, ABSENT)
+    def landings(self, level: Array, cells: Array) -> Array:
+        """A robot goes on along its track, up to the nearest place on it that is another robot's cell.
 
-    def _by_color(self, state: State, values: Array, absent: int) -> Array:
-        """(robots,) in action order, as (MAX_ROBOTS,). No value may be below `absent`."""
-        is_color = self.tables.colors[state.level][..., None, :] == self.tables.counting[:MAX_ROBOTS, None]
-        return self.xp.amax(self.xp.where(is_color, values[..., None, :], absent), -1)
+        Masking the number of free places before another turns a negative one into one that is too large.
+        """
+        xp, tables, present = self.xp, self.tables, (cells >= 0)[..., None]
+        rows, at = tables.track_row[level], xp.where(cells >= 0, cells, 0)
+        firsts = rows * (self.terms.rows * self.terms.cols)
+        entries = tables.tracks[firsts + at]  # (robots, 4)
+        place, room = entries & PLACE_MASK, entries >> PLACE_BITS & PLACE_MASK
+        if not self.terms.has_barriers:  # All robots share the tracks, and a slide keeps its heading.
+            free = (
+                xp.where(present, place, 0)[..., None, :, :] - place[..., None, :] - 1
+            )  # (robots, others, 4)
+            run = xp.minimum(room, xp.amin(free & PLACE_MASK, -2))
+            return xp.where((run > 0) & present, at[..., None] + run * tables.offsets, ABSENT)
+        others = (
+            tables.tracks[firsts[..., None] + at[..., None, :]] & PLACE_MASK
+        )  # (robots, others, headings)
+        blocks = (cells[..., None] != cells[..., None, :]) & (cells >= 0)[..., None, :]
+        others = xp.where(blocks[..., None], others, 0).reshape(*cells.shape, 1, -1)
+        free = others - place[..., None] - 1  # (robots, 4, others × headings)
+        round_the_loop = free + (room * (entries >> 2 * PLACE_BITS))[..., None]
+        run = xp.minimum(room, xp.amin(xp.where(free < 0, round_the_loop, free) & PLACE_MASK, -1))
+        ends = xp.asarray(tables.cell_at[rows[..., None], place + run], dtype=xp.int32)
+        return xp.where((ends != at[..., None]) & present, ends, ABSENT)
+
+    def _by_color(self, state: State, values: Array, colors: Array) -> Array:
+        """For each of some colours, its robot's value of (robots,), or else 0."""
+        is_color = self.tables.colors[state.level][..., None] == colors
+        return self.xp.amax(self.xp.where(is_color, values[..., None], 0), -2)
 
     def _integers(self, state: State, fixed: Array) -> Array:
-        xp, cols, cells = self.xp, self.terms.cols, self._by_color(state, state.cells, ABSENT)
-        places = xp.stack([cells // cols, xp.where(cells >= 0, cells % cols, ABSENT)], -1)
-        goal, rules = fixed[..., : _AXES - _GOAL], fixed[..., _RULES - _GOAL :]
-        parts = places.reshape(*state.level.shape, -1), goal, self._by_color(state, state.axes, 0), rules
-        return xp.concatenate([xp.asarray(part, dtype=xp.int16) for part in parts], -1)
+        tables, cols = self.tables, self.terms.cols
+        # A byte each, in the order of ROBOT_FIELDS. An absent robot's row and column are -1 in `fixed`.
+        packed = state.cells // cols + 1 | state.cells % cols + 1 << 8 | state.axes << 16
+        changes = self._by_color(state, packed, tables.field_colors) >> tables.field_shifts & 0xFF
+        return fixed + self.xp.asarray(changes, dtype=self.xp.int16)
 
     def _planes(self, state: State, fixed: Array) -> Array:
         xp, tables, (rows, cols) = self.xp, self.tables, (self.terms.rows, self.terms.cols)
         every_cell = tables.counting[: rows * cols]
-        robots = self._by_color(state, state.cells, ABSENT)[..., None] == every_cell
+        robots = (
+            self._by_color(state, state.cells + 1, tables.counting[:MAX_ROBOTS])[..., None] == every_cell + 1
+        )
         goal = tables.goal[state.level][..., None, None] == every_cell
         marked = [tables.may_finish[state.level], state.axes & VERTICAL > 0, state.axes & HORIZONTAL > 0]
         marked_cells = xp.where(xp.stack(marked, -2), state.cells[..., None, :], ABSENT)  # (3, robots)

@@ -17,9 +17,9 @@ def jax_env(puzzles: Any = None, **keywords: Any) -> "JaxEnv":
     `puzzles` is any source, or None to deal. docs/accelerators.md lists the keywords.
     """
     require_extra("jax", "jax")
-    from ricochet_env.functional.for_jax import JaxEnv
+    from ricochet_env.functional.for_jax import on_device
 
-    return JaxEnv.of(*open_pool(puzzles, keywords))
+    return on_device(*open_pool(puzzles, keywords))
 
 
 def jumanji_env(puzzles: Any = None, **keywords: Any) -> "JumanjiEnv":

@@ -15,12 +15,13 @@ from ricochet_env.functional.tracks import lay_tracks
 from ricochet_env.generation.ranges import NOT_FOUND, LengthRange
 from ricochet_env.observations import PLANES, STATE_FIELDS
 from ricochet_env.observations.encoder import Encoder, bounds
-from ricochet_env.rules import Batch, Puzzle, checks
+from ricochet_env.rules import ROBOTS, Batch, Puzzle, checks
 from ricochet_env.rules.play import landings
 from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, COLOR_SHIFT, MAX_ROBOTS
 
 DEFAULT_LEVELS = 10_000
+ROBOT_FIELDS = ("row", "col", "axes")
 _CHOICES = {"observation": ("planes", "state"), "reward": ("step", "sparse"), "labels": ("start", "none")}
 _LEFT_OUT = ("puzzles", "goal_conditioned", "gamma", "shaping_cap", "render_mode", "rounds")
 _KEYWORDS = (*(name for name in Settings._fields if name not in _LEFT_OUT), "max_episode_steps")
@@ -70,11 +71,15 @@ class Tables(NamedTuple):
     tracks: Array
     cell_at: Array
     fixed: Array
-    """What no move changes: the last integers of `"state"`, or the board's planes and then the rules'."""
+    """What no move changes: `"state"` without its robots, or the board's planes and then the rules'."""
     # Constants, so that they are on the same device:
     counting: Array
     offsets: Array
     axis_bits: Array
+    field_colors: Array
+    """For each integer of `"state"`: the robot that it is about, or MAX_ROBOTS."""
+    field_shifts: Array
+    """Likewise 8 times its index in ROBOT_FIELDS."""
 
 
 def open_pool(puzzles: Any, keywords: dict[str, Any]) -> tuple[Tables, Terms, list[Puzzle]]:
@@ -108,6 +113,14 @@ def _tables(batch: Batch, lengths: np.ndarray, terms: Terms) -> Tables:
     ends = landings(batch).reshape(-1, MAX_ROBOTS, 4)[level, order]
     track_row, tracks, cell_at = _tracks(batch, order, terms.cols)
     fixed_row, fixed = _fixed_parts(batch, terms)
+    fields = {
+        f"{robot}_{name}": (color, 8 * byte)
+        for color, robot in enumerate(ROBOTS)
+        for byte, name in enumerate(ROBOT_FIELDS)
+    }
+    field_colors, field_shifts = zip(
+        *(fields.get(name, (MAX_ROBOTS, 0)) for name in STATE_FIELDS), strict=True
+    )
     integers = {
         "cells": cells,
         "axes": states["axes"][level, order],
@@ -119,6 +132,8 @@ def _tables(batch: Batch, lengths: np.ndarray, terms: Terms) -> Tables:
         "fixed_row": fixed_row,
         "counting": np.arange(max(terms.rows * terms.cols, 4 * MAX_ROBOTS)),
         "offsets": [offset(direction, terms.cols) for direction in range(4)],
+        "field_colors": field_colors,
+        "field_shifts": field_shifts,
         "axis_bits": [axis_of(direction) for direction in range(4)],
     }
     return Tables(
@@ -148,7 +163,9 @@ def _fixed_parts(batch: Batch, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
     """They are cut from the native environment's own observations."""
     encode, states = Encoder(terms.observation, batch.grids, terms.rows, terms.cols), batch.states
     if terms.observation == "state":
-        return np.arange(batch.size), encode(states)[:, STATE_FIELDS.index("goal_row") :].copy()
+        bare = states.copy()
+        bare["cells"], bare["axes"] = ABSENT, 0
+        return np.arange(batch.size), encode(bare)
     games = 4 * states["board"].astype(int) + 2 * states["must_turn"] + states["barriers_stop"]
     _, firsts, rows = np.unique(games, return_index=True, return_inverse=True)
     kept = [*range(PLANES.index("robot_red")), *range(PLANES.index("must_turn"), len(PLANES))]

@@ -3,7 +3,7 @@
 Slides are reversible, so the pairs of a cell and a heading fall into *tracks* that never merge. Laid end to
 end, they give each pair a *place*. A slide goes from place to place, until its track ends or the next place
 is on another robot's cell. A track that is a loop is laid twice, after a gap of its own length, so that a
-slide can go right round it without coming near the places of another.
+slide can go right round it without coming near the places of another. Place 0 is in nobody's way.
 """
 
 import numpy as np
@@ -13,8 +13,9 @@ from ricochet_env.rules.jit import kernel, subroutine
 from ricochet_env.rules.sliding import BLOCKED, advance
 from ricochet_env.rules.state import BARRIER
 
-PLACE, ROOM, LOOP = range(3)
-"""For a cell and a heading: its place, the places that a lone robot goes on, and its loop's length or 0."""
+# An entry holds a place, above that the places that a lone robot goes on, and then whether that is a loop.
+PLACE_BITS = 15
+PLACE_MASK = (1 << PLACE_BITS) - 1
 
 NO_REST = -1
 _UNLAID = -1
@@ -23,15 +24,15 @@ _UNLAID = -1
 def lay_tracks(
     grids: np.ndarray, cols: int, colors: np.ndarray, barriers_stop: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For a robot of each colour on each grid: int16 (grids, cells, 3, 4), and the cell at each place.
+    """For a robot of each colour on each grid: int32 entries (grids × cells, 4), and each place's cell.
 
     The second is int16 (grids, places), and has NO_REST on a barrier.
     """
     count, cells = grids.shape
-    tracks = np.full((count, cells, 3, 4), _UNLAID, np.int16)
-    cell_at = np.empty((count, 4 * cells * (3 if (grids & BARRIER).any() else 1)), np.int16)
+    tracks = np.full((count, cells, 4), _UNLAID, np.int32)
+    cell_at = np.empty((count, 1 + 4 * cells * (3 if (grids & BARRIER).any() else 1)), np.int16)
     used = _lay_all(grids, cols, colors.astype(np.int64), barriers_stop, tracks, cell_at)
-    return tracks, cell_at[:, :used].copy()
+    return tracks.reshape(-1, 4), cell_at[:, :used].copy()
 
 
 @subroutine
@@ -52,8 +53,8 @@ def _lay_track(
     cell, heading = start
     for index in range(length):
         place = first + loop + index
-        tracks[cell, PLACE, heading], tracks[cell, LOOP, heading] = place, loop
-        tracks[cell, ROOM, heading] = loop or length - 1 - index
+        room = loop or length - 1 - index
+        tracks[cell, heading] = ((loop > 0) << PLACE_BITS | room) << PLACE_BITS | place
         cell_at[place] = cell_at[place + loop] = NO_REST if grid[cell] & BARRIER else cell
         cell, heading = advance(grid, cols, cell, heading, color, stop)
     return first + length + 2 * loop
@@ -84,12 +85,12 @@ def _lay_all(
 ) -> int:
     most = 0
     for row in range(len(grids)):
-        grid, rules, free = grids[row], (cols, colors[row], barriers_stop[row]), 0
+        grid, rules, free = grids[row], (cols, colors[row], barriers_stop[row]), 1
         for place in range(cell_at.shape[1]):
             cell_at[row, place] = NO_REST
         for cell in range(len(grid)):
             for heading in range(0 if grid[cell] & BARRIER else 4):
-                if tracks[row, cell, PLACE, heading] == _UNLAID:
+                if tracks[row, cell, heading] == _UNLAID:
                     start = _track_start(grid, rules, cell, heading)
                     free = _lay_track(grid, rules, start, free, tracks[row], cell_at[row])
         most = max(most, free)

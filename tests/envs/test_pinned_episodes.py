@@ -10,7 +10,7 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
-from ricochet_env.envs.registration import ENV_IDS
+from ricochet_env.envs.registration import ALL_IDS
 from ricochet_env.observations import OBSERVATIONS
 
 PINNED = Path(__file__).parents[1] / "data" / "pinned_episodes.json"
@@ -20,7 +20,7 @@ def episode(env_id):
     """The first puzzle of seed 0, and for each observation a digest of all that 50 fixed actions bring."""
     pinned = {}
     for observation in OBSERVATIONS:
-        reward = "step" if ENV_IDS[env_id].get("goal_conditioned") else "shaped"
+        reward = "step" if ALL_IDS[env_id].get("goal_conditioned") else "shaped"
         env = gym.make(env_id, observation=observation, reward=reward, labels="step")
         history = [env.reset(seed=0)]
         pinned["puzzle"] = env.unwrapped.puzzle.to_dict()
@@ -33,7 +33,7 @@ def episode(env_id):
     return pinned
 
 
-@pytest.mark.parametrize("env_id", ENV_IDS)
+@pytest.mark.parametrize("env_id", ALL_IDS)
 def test_a_seeded_episode_is_as_pinned(env_id):
     assert episode(env_id) == json.loads(PINNED.read_text())[env_id]
 
@@ -43,5 +43,5 @@ def test_no_id_has_gone():
 
 
 if __name__ == "__main__":
-    lines = (f"{json.dumps(env_id)}: {json.dumps(episode(env_id))}" for env_id in ENV_IDS)
+    lines = (f"{json.dumps(env_id)}: {json.dumps(episode(env_id))}" for env_id in ALL_IDS)
     PINNED.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -133,3 +133,17 @@ def test_the_tracker_gives_what_a_fresh_search_does(cap):
     for episode in zip(*history, strict=True):
         for puzzle, length in episode:
             assert alone.measure(pack([puzzle]))[0] == length
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_tracker_is_exact_when_homes_are_scarce_and_outgrown(monkeypatch, threads):
+    monkeypatch.setattr("ricochet_env.solver.homes._MOST_HOMES", 4)
+    chance, puzzles = random.Random(3), deal_many(40, 3) + deal_many(20, 3, "full")
+    tracker = DistanceTracker(len(puzzles), threads=threads)
+    for step in range(10):
+        expected = solve_batch(pack(puzzles)).length
+        with monkeypatch.context() as short_slices:
+            short_slices.setattr("ricochet_env.solver.searcher._SLICE_STEPS", 60)
+            assert tracker.measure(pack(puzzles)).tolist() == expected.tolist()
+        puzzles = [puzzle.play(chance.choice(puzzle.legal_moves())) for puzzle in puzzles]
+        puzzles[step], puzzles[-step] = puzzles[-step], puzzles[step]

@@ -229,3 +229,14 @@ def test_quitting_leaves_the_terminal_clean(key):
     assert output.rfind(b"\x1b[?25h") > output.rfind(b"\x1b[?25l")  # The cursor is back.
     os.close(ours)
     os.close(theirs)
+
+
+def test_escape_cancels_a_hint_and_those_typed_ahead():
+    corners = {"red": (0, 0), "green": (0, 31), "blue": (31, 0), "yellow": (31, 31), "silver": (0, 1)}
+    keyboard = Keyboard(Solo(Puzzle(Board.build(32, 32), corners, ("red", (15, 16)))))
+
+    async def script():
+        assert "The search was cancelled." in await keyboard.press("h", "H", "escape")
+        assert "Your moves: 1" in await keyboard.press("down")
+
+    keyboard.run(script)
