@@ -209,7 +209,7 @@ def memory_growth() -> Iterator[list[str]]:
 
 
 def option_costs(budget: float) -> Iterator[list[str]]:
-    """All cells take turns, each on fresh puzzles, so that neither load nor one long puzzle decides a cell."""
+    """All cells take turns, so that neither the machine's load nor one long puzzle decides a cell."""
     rows: dict[str, list[Runner | None]] = {}
     for env_id, option in OPTIONS:
         keywords: dict[str, Any] = {"labels": "none"} | option

@@ -18,7 +18,7 @@ PLACE_BITS = 15
 PLACE_MASK = (1 << PLACE_BITS) - 1
 
 NO_REST = -1
-_UNLAID = -1
+_UNLAID = 0
 
 
 def lay_tracks(

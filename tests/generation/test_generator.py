@@ -162,7 +162,9 @@ def test_mutants_are_valid_seeded_and_differ_in_one_part():
             assert [name for name, read in parts.items() if read(mutant) != read(puzzle)] == [part]
             assert mutant == mutate(puzzle, seed, parts=[part]) == Puzzle.from_dict(mutant.to_dict())
             assert generated_split(mutant.board) == "val"
-    for puzzle in (each for each in odd_puzzles(40, 0) if len(each.board.grid) > 6):
+    for puzzle in odd_puzzles(40, 0):
+        if len(puzzle.board.grid) - len(puzzle.robots) - len(puzzle.board.barriers) < 2:
+            continue  # With the goal, there is no free cell to move anything to.
         mutant = mutate(puzzle, np.random.default_rng(0), changes=3)
         assert Puzzle.from_dict(mutant.to_dict()) == mutant != puzzle and not mutant.solved
     with pytest.raises(RicochetError, match=r"^parts"):

@@ -1,4 +1,4 @@
-import importlib.util
+import importlib
 import random
 import statistics
 from pathlib import Path
@@ -126,11 +126,9 @@ def test_the_beam_player_leaves_and_comes_back():
     assert len(play_match([BeamPlayer(clueless)], home, Settings(1, must_turn=False)).shown) == 2
 
 
-def test_the_tournament_counts_wins_from_both_seats():
-    path = Path(__file__).parents[2] / "experiments" / "tournament.py"
-    spec = importlib.util.spec_from_file_location("tournament", path)
-    tournament = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(tournament)
+def test_the_tournament_counts_wins_from_both_seats(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "experiments")
+    tournament = importlib.import_module("tournament")
     wins = tournament.round_robin({"master": STRENGTHS["master"], "mute": Scripted()}, matches=4, seed=0)
     assert wins == {("master", "mute"): [True] * 4, ("mute", "master"): [False] * 4}
     assert "| master | 100% (51%–100%) |  | 100% (51%–100%) |" in tournament.win_table(wins)
