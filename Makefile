@@ -44,7 +44,7 @@ test-language: .venv-language/ready
 
 .venv/ready .venv-language/ready: EXTRAS = agents
 .venv-libraries/ready: EXTRAS = agents,cluster,jax
-.venv-libraries/ready: OTHERS = 'ray[rllib]' torchrl jumanji pytest
+.venv-libraries/ready: OTHERS = 'ray[rllib]' torchrl jumanji dm-tree pytest
 .venv-language/ready: OTHERS = trl reasoning-gym
 .venv-dev/ready: EXTRAS = dev
 .venv/ready .venv-dev/ready .venv-libraries/ready .venv-language/ready: pyproject.toml

@@ -42,8 +42,13 @@ class JumanjiEnv(Environment):
     def step(self, state: KeyedState, action: Array) -> tuple[KeyedState, TimeStep]:
         episode, board, reward, terminated, truncated, info = self.env.step(state.episode, action)
         kind = jnp.where(terminated | truncated, StepType.LAST, StepType.MID)
-        observation, discount = Observation(board, episode.action_mask), 1 - terminated.astype(reward.dtype)
-        return KeyedState(episode, state.key), TimeStep(kind, reward, discount, observation, info)
+        return KeyedState(episode, state.key), TimeStep(
+            step_type=kind,
+            reward=reward,
+            discount=1 - terminated.astype(reward.dtype),
+            observation=Observation(board, episode.action_mask),
+            extras=info,
+        )
 
     @cached_property
     def observation_spec(self) -> specs.Spec:
