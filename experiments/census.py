@@ -149,7 +149,7 @@ def report(done: dict[Faces, list[list[int]]]) -> None:
         ),
         f"These are all the positions of {longest} moves, as DriftingDroids IDs. The solver confirms each, "
         "and the picture shows the first.",
-        "\n".join(f"- `{dumps([puzzle], 'id').strip()}`" for puzzle in hardest),
+        ", ".join(f"`{dumps([puzzle], 'id').strip()}`" for puzzle in hardest),
     )
 
 
