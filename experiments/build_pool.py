@@ -5,13 +5,11 @@ over the lengths as they can be. A released pool never changes: --check compares
 """
 
 import argparse
-import gzip
-import json
 import random
 import threading
 from collections import Counter
-from pathlib import Path
 
+from build_suites import FOLDER, write
 from census import Entry, entries_of, read_census, upright_boards
 from reporting import publish, table
 from tqdm import tqdm
@@ -19,12 +17,10 @@ from tqdm import tqdm
 from ricochet_env import Puzzle, sweep
 from ricochet_env.datasets import load_suite
 from ricochet_env.datasets.threads import run_on_threads
-from ricochet_env.files import write_atomically
 from ricochet_env.rules import Symmetry
-from ricochet_env.rules.puzzle import FORMAT_VERSION
 
 NAME = "long-train-v1"
-FILE = Path(__file__).parents[1] / f"ricochet_env/datasets/suite_files/{NAME}.jsonl.gz"
+FILE = FOLDER / f"{NAME}.jsonl.gz"
 SHORTEST = 13
 PER_LENGTH = 3000
 MOST_ALIKE = 40
@@ -72,12 +68,6 @@ def build(entries: list[Entry]) -> list[Puzzle]:
     return [p.replace(metadata={"id": f"{NAME}/{index}", **p.metadata}) for index, p in enumerate(shuffled)]
 
 
-def write(puzzles: list[Puzzle]) -> None:
-    records = ({"format_version": FORMAT_VERSION} | puzzle.to_dict(metadata=True) for puzzle in puzzles)
-    text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
-    write_atomically(FILE, gzip.compress(text.encode(), mtime=0))
-
-
 def describe(puzzles: list[Puzzle]) -> None:
     def task(puzzle: Puzzle) -> tuple[object, ...]:
         """The board and the target, however they are turned."""
@@ -104,7 +94,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true")
     check, puzzles = parser.parse_args().check, build(choose_entries())
     if not check:
-        write(puzzles)
+        write(NAME, puzzles)
     if [(p, p.metadata["length"]) for p in load_suite(NAME)] != [(p, p.metadata["length"]) for p in puzzles]:
         raise SystemExit(f"{NAME} differs from a fresh build")
     describe(puzzles)

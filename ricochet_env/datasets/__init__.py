@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ricochet_env.datasets.suites import POOLS, SUITES, load_suite
+from ricochet_env.datasets.suites import POOLS, SUITES, VALIDATION_SUITES, load_suite, move_limits
 from ricochet_env.lazy import lazy_exports
 
 if TYPE_CHECKING:
@@ -25,11 +25,13 @@ _LAZY = {
 __all__ = [
     "POOLS",
     "SUITES",
+    "VALIDATION_SUITES",
     "LabelLoader",
     "export_minari",
     "iter_labelled",
     "label",
     "load_suite",
+    "move_limits",
     "read_labels",
     "take_puzzles",
 ]

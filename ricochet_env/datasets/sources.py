@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ricochet_env.datasets.suites import NAMES_IN_SHORT, POOLS, SHIPPED, load_suite
+from ricochet_env.datasets.suites import AS_DEALT, NAMES_IN_SHORT, POOLS, SHIPPED, load_suite
 from ricochet_env.formats import FORMATS, iter_puzzles
 from ricochet_env.formats.droids import is_inline
 from ricochet_env.formats.json_text import strict_json
@@ -126,8 +126,16 @@ def to_json_form(source: Any) -> Any:
 
 
 def is_suite(source: PuzzleSource) -> bool:
-    """Whether it names a shipped set. A file of that name wins; a folder, such as a run `mini`, does not."""
-    return isinstance(source, str) and source.lower() in SHIPPED and not os.path.isfile(source)
+    """Whether it names a shipped set. A file of that name wins; a folder, such as a run `mini`, does not.
+
+    But in release 0.1 a name like `long` could only mean a folder, so one with puzzles still wins there.
+    """
+    if not isinstance(source, str) or source.lower() not in SHIPPED or os.path.isfile(source):
+        return False
+    if source.lower().removesuffix("-v1") in AS_DEALT or not os.path.isdir(source):
+        return True
+    is_run = any(Path(source, name).exists() for name in ("config.json", "checkpoint.json"))
+    return is_run or not (_has_labels(source) or _files_in(source))
 
 
 def is_shipped_pool(source: PuzzleSource) -> bool:
@@ -137,7 +145,11 @@ def is_shipped_pool(source: PuzzleSource) -> bool:
 def is_label_folder(source: PuzzleSource) -> bool:
     if not isinstance(source, str | os.PathLike) or not os.path.isdir(source) or is_suite(source):
         return False
-    return Path(source, "_manifest.json").exists() or any(Path(source).glob("shard-*.parquet"))
+    return _has_labels(source)
+
+
+def _has_labels(folder: str | os.PathLike[str]) -> bool:
+    return Path(folder, "_manifest.json").exists() or any(Path(folder).glob("shard-*.parquet"))
 
 
 def input_files(source: str | os.PathLike[str]) -> list[str | os.PathLike[str]]:

@@ -6,17 +6,28 @@ from importlib import resources
 
 from ricochet_env.rules import Puzzle, checks
 
-_TEST_SETS = ("classic", "silver", "barriers", "full", "mini", "hard")
+AS_DEALT = ("classic", "silver", "barriers", "full", "mini", "hard")
+"""The suites of release 0.1."""
+HARD_SUITES = ("long", "anywhere", "walls", "large", "maze")
+_VALIDATION_SETS = tuple(f"{name}-val" for name in HARD_SUITES)
 _TRAINING_SETS = ("long-train",)
-_NEWEST = {name: f"{name}-v1" for name in (*_TEST_SETS, *_TRAINING_SETS)}
+_NEWEST = {name: f"{name}-v1" for name in (*AS_DEALT, *HARD_SUITES, *_VALIDATION_SETS, *_TRAINING_SETS)}
 
-SUITES = (*_TEST_SETS, *map(_NEWEST.__getitem__, _TEST_SETS))
+
+def _with_versions(*names: str) -> tuple[str, ...]:
+    return (*names, *map(_NEWEST.__getitem__, names))
+
+
+SUITES = _with_versions(*AS_DEALT, *HARD_SUITES)
 """The names of the test suites. One without a version means the newest."""
 
-POOLS = (*_TRAINING_SETS, *map(_NEWEST.__getitem__, _TRAINING_SETS))
+VALIDATION_SUITES = _with_versions(*_VALIDATION_SETS)
+"""Likewise their twins on `val` boards."""
+
+POOLS = _with_versions(*_TRAINING_SETS)
 """Likewise the sets for training, which are on `train` boards."""
 
-SHIPPED = (*SUITES, *POOLS)
+SHIPPED = (*SUITES, *VALIDATION_SUITES, *POOLS)
 NAMES_IN_SHORT = ", ".join(_NEWEST)
 
 
@@ -24,6 +35,14 @@ def suite_version(name: str) -> str:
     """The name with its version, such as `classic-v1`."""
     name = checks.choice("suite", name, SHIPPED)
     return _NEWEST.get(name, name)
+
+
+def move_limits(name: str) -> list[int]:
+    """The moves allowed for each puzzle of a suite or a pool."""
+    kind, puzzles = suite_version(name).partition("-")[0], load_suite(name)
+    if kind == "maze":
+        return [2 * puzzle.metadata["length"] for puzzle in puzzles]
+    return [40 if kind in AS_DEALT else 50] * len(puzzles)
 
 
 def load_suite(name: str) -> list[Puzzle]:

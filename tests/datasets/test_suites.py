@@ -1,11 +1,13 @@
 import hashlib
+import itertools
 import json
 
 import numpy as np
 import pytest
 
-from ricochet_env import RicochetError, solve_many
-from ricochet_env.datasets import SUITES, load_suite
+from ricochet_env import RicochetError, save, solve_many, sweep
+from ricochet_env.datasets import SUITES, VALIDATION_SUITES, load_suite, move_limits, take_puzzles
+from ricochet_env.generation.splits import generated_split
 from ricochet_env.rules import SYMMETRIES, VARIANTS, variant_boards
 
 # Published scores refer to these puzzles and optima. A change needs a new version of the suite.
@@ -17,13 +19,29 @@ DIGESTS = {
     "mini-v1": "b7ec06015578c55b",
     "hard-v1": "004100f6869971f7",
 }
+HARD_DIGESTS = {
+    "long-v1": "483d18e3cbd2bf04",
+    "long-val-v1": "bf8baa5568ca2894",
+    "anywhere-v1": "357d287760c1f281",
+    "anywhere-val-v1": "7c8c4404fd0b8d51",
+    "walls-v1": "08d8c8ef4d353de0",
+    "walls-val-v1": "fdaabc78014f9a02",
+    "large-v1": "081f5fd85df9ae2c",
+    "large-val-v1": "1defe856495e7572",
+    "maze-v1": "361e3b388d1d6e73",
+    "maze-val-v1": "b571a3a00dabeb15",
+}
+
+
+def digest(puzzles):
+    content = json.dumps([(puzzle.to_dict(), puzzle.metadata["length"]) for puzzle in puzzles])
+    return hashlib.sha256(content.encode()).hexdigest()[:16]
 
 
 @pytest.mark.parametrize("name", DIGESTS)
 def test_a_suite_is_fixed_on_test_boards_and_has_true_optima(name):
     puzzles, hard = load_suite(name), name.startswith("hard")
-    content = json.dumps([(puzzle.to_dict(), puzzle.metadata["length"]) for puzzle in puzzles])
-    assert hashlib.sha256(content.encode()).hexdigest()[:16] == DIGESTS[name]
+    assert digest(puzzles) == DIGESTS[name]
     assert len(set(puzzles)) == (200 if hard else 1000)
     variant = "classic" if hard else name.partition("-")[0]
     assert {puzzle.board for puzzle in puzzles} <= set(variant_boards(variant, "test"))
@@ -34,8 +52,52 @@ def test_a_suite_is_fixed_on_test_boards_and_has_true_optima(name):
     assert [s.length for s in solve_many(sample)] == [puzzle.metadata["length"] for puzzle in sample]
 
 
+@pytest.mark.parametrize("name", HARD_DIGESTS)
+def test_a_hard_suite_is_fixed_and_spread_over_the_boards_of_its_split(name):
+    puzzles, kind, split = load_suite(name), name.partition("-")[0], "val" if "-val" in name else "test"
+    assert digest(puzzles) == HARD_DIGESTS[name] and len(puzzles) >= 300
+    boards = {puzzle.board for puzzle in puzzles}
+    assert len({min(wall_images(board)) for board in boards}) >= 30
+    if kind in ("long", "anywhere"):
+        assert boards <= set(variant_boards("classic", split))
+    else:
+        assert set(map(generated_split, boards)) == {split}
+    shortest, longest = {"long": (17, 25), "maze": (25, 80)}.get(kind, (1, 49))
+    for puzzle, limit in zip(puzzles, move_limits(name), strict=True):
+        length = puzzle.metadata["length"]
+        assert shortest <= length <= longest and limit == (2 * length if kind == "maze" else 50)
+        assert (
+            len(puzzle.metadata["solution"]) == length and puzzle.play_all(puzzle.metadata["solution"]).solved
+        )
+    for first, second in itertools.combinations(puzzles, 2):
+        if first.goal.cell == second.goal.cell and first.board == second.board:
+            assert len(set(first.robots.values()) & set(second.robots.values())) <= 1
+
+
+def test_the_hard_suites_have_true_optima():
+    """Those that were swept are solved here, and one that was solved is swept."""
+    for name in ("long", "maze"):
+        easiest = sorted(load_suite(name), key=lambda puzzle: puzzle.metadata["length"])[:3]
+        assert [each.length for each in solve_many(easiest)] == [p.metadata["length"] for p in easiest]
+    puzzle = next(puzzle for puzzle in load_suite("anywhere") if puzzle.metadata["length"] == 12)
+    assert sweep(puzzle).length(puzzle) == 12
+
+
+def test_a_folder_of_puzzles_that_has_a_new_suites_name_is_still_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mine = load_suite("mini")[:2]
+    for name in ("maze", "walls", "hard"):
+        (tmp_path / name).mkdir()
+        save(mine, f"{name}/mine.jsonl")
+    (tmp_path / "walls/config.json").write_text("{}")  # So this is a run.
+    assert take_puzzles("maze") == mine
+    assert [take_puzzles(name) for name in ("walls", "hard")] == [load_suite("walls"), load_suite("hard")]
+
+
 def test_names():
-    assert set(SUITES) == {*DIGESTS, *VARIANTS, "hard"}
+    assert {*SUITES, *VALIDATION_SUITES} == {
+        spelling for name in (*DIGESTS, *HARD_DIGESTS) for spelling in (name, name.removesuffix("-v1"))
+    }
     assert load_suite("Hard") == load_suite("hard-v1")
     with pytest.raises(RicochetError, match="suite: expected one of classic"):
         load_suite("classic-v2")

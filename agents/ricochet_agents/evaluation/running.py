@@ -29,7 +29,7 @@ from ricochet_env.datasets.sources import (
     resolve,
     take_pool,
 )
-from ricochet_env.datasets.suites import suite_version
+from ricochet_env.datasets.suites import load_suite, move_limits, suite_version
 from ricochet_env.generation import PuzzleGenerator, Source
 from ricochet_env.generation.adapters import SweepSource
 from ricochet_env.generation.ranges import NOT_FOUND, LengthRange
@@ -72,7 +72,7 @@ def evaluate(
         beam: The search width for `heuristic`, networks and checkpoints.
         avoid_repeats: Whether agents that give logits avoid going back to a state of the episode.
             By default all do but SB3 models.
-        max_moves: The moves allowed per puzzle (default: 40).
+        max_moves: The moves allowed per puzzle (default: a suite's own limit, and otherwise 40).
         variant: What to deal (default: classic).
         split: Whose boards to deal on (default: test), or to generate on (default: the generator's).
         count: How many puzzles to deal or generate (default: 1,000), or to take from the start of a list.
@@ -85,7 +85,7 @@ def evaluate(
             episodes have a regret.
         progress: Whether to show progress bars.
     """
-    max_moves = MAX_MOVES if max_moves is None else checks.integer("max_moves", max_moves, 1, MOST_MOVES)
+    max_moves = None if max_moves is None else checks.integer("max_moves", max_moves, 1, MOST_MOVES)
     count = None if count is None else checks.integer("count", count, 1, MAX_PUZZLES)
     seed = None if seed is None else checks.integer("seed", seed, 0)
     regret_effort = checks.integer("regret_effort", regret_effort, 0)
@@ -107,9 +107,11 @@ def evaluate(
     players, groups = _load_players(agents, load, timeout)
     chosen = pool.puzzles
     optima = _optima(pool, is_suite(puzzles) or is_label_folder(puzzles), timeout, progress)
-    episodes = {name: _play(name, agent, chosen, max_moves, progress) for name, agent in players.items()}
+    limits = _limits(puzzles, chosen, max_moves)
+    description += " (each with twice its optimum allowed)" * (min(limits) < max(limits))
+    episodes = {name: _play(name, agent, chosen, limits, progress) for name, agent in players.items()}
     options = {name: _options(agent) for name, agent in players.items()}
-    return Evaluation(description, max_moves, chosen, optima, episodes, options, groups, regret_effort)
+    return Evaluation(description, max(limits), chosen, optima, episodes, options, groups, regret_effort)
 
 
 def _deal(
@@ -151,6 +153,13 @@ def _take(
 
 def _without_lengths(puzzles: list[Puzzle]) -> Pool:
     return Pool(puzzles, np.full(len(puzzles), NOT_FOUND))
+
+
+def _limits(source: Any, chosen: list[Puzzle], max_moves: int | None) -> list[int]:
+    if max_moves or not is_suite(source):
+        return [max_moves or MAX_MOVES] * len(chosen)
+    by_puzzle = dict(zip(load_suite(source), move_limits(source), strict=True))
+    return [by_puzzle[puzzle] for puzzle in chosen]
 
 
 def _optima(pool: Pool, labelled: bool, timeout: float | None, progress: bool) -> list[Optimum]:
@@ -221,13 +230,16 @@ def _find_optimum(puzzle: Puzzle, timeout: float | None) -> Optimum:
     return Optimum(solution.status, solution.length, list(solution.moves))
 
 
-def _play(name: str, agent: Agent, puzzles: list[Puzzle], max_moves: int, progress: bool) -> list[Episode]:
+def _play(name: str, agent: Agent, puzzles: list[Puzzle], limits: list[int], progress: bool) -> list[Episode]:
     episodes: list[Episode] = []
     errors = 0
     with tqdm(
         total=len(puzzles), desc=repr(name)[1:-1], unit=" puzzles", leave=False, disable=not progress
     ) as bar:
-        for index, episode in enumerate(play_episodes(agent, puzzles, max_moves)):
+        # Every puzzle is played to the greatest limit, as its own would give its optimum away.
+        for index, episode in enumerate(play_episodes(agent, puzzles, max(limits))):
+            if len(episode.moves) >= limits[index] + episode.solved:
+                episode = Episode(False, episode.moves[: limits[index]], episode.seconds)
             episodes.append(episode)
             errors += episode.error is not None
             if episode.error and errors <= _LOGGED_ERRORS:
