@@ -31,6 +31,7 @@ nav:
       - networks.md
       - evaluation.md
       - language.md
+      - tracks.md
       - leaderboard.md
       - model-card.md
       - shaping.md

@@ -7,7 +7,14 @@ from ricochet_agents.moved import MovedModules
 from ricochet_env.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from ricochet_agents.evaluation import Evaluation, evaluate, load_episodes, load_summary
+    from ricochet_agents.evaluation import (
+        Evaluation,
+        evaluate,
+        load_episodes,
+        load_summary,
+        run_track,
+        verify_result,
+    )
     from ricochet_agents.players.agent import Agent
     from ricochet_agents.players.language import LanguageAgent
     from ricochet_agents.players.loading import load_agent
@@ -23,6 +30,8 @@ _LAZY = {
     "load_agent": "players.loading",
     "load_episodes": "evaluation",
     "load_summary": "evaluation",
+    "run_track": "evaluation",
+    "verify_result": "evaluation",
 }
 
 __all__ = [
@@ -34,6 +43,8 @@ __all__ = [
     "load_agent",
     "load_episodes",
     "load_summary",
+    "run_track",
+    "verify_result",
 ]
 
 __getattr__, __dir__ = lazy_exports(globals(), _LAZY)

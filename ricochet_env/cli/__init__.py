@@ -26,6 +26,8 @@ COMMANDS = {
     "label": "write a data set of puzzles with their optimal moves",
     "train": "train an agent",
     "evaluate": "score agents against the optimum",
+    "benchmark": "play an agent through a track, and write its result",
+    "verify": "check a track's result by replay",
 }
 
 # These close all that they open and run no code of the user's, so nothing waits for a finalizer.

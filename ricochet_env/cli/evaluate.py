@@ -5,7 +5,8 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from ricochet_env.cli.guard import Guard
 from ricochet_env.cli.inputs import SOURCES, named_source
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "agents",
         nargs="*",
         metavar="AGENT",
-        help="random, heuristic, optimal, pretrained, a checkpoint's path, or module:name or file.py:name",
+        help="random, heuristic, optimal, pretrained[-v1], a checkpoint's path, module:name or file.py:name",
     )
     add(
         "--group",
@@ -33,11 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar=("NAME", "AGENT"),
         help="agents that are the seeds of one method; runs that differ only in their seed need no flag",
-    )
-    add(
-        "--network",
-        metavar="FILE.py:FACTORY",
-        help="for checkpoints of your own network; or recurrent:steps=N",
     )
     add(
         "--puzzles",
@@ -54,11 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="play only the first N; when dealing or generating, how many (1000)",
     )
-    add("--beam", type=int, metavar="W", help="search width for heuristic, networks and checkpoints")
-    rule = parser.add_mutually_exclusive_group().add_argument
-    rule("--allow-repeats", action="store_true", help="turn off the rule against repeating a state")
-    rule("--avoid-repeats", action="store_true", help="give that rule to SB3 models too")
-    add("--max-moves", type=int, metavar="N", help="moves allowed per puzzle (default: 40)")
+    add_agent_options(parser)
+    add("--max-moves", type=int, metavar="N", help="moves allowed per puzzle (default: the suite's, or 40)")
     add(
         "--regret-effort",
         type=int,
@@ -81,6 +74,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--report", metavar="FILE.html", help="write a page with plots and the worst failures")
 
 
+def add_agent_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--network",
+        metavar="FILE.py:FACTORY",
+        help="for checkpoints of your own network; or recurrent:steps=N",
+    )
+    add("--beam", type=int, metavar="W", help="search width for heuristic, networks and checkpoints")
+    rule = parser.add_mutually_exclusive_group().add_argument
+    rule("--allow-repeats", action="store_true", help="turn off the rule against repeating a state")
+    rule("--avoid-repeats", action="store_true", help="give that rule to SB3 models too")
+
+
+def agent_options(args: argparse.Namespace) -> dict[str, Any]:
+    avoid_repeats = args.avoid_repeats or (False if args.allow_repeats else None)
+    return {"network": args.network, "beam": args.beam, "avoid_repeats": avoid_repeats}
+
+
+def claim_results(outputs: Mapping[str, str], inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Refuse a bad path now, and not after a long run."""
+    guard = Guard(inputs)
+    for flag, path in outputs.items():
+        guard.claim(path, flag)
+        if os.path.isfile(path) and os.path.realpath(path).lower().endswith(_PRECIOUS):
+            raise RicochetError(
+                f"{flag}: {path} would overwrite code, a model or a data set: choose another name"
+            )
+
+
 def run(args: argparse.Namespace) -> None:
     from ricochet_agents import evaluate
     from ricochet_agents.allocator import keep_freed_memory
@@ -94,20 +116,13 @@ def run(args: argparse.Namespace) -> None:
         for flag, path in (("--episodes", args.episodes), ("--report", args.report))
         if path is not None
     }
-    guard = Guard(_named_inputs(args))
-    for flag, path in outputs.items():  # A bad path is refused now, not after a long run.
-        guard.claim(path, flag)
-        if os.path.isfile(path) and os.path.realpath(path).lower().endswith(_PRECIOUS):
-            raise RicochetError(
-                f"{flag}: {path} would overwrite code, a model or a data set: choose another name"
-            )
+    claim_results(outputs, _named_inputs(args))
     # What an agent prints must not mix with the results.
     with stop_before_reading(outputs), contextlib.redirect_stdout(sys.stderr):
         result = evaluate(
             [*args.agents, *({name: seeds} for name, *seeds in args.group)],
             named_source(args.puzzles[0]) if len(args.puzzles) == 1 else args.puzzles or None,
-            beam=args.beam,
-            avoid_repeats=args.avoid_repeats or (False if args.allow_repeats else None),
+            **agent_options(args),
             max_moves=args.max_moves,
             variant=args.variant,
             split=args.split,
@@ -115,7 +130,6 @@ def run(args: argparse.Namespace) -> None:
             seed=args.seed,
             min_length=args.min_length,
             max_length=args.max_length,
-            network=args.network,
             timeout=args.timeout,
             regret_effort=EFFORT if args.regret_effort is None else args.regret_effort,
             progress=True,
@@ -130,15 +144,21 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _named_inputs(args: argparse.Namespace) -> Iterator[str | os.PathLike[str]]:
-    """The files that the arguments name, and all that belongs to a run among them."""
-    from ricochet_agents.checkpoints import checkpoint_folder
-
     for source in args.puzzles:
         # A label folder may hold an earlier report.
         yield from (
             path for path in input_files(source) if not os.fspath(path).endswith(".html") or path == source
         )
-    for name in [*args.agents, *(seed for _, *seeds in args.group for seed in seeds), args.network or ""]:
+    yield from agent_files(
+        [*args.agents, *(seed for _, *seeds in args.group for seed in seeds), args.network or ""]
+    )
+
+
+def agent_files(names: Iterable[str]) -> Iterator[str | os.PathLike[str]]:
+    """The files that agents' names stand for, and all that belongs to a run among them."""
+    from ricochet_agents.checkpoints import checkpoint_folder
+
+    for name in names:
         yield from (name, name.rpartition(":")[0])
         folder = checkpoint_folder(name)
         if (folder / "checkpoint.json").is_file():

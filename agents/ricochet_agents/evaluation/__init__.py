@@ -2,5 +2,16 @@
 
 from ricochet_agents.evaluation.results import Evaluation, load_episodes, load_summary
 from ricochet_agents.evaluation.running import DEALT_COUNT, MAX_PUZZLES, evaluate
+from ricochet_agents.evaluation.tracks import run_track
+from ricochet_agents.evaluation.verifying import verify_result
 
-__all__ = ["DEALT_COUNT", "MAX_PUZZLES", "Evaluation", "evaluate", "load_episodes", "load_summary"]
+__all__ = [
+    "DEALT_COUNT",
+    "MAX_PUZZLES",
+    "Evaluation",
+    "evaluate",
+    "load_episodes",
+    "load_summary",
+    "run_track",
+    "verify_result",
+]

@@ -19,7 +19,7 @@ def to_text(summary: dict[str, Any], breakdowns: bool) -> str:
     if breakdowns:
         tables += [breakdown_table(summary, "length"), breakdown_table(summary, "robots")]
     introduction = "\n".join(describe(summary))
-    return "\n\n".join([introduction, *(_align(table) for table in tables if table.rows)])
+    return "\n\n".join([introduction, *(align(table) for table in tables if table.rows)])
 
 
 def to_html(summary: dict[str, Any]) -> str:
@@ -142,7 +142,7 @@ def _cells(entry: dict[str, Any], sign: str = "") -> list[str]:
     ]
 
 
-def _align(table: Table) -> str:
+def align(table: Table) -> str:
     rows = [table.header, *table.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]

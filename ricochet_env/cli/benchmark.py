@@ -1,0 +1,38 @@
+"""`ricochet benchmark`."""
+
+import argparse
+import contextlib
+import json
+import sys
+
+from ricochet_env.cli.evaluate import add_agent_options, agent_files, agent_options, claim_results
+from ricochet_env.cli.reads import stop_before_reading
+from ricochet_env.cli.terminal import printable
+from ricochet_env.files import write_atomically
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("track", type=str.lower, metavar="TRACK", help="imitation, rewards, short-to-long or open")
+    add("agent", metavar="AGENT", help="as for evaluate; in a path, {suite} stands for each suite's name")
+    add("--out", required=True, metavar="FILE.json", help="the result, which `ricochet verify` replays")
+    add("--suites", nargs="+", metavar="SUITE", help="play only these of the track's suites")
+    add("--name", help="the agent's name in the result")
+    add("--about", default="", metavar="TEXT", help="its inputs, data, compute, and any search of its own")
+    add_agent_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ricochet_agents.allocator import keep_freed_memory
+    from ricochet_agents.evaluation.tracks import TRACKS, for_suite, run_track
+    from ricochet_agents.evaluation.verifying import result_to_text
+
+    keep_freed_memory()
+    agents = {for_suite(args.agent, suite) for track in TRACKS.values() for suite in track.suites}
+    outputs = {"--out": args.out}
+    claim_results(outputs, agent_files([*agents, args.network or ""]))
+    with stop_before_reading(outputs), contextlib.redirect_stdout(sys.stderr):
+        described = {"suites": args.suites, "name": args.name, "about": args.about}
+        result = run_track(args.track, args.agent, **described, **agent_options(args), progress=True)
+    write_atomically(args.out, json.dumps(result, indent=1, allow_nan=False) + "\n")
+    print(printable(result_to_text(result)))

@@ -1,0 +1,143 @@
+import codecs
+import copy
+import json
+from pathlib import Path
+
+import pytest
+
+from ricochet_agents import evaluate, load_agent, run_track, verify_result
+from ricochet_agents.checkpoints import save_checkpoint
+from ricochet_agents.network import ResNet
+from ricochet_env import RicochetError
+from ricochet_env.cli import main
+from ricochet_env.datasets import load_suite
+
+SAMPLE = Path(__file__).parents[1] / "data/result-v1.json"
+RESULT = json.loads(SAMPLE.read_text())
+
+
+def test_a_result_earns_by_replay_what_evaluate_gives(tmp_path, capsys):
+    out = tmp_path / "result.json"
+    assert not main(["benchmark", "Rewards", "heuristic", "--out", str(out), "--about", "no training"])
+    printed = capsys.readouterr().out
+    verified = verify_result(out)
+    for suite, longest in (("mini-v1", None), ("classic-v1", 5)):
+        expected = evaluate("heuristic", suite, max_length=longest, regret_effort=0)["heuristic"]
+        assert verified[suite] == {key: expected[key] for key in verified[suite]}
+    out.write_bytes(codecs.BOM_UTF8 + out.read_bytes().replace(b"\n", b"\r\n"))
+    assert not main(["verify", str(out)])
+    assert capsys.readouterr().out == printed and "About: no training" in printed
+
+
+def test_a_version_1_result_verifies_and_names_what_it_left_out(capsys):
+    assert verify_result(SAMPLE)["hard-v1"]["optimal"]["value"] == 0.22
+    assert not main(["verify", str(SAMPLE)])
+    assert "Not played: long-v1" in capsys.readouterr().out
+
+
+def with_first_plan(change):
+    def edit(played):
+        index = next(index for index, plan in enumerate(played["plans"]) if plan)
+        played["plans"][index] = change(played["plans"][index])
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda played: played.update(optimal=0.23), "optimal is given as 0.23, but the plans earn 0.22"),
+        (lambda played: played.update(solved=None), "solved is given as None"),
+        (lambda played: played.update(beam=4), "allows no search"),
+        (lambda played: played["plans"].pop(), "expected 200 plans, got 199"),
+        (with_first_plan(lambda plan: None), "solved is given as"),
+        (with_first_plan(lambda plan: plan.rpartition(" ")[0]), r"hard-v1/\d+: its plan does not solve it"),
+        (
+            with_first_plan(lambda plan: f"{plan.split()[0]} {plan}"),
+            r"hard-v1/\d+: .*(cannot|illegal|blocked)",
+        ),
+        (with_first_plan(lambda plan: f"{plan} " * 4), "40 are allowed"),
+        (with_first_plan(lambda plan: 7), "expected moves"),
+    ],
+)
+def test_a_false_result_is_refused(edit, message):
+    result = copy.deepcopy(RESULT)
+    edit(result["suites"]["hard-v1"])
+    with pytest.raises(RicochetError, match=message):
+        verify_result(result)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"track": "imitation"}, "suite: expected"), ({"suites": {}}, "none"), ({"format_version": 2}, "newer")],
+)
+def test_a_result_that_is_not_of_its_track_is_refused(changes, message):
+    with pytest.raises(RicochetError, match=message):
+        verify_result(RESULT | changes)
+
+
+def make_run(folder, method, **settings):
+    save_checkpoint(folder, ResNet(2, 1))
+    config = {"format": "ricochet-run", "format_version": 1, "method": method, "settings": settings}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("track", "method", "settings", "message"),
+    [
+        ("imitation", "ppo", {}, "trained by ppo"),
+        ("imitation", "imitation", {"steps": 200_001}, "budget of 200,000"),
+        ("imitation", "imitation", {"init": "pretrained"}, "other weights"),
+        ("rewards", "ppo", {"reward": "shaped"}, "comes from the solver"),
+        ("short-to-long", "imitation", {"max_length": 0}, "at most 8"),
+        ("short-to-long", "imitation", {"max_length": 9}, "at most 8"),
+    ],
+)
+def test_a_run_that_breaks_the_rules_cannot_enter(tmp_path, track, method, settings, message):
+    with pytest.raises(RicochetError, match=message):
+        run_track(track, make_run(tmp_path, method, **settings))
+
+
+def test_only_the_open_track_allows_a_beam():
+    for agent, beam in (("heuristic", 2), (load_agent("heuristic", 2), None)):
+        with pytest.raises(RicochetError, match="allows no search"):
+            run_track("imitation", agent, suites=["mini"], beam=beam)
+
+
+def test_each_suite_can_have_its_own_run_which_is_never_overwritten(tmp_path, capsys):
+    config = make_run(tmp_path / "mini", "imitation", steps=5) / "config.json"
+    command = ["benchmark", "imitation", str(tmp_path / "{suite}"), "--suites", "mini", "--out"]
+    assert main([*command, str(config)]) == 2 and "would overwrite" in capsys.readouterr().err
+    assert not main([*command, str(tmp_path / "result.json")])
+    played = json.loads((tmp_path / "result.json").read_text())["suites"]["mini-v1"]
+    assert played["training"] == {"method": "imitation", "settings": {"steps": 5}}
+
+
+@pytest.mark.parametrize(("beyond", "solved"), [(0, True), (1, False)])
+def test_a_maze_allows_twice_its_optimum(beyond, solved):
+    puzzles = load_suite("maze")[:12]
+    plans = {puzzle: list(puzzle.metadata["solution"]) for puzzle in puzzles}
+    shortest = min(puzzles, key=lambda puzzle: puzzle.metadata["length"])
+    plans[shortest] = detour(shortest, 2 * shortest.metadata["length"] + beyond)
+    games = evaluate({"mine": lambda puzzle: plans[puzzle]}, "maze", count=12, regret_effort=0)
+    assert [e.solved for e in games.episodes["mine"]] == [solved or p != shortest for p in puzzles]
+    assert evaluate({"mine": plans.get}, "maze", count=12, max_moves=999)["mine"]["solved"]["value"] == 1
+
+
+def detour(puzzle, length):
+    """A solution of a given length, which finds a way back to a position of the stored one."""
+    plan = puzzle.metadata["solution"]
+    for played in range(len(plan)):
+        here = puzzle.play_all(plan[:played])
+        lines = {here: []}
+        for _ in range(length - len(plan)):
+            lines = {
+                state.play(move): [*line, move]
+                for state, line in lines.items()
+                for move in state.legal_moves()
+                if move.robot != puzzle.goal.robot and move.robot == plan[played].partition(":")[0]
+            }
+        if here in lines:
+            return [*plan[:played], *lines[here], *plan[played:]]
+    raise AssertionError("no detour")
