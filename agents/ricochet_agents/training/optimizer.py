@@ -41,34 +41,46 @@ class MuonWithAdam(torch.optim.Optimizer):
         with torch.enable_grad():
             loss = closure and closure()
         muon_group, adam_group = self.param_groups
+        # Matrices of one shape go together, as small ones cost little but the calls.
+        alike: dict[Any, list[Any]] = {}
+        for matrix in muon_group["params"]:
+            if matrix.grad is not None:
+                alike.setdefault((matrix.shape, matrix.dtype, matrix.device), []).append(matrix)
         with torch.no_grad():
-            for matrix in muon_group["params"]:
-                if matrix.grad is not None:
-                    self._muon_step(matrix, matrix.grad, muon_group["lr"])
+            for matrices in alike.values():
+                self._muon_step(matrices, muon_group["lr"])
         self._adam.param_groups, self._adam.state = [adam_group], self.state
         self._adam.step()
         return loss
 
-    def _muon_step(self, matrix: Tensor, gradient: Tensor, rate: float) -> None:
+    def _muon_step(self, matrices: list[Tensor], rate: float) -> None:
+        directions = _orthogonalise(torch.stack(list(map(self._look_ahead, matrices))).flatten(2))
+        like_adam = 0.2 * math.sqrt(max(directions.shape[1:]))  # So that one rate suits both optimisers.
+        for matrix, direction in zip(matrices, directions, strict=True):
+            matrix.mul_(1 - rate * _WEIGHT_DECAY).add_(
+                direction.reshape(matrix.shape), alpha=-rate * like_adam
+            )
+
+    def _look_ahead(self, matrix: Any) -> Tensor:
+        """Nesterov's momentum."""
         state = self.state[matrix]
         if not state:
-            state["momentum_buffer"] = torch.zeros_like(gradient)
-        momentum = state["momentum_buffer"].lerp_(gradient, 1 - _MOMENTUM)
-        direction = _orthogonalise(gradient.lerp(momentum, _MOMENTUM).flatten(1))  # Nesterov's look ahead.
-        like_adam = 0.2 * math.sqrt(max(direction.shape))  # So that one rate suits both optimisers.
-        matrix.mul_(1 - rate * _WEIGHT_DECAY).add_(direction.reshape(matrix.shape), alpha=-rate * like_adam)
+            state["momentum_buffer"] = torch.zeros_like(matrix.grad)
+        return matrix.grad.lerp(state["momentum_buffer"].lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
 
 
 OPTIMIZERS: dict[str, Any] = {"muon": MuonWithAdam, "adam": torch.optim.Adam}
 
 
-def _orthogonalise(matrix: Tensor) -> Tensor:
-    """Newton-Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalise(matrix.T).T
-    matrix = matrix.to(fast_dtype(matrix.device))
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
+def _orthogonalise(matrices: Tensor) -> Tensor:
+    """Newton-Schulz iteration, on (matrices, rows, cols)."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalise(matrices.mT).mT
+    matrices = matrices.to(fast_dtype(matrices.device))
+    matrices = (matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)).contiguous()
     for _ in range(_ROUNDS):
-        gram = matrix @ matrix.T
-        matrix = matrix.addmm(gram.addmm(gram, gram, beta=_CUBIC, alpha=_QUINTIC), matrix, beta=_LINEAR)
-    return matrix
+        gram = matrices @ matrices.mT
+        matrices = matrices.baddbmm(
+            gram.baddbmm(gram, gram, beta=_CUBIC, alpha=_QUINTIC), matrices, beta=_LINEAR
+        )
+    return matrices
