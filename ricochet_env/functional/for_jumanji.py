@@ -41,7 +41,7 @@ class JumanjiEnv(Environment):
 
     def step(self, state: KeyedState, action: Array) -> tuple[KeyedState, TimeStep]:
         episode, board, reward, terminated, truncated, info = self.env.step(state.episode, action)
-        kind = jnp.where(terminated | truncated, StepType.LAST, StepType.MID)
+        kind: Array = jnp.where(terminated | truncated, StepType.LAST, StepType.MID)
         return KeyedState(episode, state.key), TimeStep(
             step_type=kind,
             reward=reward,
