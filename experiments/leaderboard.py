@@ -1,9 +1,6 @@
-"""Scores the built-in agents on the test suites.
+"""Verify every result in results/tracks, and write the tables of the leaderboard and the model card.
 
-    python experiments/leaderboard.py [SUITE...]
-
-It replaces those suites' scores (by default, all) in results/leaderboard.json, and writes
-the tables of the leaderboard and of the model card from that file.
+With --play, first play those of our own entries in the open track whose file is missing, or the named ones.
 """
 
 import argparse
@@ -12,114 +9,98 @@ from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock
 from machine import cpu_name
 from reporting import RESULTS, publish, table
 
-from ricochet_agents import ScorerAgent, evaluate, load_agent
+from ricochet_agents import run_track, verify_result
 from ricochet_agents.allocator import keep_freed_memory
-from ricochet_agents.evaluation.tables import format_estimate
-from ricochet_agents.network.geometry import ACTION, make_views
+from ricochet_agents.evaluation.intervals import mean, share
+from ricochet_agents.evaluation.tables import agent_label, format_estimate
+from ricochet_agents.evaluation.tracks import TRACKS
+from ricochet_agents.evaluation.verifying import load_result
+from ricochet_env.datasets import load_suite
 from ricochet_env.files import write_atomically
-from ricochet_env.rules import Batch
 
-SUITES = ("classic", "silver", "barriers", "full", "hard")
-SCORES = RESULTS / "leaderboard.json"
-BEAM = 64
+FOLDER = RESULTS / "tracks"
 HEADER = ("Solved, %", "Optimal, %", "Extra moves", "ms a puzzle")
+ENTRIES: dict[str, dict[str, Any]] = {
+    "pretrained": {"agent": "pretrained"},
+    "pretrained-v1": {"agent": "pretrained-v1"},
+    "heuristic": {"agent": "heuristic"},
+    "random": {"agent": "random", "suites": ["classic"]},
+    "pretrained-may-repeat": {"agent": "pretrained", "avoid_repeats": False, "suites": ["long", "maze"]},
+    "pretrained-beam-64": {"agent": "pretrained", "beam": 64, "suites": ["long"]},
+    "pretrained-v1-beam-64": {"agent": "pretrained-v1", "beam": 64, "suites": ["long"]},
+}
+LENGTHS = ((1, 4), (5, 8), (9, 12), (13, 16), (17, 18), (19, 20), (21, 25))
 
 
-def follow_own_distance(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """Two of the network's inputs alone: the finisher's way to the goal while the others stand still."""
-    views = make_views(batch)
-    finisher = views.actions.view(ACTION)[:, 0, :, 0]
-    distance_after, gets_nearer = finisher["after_robots"], finisher["nearer_robots"]
-    scores = np.random.default_rng(batch.states["cells"].view(np.uint16).ravel()).random(
-        (len(batch.states), 20)
-    )
-    scores[views.puzzle[:, None], 4 * views.colors[:, :1] + np.arange(4)] += gets_nearer * (
-        100 - 10 * distance_after
-    )
-    return scores, np.zeros(len(scores))
+def cells(seeds: list[dict[str, Any]], seconds: float | None) -> list[str]:
+    """The intervals are across the seeds if there are several, and otherwise across the puzzles."""
+    found = []
+    for score, scale, digits in (("solved", 100, 1), ("optimal", 100, 1), ("extra_moves", 1, 2)):
+        values = np.array([seed[score]["value"] for seed in seeds], float)
+        across = mean(values[~np.isnan(values)], 0, np.inf if scale == 1 else 1)
+        found.append(format_estimate(across if len(seeds) > 1 else seeds[0][score], scale, digits))
+    return [*found, "-" if seconds is None else f"{1000 * seconds:.1f}"]
 
 
-def agents(suite: str) -> dict[str, Any]:
-    chosen = {
-        f"pretrained, beam {BEAM}": load_agent("pretrained", BEAM),
-        f"heuristic, beam {BEAM}": load_agent("heuristic", BEAM),
-        "pretrained": load_agent("pretrained"),
-        "heuristic": load_agent("heuristic"),
-        "random": load_agent("random"),
-    }
-    if suite == "classic":
-        chosen["pretrained, repeats allowed"] = load_agent("pretrained", avoid_repeats=False)
-        chosen["finisher's own distance"] = ScorerAgent(follow_own_distance)
-    return chosen
+def track_section(track: str, results: list[dict[str, Any]]) -> list[str]:
+    rows, verified = [], list(map(verify_result, results))
+    for suite in TRACKS[track].suites:
+        seeds: dict[str, list[dict[str, Any]]] = {}
+        for result, scores in zip(results, verified, strict=True):
+            if played := result["suites"].get(suite):
+                label = agent_label({"beam": None, "avoid_repeats": None, **played, "agent": result["agent"]})
+                seeds.setdefault(label, []).append(played | scores[suite])
+        for label, group in sorted(
+            seeds.items(), key=lambda item: -sum(s["optimal"]["value"] for s in item[1]) / len(item[1])
+        ):
+            name = label + f", {len(group)} seeds" * (len(group) > 1)
+            rows.append([suite.removesuffix("-v1"), name, *cells(group, group[0].get("seconds"))])
+    notes = sorted({f"- {result['agent']}: {result['about']}" for result in results if result.get("about")})
+    return [f"## {track.capitalize()}", table(["Suite", "Agent", *HEADER], rows), "\n".join(notes)]
 
 
-def marked(agent: dict[str, Any]) -> str:
-    """Its name, and whether it has the rule against repeats. A beam needs no such rule."""
-    return str(agent["agent"]) + " (no repeats)" * bool(agent["avoid_repeats"] and not agent["beam"])
-
-
-def cells(entry: dict[str, Any]) -> list[str]:
-    shares = [format_estimate(entry[name], 100, 1) for name in ("solved", "optimal")]
-    return [*shares, format_estimate(entry["extra_moves"], 1, 2), f"{1000 * entry['seconds']['value']:.1f}"]
-
-
-def write_tables(scores: dict[str, Any]) -> None:
-    suites = [suite for suite in SUITES if suite in scores]
-    rows = [[suite, marked(agent), *cells(agent)] for suite in suites for agent in scores[suite]["agents"]]
-    leads = [
-        [
-            suite,
-            pair["first"] + " (no repeats)" * ("beam" not in pair["first"]),
-            *(format_estimate(pair[name], 100, 1, "+") for name in ("solved", "optimal")),
-        ]
-        for suite in suites
-        for pair in scores[suite]["differences"]
-        if pair["second"] == pair["first"].replace("pretrained", "heuristic")
-    ]
-    machines: dict[str, list[str]] = {}
-    for suite in suites:
-        machines.setdefault(scores[suite]["machine"], []).append(suite)
-    where = "; ".join(f"{machine} for {', '.join(names)}" for machine, names in machines.items())
-    publish(
-        "leaderboard",
-        table(["Suite", "Agent", *HEADER], rows),
-        "The paired lead over `heuristic` at the same beam width, in points:",
-        table(["Suite", "Agent", "Solved", "Optimal"], leads),
-        f"With 95% intervals. Times are on one thread: {where}. From `python experiments/leaderboard.py`.",
-    )
-    if "classic" in scores:
-        greedy = next(agent for agent in scores["classic"]["agents"] if agent["agent"] == "pretrained")
-        breakdowns = [
-            table(
-                [title, "Puzzles", *HEADER[:3]],
-                [
-                    [str(group[key]), str(group["puzzles"]), *cells(group)[:3]]
-                    for group in greedy[f"by_{key}"]
-                ],
-            )
-            for key, title in (("length", "Optimal length"), ("robots", "Robots moved"))
-        ]
-        publish("pretrained", *breakdowns)
+def by_length(results: dict[str, dict[str, Any]]) -> str:
+    suites, names = ("classic-v1", "hard-v1", "long-v1"), ("pretrained", "pretrained-v1")
+    lengths = np.array([puzzle.metadata["length"] for suite in suites for puzzle in load_suite(suite)])
+    plans = ([plan for suite in suites for plan in results[name]["suites"][suite]["plans"]] for name in names)
+    optimal = [np.array([len((plan or "").split()) for plan in each]) == lengths for each in plans]
+    rows = []
+    for shortest, longest in LENGTHS:
+        chosen = (shortest <= lengths) & (lengths <= longest)
+        shares = (format_estimate(share(each[chosen]), 100, 1) for each in optimal)
+        rows.append([f"{shortest} to {longest}", str(chosen.sum()), *shares])
+    return table(["Optimal length", "Puzzles", *(f"`{name}`, optimal %" for name in names)], rows)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("suites", nargs="*", default=SUITES, metavar="SUITE")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--play", nargs="*", choices=list(ENTRIES), metavar="ENTRY")
+    play = parser.parse_args().play
     torch.set_num_threads(1)
     keep_freed_memory()
-    for suite in parser.parse_args().suites:
-        summary = evaluate(agents(suite), suite, progress=True).summary | {"machine": cpu_name()}
-        for agent in summary["agents"]:
-            if agent["agent"] != "pretrained":
-                del agent["by_length"], agent["by_robots"]
-        with FileLock(RESULTS / ".leaderboard.lock"):  # Suites can be scored side by side.
-            scores = (json.loads(SCORES.read_bytes()) if SCORES.exists() else {}) | {suite: summary}
-            write_atomically(SCORES, json.dumps(scores) + "\n")
-            write_tables(scores)
+    missing = [name for name in ENTRIES if not (FOLDER / f"{name}.json").exists()]
+    for name in () if play is None else play or missing:
+        result = run_track(
+            "open", **ENTRIES[name], about=f"timed on one thread of {cpu_name()}", progress=True
+        )
+        write_atomically(FOLDER / f"{name}.json", json.dumps(result, indent=1) + "\n")
+
+    results = {path.stem: load_result(path) for path in sorted(FOLDER.glob("*.json"))}
+    by_track = {
+        track: [result for result in results.values() if result["track"] == track] for track in TRACKS
+    }
+    sections = (
+        part for track, entered in by_track.items() if entered for part in track_section(track, entered)
+    )
+    publish(
+        "leaderboard",
+        "In brackets are 95% intervals: across seeds where there are several, or else across puzzles.",
+        *sections,
+    )
+    publish("pretrained", by_length(results))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""How far PPO gets on real boards without imitation, with the pretrained player's network.
+"""How far PPO gets on real boards without imitation, with the network of `pretrained-v1`.
 
     python experiments/ppo_from_scratch.py [FOLDER]
 
-It trains into FOLDER, or goes on with the run there, and writes results/ppo.md.
+It trains into FOLDER, or goes on with the run there, and writes its table.
 """
 
 import argparse
@@ -26,7 +26,7 @@ def main() -> None:
     torch.set_num_threads(1)
     keep_freed_memory()
     settings = ppo.Settings(
-        **asdict(load_network("pretrained").shape), steps=80_000, learning_rate=0.002, val_puzzles=300
+        **asdict(load_network("pretrained-v1").shape), steps=80_000, learning_rate=0.002, val_puzzles=300
     )
     run = ppo.train(settings, folder)
     agents = {
@@ -36,8 +36,11 @@ def main() -> None:
     result = evaluate(agents, "classic", progress=True)
     publish(
         "ppo",
-        table(["Classic suite, no beam", *HEADER], [[name, *cells(result[name])] for name in agents]),
-        f"The network of `pretrained`, untrained, with the shaped reward and the curriculum. One seed, "
+        table(
+            ["Classic suite, no beam", *HEADER],
+            [[name, *cells([result[name]], result[name]["seconds"]["value"])] for name in agents],
+        ),
+        f"The network of `pretrained-v1`, untrained, with the shaped reward and the curriculum. One seed, "
         f"{run.step:,} steps, on one thread of {cpu_name()}. "
         "From `python experiments/ppo_from_scratch.py`.",
     )

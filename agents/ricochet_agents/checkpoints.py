@@ -23,13 +23,16 @@ from ricochet_env.rules.state import MAX_ROBOTS, MAX_SIDE
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-FORMAT = Format("ricochet-checkpoint", 1)
+FORMAT = Format("ricochet-checkpoint", 2)
+"""Version 2 adds `design` to the shape. Without it, that is `wishes`."""
 PLANES_FORMAT = Format("ricochet-planes-checkpoint", 1)
 DESCRIPTION = "checkpoint.json"
 WEIGHTS = "weights.safetensors"
 PRETRAINED = Path(__file__).with_name("pretrained")
+_SHIPPED: dict[Any, Path] = {"pretrained": PRETRAINED, "pretrained-v1": PRETRAINED / "v1"}
 
 _MAX_JSON_BYTES = 1 << 20
+_SIZES = ("rounds", "token_width", "action_width")
 
 
 def save_checkpoint(
@@ -55,7 +58,7 @@ def save_checkpoint(
 
 
 def load_network(path: str | os.PathLike[str], network: Any = None) -> Any:
-    """The network of a checkpoint. `path` is its folder, a file of it, or `"pretrained"`.
+    """The network of a checkpoint. `path` is its folder, a file of it, or a shipped one's name.
 
     For a network of your own, `network` is the module to load the weights into, a function that makes it,
     or `"file.py:factory"`. For a plain one it may change an option, as `"recurrent:steps=32"` does.
@@ -119,7 +122,7 @@ def own_copies(tensors: dict[str, Any]) -> dict[str, "Tensor"]:
 
 
 def checkpoint_folder(path: str | os.PathLike[str]) -> Path:
-    folder = PRETRAINED if path == "pretrained" else Path(path)
+    folder = _SHIPPED.get(path) or Path(path)
     return folder.parent if folder.name in (DESCRIPTION, WEIGHTS) else folder
 
 
@@ -158,7 +161,7 @@ def _load(path: str | os.PathLike[str], given: Any) -> tuple["nn.Module", bool]:
     try:
         predicts_distance = checks.boolean("predicts_distance", description.get("predicts_distance"))
         if description["format"] == FORMAT.name:
-            shape = Shape(**checks.fields("shape", description.get("shape"), list(asdict(Shape()))))
+            shape = Shape(**checks.fields("shape", description.get("shape"), _SIZES, ["design"]))
             network: nn.Module = given if isinstance(given, Network) else Network(shape)
         else:
             network = _build_on_planes(description, given, sum(part.numel() for part in weights.values()))

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -9,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import BaseModel, BasePolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
@@ -123,6 +125,8 @@ def _make_network(network: Any, space: spaces.Space[Any]) -> tuple[BatchNetwork,
         return Network(network), None
     path, first = os.fspath(network), vars(space).setdefault("ricochet_first_networks", _FirstNetworks())
     saved = first.networks.get(path) if first.was_saved else None
+    if network == "pretrained" and not first.was_saved and _sb3_is_loading():
+        network = "pretrained-v1"  # Release 0.1 left no note, and that is what the name meant there.
     try:
         loaded = load_network(network)
         frame = loaded.shape if isinstance(loaded, Network) else copy.deepcopy(loaded)
@@ -134,6 +138,11 @@ def _make_network(network: Any, space: spaces.Space[Any]) -> tuple[BatchNetwork,
         return _make_network(saved, space)[0], error
     first.networks[path] = frame
     return as_batch_network(loaded), None
+
+
+def _sb3_is_loading() -> bool:
+    loaders = {vars(kind)["load"].__func__.__code__ for kind in (BaseAlgorithm, BaseModel)}
+    return any(frame.f_code in loaders for frame, _ in traceback.walk_stack(None))
 
 
 def _depth_of(space: spaces.Space[Any]) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from ricochet_agents import checkpoints
 from ricochet_agents.checkpoints import load_network, load_scorer, save_checkpoint
 from ricochet_agents.network import Network, Shape
 from ricochet_agents.training import imitation
@@ -15,17 +16,19 @@ from ricochet_env.rules import pack
 SAMPLE = Path(__file__).parents[1] / "data/run-v1"
 
 
-def test_a_network_survives_saving(tmp_path):
-    network, batch = Network(Shape(2, 8, 16)), pack(deal_many(5, 0))
+@pytest.mark.parametrize("design", ["wishes", "routes"])
+def test_a_network_survives_saving(tmp_path, design):
+    network, batch = Network(Shape(2, 8, 16, design)), pack(deal_many(5, 0))
     save_checkpoint(tmp_path, network, predicts_distance=False)
     scores, distances = load_scorer(tmp_path / "weights.safetensors")(batch)
     assert np.allclose(scores, network.score(batch)[0], atol=0.02)
     assert not distances.any()
 
 
-def test_a_version_1_checkpoint_scores_as_it_did():
-    expected = np.array(json.loads((SAMPLE / "expected.json").read_text()))
-    scores, _ = load_network(SAMPLE).score(pack(deal_many(8, 0, "mini")))
+@pytest.mark.parametrize("sample", [SAMPLE, SAMPLE.with_name("checkpoint-v2")])
+def test_a_released_checkpoint_scores_as_it_did(sample):
+    expected = np.array(json.loads((sample / "expected.json").read_text()))
+    scores, _ = load_network(sample).score(pack(deal_many(8, 0, "mini")))
     assert np.allclose(np.exp(scores[:, :8]), expected, atol=0.03)
 
 
@@ -37,11 +40,24 @@ def test_a_version_1_run_goes_on(tmp_path):
     assert run.progress == 1
 
 
+def test_a_run_that_began_from_the_first_pretrained_weights_goes_on(tmp_path, monkeypatch):
+    settings = imitation.Settings(variant="mini", init="pretrained", steps=10, episodes=10, val_puzzles=2)
+    with monkeypatch.context() as in_release_1:
+        in_release_1.setitem(checkpoints._SHIPPED, "pretrained", checkpoints.PRETRAINED / "v1")
+        first = imitation.train(settings, tmp_path).step
+    assert imitation.train(settings.overridden(steps=first + 10), tmp_path).step > first
+    assert (
+        load_network(tmp_path).shape
+        == load_network("pretrained-v1").shape
+        != load_network("pretrained").shape
+    )
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"format": "other"}, "checkpoint.json: not in the format"),
-        ({"format_version": 2}, "newer release"),
+        ({"format_version": 3}, "newer release"),
         ({"shape": {"rounds": 999, "token_width": 1, "action_width": 1}}, "rounds"),
         ({"shape": {"rounds": 1, "token_width": 1, "action_width": 1}}, "does not fit"),
     ],

@@ -6,23 +6,24 @@ import torch
 from naive import random_puzzle
 
 from ricochet_agents.allocator import keep_freed_memory
-from ricochet_agents.checkpoints import load_network
-from ricochet_agents.network import Network, Shape, model
+from ricochet_agents.network import Network, Shape
 from ricochet_agents.network.geometry import make_views
+from ricochet_agents.network.hardware import fast_dtype
 from ricochet_agents.network.maps import ROBOTS_STANDING
+from ricochet_agents.network.shape import DESIGNS
 from ricochet_agents.network.spread import WISHES, spread
-from ricochet_agents.players.search import play_greedily
 from ricochet_env import Puzzle, deal_many
 from ricochet_env.rules import MOVES, SYMMETRIES, pack
 from ricochet_env.rules.play import landings
-from ricochet_env.solver import solve_batch
 
 
-@pytest.fixture
-def network(monkeypatch):
-    monkeypatch.setattr(model, "fast_dtype", lambda device: torch.float32)
+@pytest.fixture(params=DESIGNS)
+def network(request, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", bool)
+    fast_dtype.cache_clear()
     torch.manual_seed(0)
-    return Network(Shape(2, 8, 16))
+    yield Network(Shape(2, 8, 16, request.param))
+    fast_dtype.cache_clear()
 
 
 def random_batch(count):
@@ -65,12 +66,10 @@ def test_symmetric_puzzles_get_nearly_the_same_scores(network):
             assert np.allclose(row[[symmetry.move(move).code for move in MOVES]], scores[0], atol=0.02)
 
 
-@pytest.mark.parametrize("variant", ["classic", "silver", "barriers", "full"])
-def test_the_pretrained_weights_play_well(variant):
-    batch = pack(deal_many(60, 1, variant, split="val"))
-    plans = play_greedily(load_network("pretrained").score, batch)
-    assert plans.solved.mean() > 0.96
-    assert ((plans.moves >= 0).sum(axis=1) == solve_batch(batch).length).mean() > 0.8
+def test_a_score_does_not_depend_on_the_rest_of_the_batch(network):
+    batch = random_batch(12)
+    alone = np.concatenate([network.score(batch.take([row]))[0] for row in range(batch.size)])
+    assert np.allclose(np.exp(alone), np.exp(network.score(batch)[0]), atol=1e-3)
 
 
 def test_making_a_network_leaves_the_allocator_alone():

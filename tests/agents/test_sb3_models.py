@@ -188,6 +188,18 @@ def test_a_saved_model_loads_without_its_first_checkpoint(make, replacement, tmp
     ).all()
 
 
+def test_a_released_model_that_began_from_pretrained_still_loads(tmp_path):
+    env = mini_env()
+    model = MaskablePPO(RicochetPolicy, env, policy_kwargs={"network": "pretrained-v1"})
+    # As release 0.1 saved it: under that name, and with no note on the space.
+    model.policy_kwargs = {"network": "pretrained"}
+    del model.observation_space.ricochet_first_networks
+    for _ in range(2):
+        model.save(tmp_path / "model")
+        weights, model = model.policy.state_dict(), MaskablePPO.load(tmp_path / "model")
+        torch.testing.assert_close(model.policy.state_dict(), weights)
+
+
 @pytest.mark.parametrize("observation", ["planes", "features"])
 def test_the_resnet_serves_cnn_policy(observation):
     keywords = {

@@ -1,16 +1,17 @@
-"""Our network. It treats all colours, and all eight symmetries of a board, alike.
+"""Our network, in the design `wishes`. It treats all colours, and all eight symmetries of a board, alike.
 
 geometry.py explains views, slots and tokens, and spread.py wishes and values. In the shapes below there
 are 5 slots, 4 headings, and 4 tokens for each cell.
 """
 
 import math
-from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ricochet_agents.network.actions import BELOW_NORMED, ActionBlock
 from ricochet_agents.network.channels import CHANNELS
 from ricochet_agents.network.geometry import (
     ACTION_FEATURES,
@@ -20,11 +21,12 @@ from ricochet_agents.network.geometry import (
     Views,
     make_views,
 )
-from ricochet_agents.network.hardware import fast_dtype
+from ricochet_agents.network.hardware import fast_arithmetic, fast_dtype
 from ricochet_agents.network.maps import ANY_HELPER
 from ricochet_agents.network.protocol import ILLEGAL, BatchNetwork, Output
+from ricochet_agents.network.shape import Shape
 from ricochet_agents.network.spread import WISHES, spread
-from ricochet_env.rules import checks
+from ricochet_env.rules import RicochetError
 from ricochet_env.rules.sliding import offset
 from ricochet_env.rules.state import MAX_ROBOTS, Batch
 
@@ -34,23 +36,7 @@ _WISH_GAIN = _LOG_SCALE / math.log(2)  # exp2 is quicker than exp.
 _WISH_LIMIT = 43.25  # Keeps the sums of wishes well inside float32.
 _UNREACHABLE = 1e-20
 _VALUE_LIMIT = 8.0
-_BELOW_NORMED = -3  # Hides an illegal move from a maximum over normalised features.
 _USUAL_LENGTH, _LENGTH_SPREAD = 6, 3  # The distance head's output is in these units.
-
-
-@dataclass(frozen=True)
-class Shape:
-    """The network's size."""
-
-    rounds: int = 3
-    """How often wishes are spread. Each round can account for one more bump."""
-    token_width: int = 40
-    action_width: int = 96
-
-    def __post_init__(self) -> None:
-        checks.integer("rounds", self.rounds, 1, 16)
-        checks.integer("token_width", self.token_width, 1, 1024)
-        checks.integer("action_width", self.action_width, 1, 2048)
 
 
 def _wishes(layer: nn.Linear, tokens: Tensor) -> Tensor:
@@ -113,23 +99,6 @@ class _Round(nn.Module):
         first_cells_ahead = (cols + offset(heading, cols) for heading in range(4))
         # Sums of whole planes are much faster on a CPU than one sum broadcast over the headings.
         return torch.stack([here + padded[:, at : at + size] for at in first_cells_ahead], 2)
-
-
-class _ActionBlock(nn.Module):
-    """Lets each move see the best of its own robot's moves, and of all moves."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(width)
-        self.own, self.robot, self.everyone = (nn.Linear(width, 2 * width) for _ in range(3))
-        self.out = nn.Linear(2 * width, width)
-
-    def forward(self, actions: Tensor, legal: Tensor) -> Tensor:
-        """`actions` and the result are (views, slots, headings, width); `legal` lacks the width."""
-        normed = self.norm(actions)
-        robots = normed.masked_fill(~legal[..., None], _BELOW_NORMED).amax(2, keepdim=True)
-        hidden = self.own(normed) + (self.robot(robots) + self.everyone(robots.amax(1, keepdim=True)))
-        return actions + self.out(hidden.relu())
 
 
 def _worth_of_moves(wishes: Tensor, views: Views, places: Tensor) -> tuple[Tensor, Tensor]:
@@ -204,11 +173,28 @@ def _mix_views(per_view: Output, preference: Tensor, views: Views, count: int) -
 
 
 class Network(BatchNetwork):
-    """From packed puzzles to a logit per move and a distance. It takes any board size and any rules."""
+    """From packed puzzles to a logit per move and a distance. It takes any board size and any rules.
+
+    For a shape of another design than `wishes`, `Network(shape)` gives the subclass that has it.
+    """
+
+    _design: ClassVar[str] = "wishes"
+
+    def __new__(cls, shape: Any = None, *args: Any, **keywords: Any) -> "Network":
+        if cls is Network and shape and shape.design != cls._design:
+            return super().__new__(
+                next(kind for kind in cls.__subclasses__() if kind._design == shape.design)
+            )
+        return super().__new__(cls)
 
     def __init__(self, shape: Shape | None = None) -> None:
         super().__init__()
-        self.shape = shape = shape or Shape()
+        self.shape = shape or Shape()
+        if self.shape.design != self._design:
+            raise RicochetError(f"shape: a {type(self).__name__} has the design {self._design}")
+        self._add_layers(self.shape)
+
+    def _add_layers(self, shape: Shape) -> None:
         token, width = TOKEN_FEATURES + shape.token_width, shape.action_width
         self.embed = nn.Linear(TOKEN_FEATURES, shape.token_width)
         self.rounds = nn.ModuleList(_Round(shape.token_width) for _ in range(shape.rounds - 1))
@@ -216,7 +202,7 @@ class Network(BatchNetwork):
         self.from_values = nn.Linear(8 * _VALUES + ACTION_FEATURES, width)
         self.from_tokens = nn.Linear(6 * token, width, bias=False)
         self.from_overall = nn.Linear(2 * _VALUES * shape.rounds, width, bias=False)
-        self.blocks = nn.ModuleList(_ActionBlock(width) for _ in range(2))
+        self.blocks = nn.ModuleList(ActionBlock(width) for _ in range(2))
         self.norm = nn.LayerNorm(width)
         self.logit = nn.Linear(width, 1)
         self.summary = nn.Linear(width, width)
@@ -226,7 +212,7 @@ class Network(BatchNetwork):
         views, device = make_views(batch), self.logit.weight.device
         cells, landings = (torch.from_numpy(array).to(device) for array in (views.cells, views.landings))
         legal = landings >= 0  # (views, slots, headings)
-        with torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16):
+        with fast_arithmetic(device):
             tokens, standings = self._run_rounds(views, cells)
             # (views, slots, places): where each robot stands, and where its four moves end.
             places = torch.cat([cells[..., None], landings], 2)
@@ -236,7 +222,7 @@ class Network(BatchNetwork):
             actions = self.norm(actions)
 
         logits = self.logit(actions)[..., 0].masked_fill(~legal, ILLEGAL)
-        summary = self.summary(actions.masked_fill(~legal[..., None], _BELOW_NORMED).amax((1, 2))).relu()
+        summary = self.summary(actions.masked_fill(~legal[..., None], BELOW_NORMED).amax((1, 2))).relu()
         distance, preference = self.verdict(summary).unbind(1)
         per_view = Output(logits, _USUAL_LENGTH + _LENGTH_SPREAD * distance, summary)
         return _mix_views(per_view, preference, views, len(batch.states))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ricochet_agents.network.channels import CHANNELS, load, store, zero
+from ricochet_agents.network.channels import CHANNELS, each, load, store
 from ricochet_agents.network.geometry import FINISHER, Views
 from ricochet_agents.network.maps import ANY_HELPER, Maps
 from ricochet_env.rules.jit import inline, kernel, subroutine
@@ -103,7 +103,7 @@ def _walk_forward(links: _Links, wishes: np.ndarray, mover: int, updates: int, s
         _add(direct, blocker[index], load(wishes, _wish_row(index, mover + 1)))
         token = np.uint16(order[index])
         if token < 4 * size:
-            wish = load(wishes, _wish_row(token, mover)) if blocker[token] < size else zero()
+            wish = load(wishes, _wish_row(token, mover)) if blocker[token] < size else each(0)
             store(passing, token, wish + load(passing, onward[token]))
     # 2. Each cell collects the slides that start on it.
     for cell in range(size):
@@ -123,7 +123,7 @@ def _walk_back(links: _Links, wishes: np.ndarray, mover: int, updates: int, scra
     for index in range(updates - 1, -1, -1):
         cell = visits[index]
         gradient = load(total, cell)
-        store(total, cell, zero())
+        store(total, cell, each(0))
         _add(direct, cell, gradient)
         _add_to_four(total, stop, cell, discount * gradient)
     for cell in range(size):
@@ -133,7 +133,7 @@ def _walk_back(links: _Links, wishes: np.ndarray, mover: int, updates: int, scra
         token = np.uint16(order[index])
         if token < 4 * size:
             _add(passing, onward[token], load(passing, token))
-            _add(wishes, _wish_row(token, mover), load(passing, token) if blocker[token] < size else zero())
+            _add(wishes, _wish_row(token, mover), load(passing, token) if blocker[token] < size else each(0))
 
 
 @kernel

@@ -19,7 +19,7 @@ from ricochet_env.references import import_reference, is_reference
 from ricochet_env.rules import RicochetError, checks, deal
 from ricochet_env.rules.errors import brief
 
-BUILT_IN = ("random", "heuristic", "optimal", "pretrained")
+BUILT_IN = ("random", "heuristic", "optimal", "pretrained", "pretrained-v1")
 
 
 def load_agent(
@@ -33,8 +33,8 @@ def load_agent(
     """An agent with `act(puzzle)` and `plan(puzzle)`.
 
     Args:
-        agent: `"random"`, `"heuristic"`, `"optimal"`, `"pretrained"`, a checkpoint's path,
-            `"module:name"`, a torch module on the planes, a function, an SB3 model, or an `Agent`.
+        agent: `"random"`, `"heuristic"`, `"optimal"`, `"pretrained"`, `"pretrained-v1"`, a checkpoint's
+            path, `"module:name"`, a torch module on the planes, a function, an SB3 model, or an `Agent`.
         beam: The width of the search for `heuristic`, networks and checkpoints. Others ignore it.
         avoid_repeats: Whether an agent that gives logits, without a beam, avoids going back to a state of
             the episode. By default all do but SB3 models, which play as in their environment.

@@ -58,7 +58,7 @@ def train(
     if settings.buffer_size < 2 * warm_up:
         raise RicochetError(f"buffer_size: must hold two episodes of each environment, {2 * warm_up} steps")
     task = task_of(settings, [settings.variant])
-    module = first_network(settings, task)
+    module = first_network(settings, task, out=out)
     env = make_sb3_env(
         n_envs=settings.envs,
         max_episode_steps=settings.episode_steps,

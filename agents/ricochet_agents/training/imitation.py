@@ -149,7 +149,7 @@ def train(
     settings = settings.overridden(network=network, puzzles=puzzles)
     task = task_of(settings, settings.variant.split(","))
     device = pick_device(settings.device)
-    module = first_network(settings, task, teaches_distance=True).to(device).train()
+    module = first_network(settings, task, teaches_distance=True, out=out).to(device).train()
     model, with_distance = as_batch_network(module), gives_value(module, task)
     optimizer = OPTIMIZERS[settings.optimizer](model.parameters(), settings.learning_rate)
     validation = task.validation(settings)

@@ -82,7 +82,7 @@ def train(
     """
     settings = settings.overridden(network=network, puzzles=puzzles)
     task = task_of(settings, [settings.variant])
-    actor_critic = module = first_network(settings, task)
+    actor_critic = module = first_network(settings, task, out=out)
     if not gives_value(module, task):
         actor_critic = PlanesNetwork(_WithCritic(module), (task.rows, task.cols))
     games = make_sb3_env(

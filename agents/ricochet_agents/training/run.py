@@ -198,12 +198,17 @@ def open_run(
         yield run
 
 
-def first_network(settings: CommonSettings, task: Task | None = None, teaches_distance: bool = False) -> Any:
+def first_network(
+    settings: CommonSettings,
+    task: Task | None = None,
+    teaches_distance: bool = False,
+    out: str | os.PathLike[str] | None = None,
+) -> Any:
     """The network that a run starts from. One on the planes is tried on the task, and told about it."""
     torch.manual_seed(settings.seed)
     note = TrainedOn(task.rows, task.cols, task.robots) if task else None
     if is_unset(settings.network):
-        network = load_network(settings.init) if settings.init else Network(settings.shape)
+        network = _start_from(settings.init, out) if settings.init else Network(settings.shape)
     else:
         network = build_network(settings.network, note)
         network = network.module if isinstance(network, PlanesNetwork) else network
@@ -215,6 +220,14 @@ def first_network(settings: CommonSettings, task: Task | None = None, teaches_di
     if not any(weight.requires_grad for weight in network.parameters()):
         raise RicochetError("network: it has no weights to train")
     return network
+
+
+def _start_from(init: str, out: str | os.PathLike[str] | None) -> Any:
+    """A run that goes on keeps the network that it has, as `pretrained` may since have become another."""
+    if init == "pretrained" and out is not None and Path(out, STATE).exists():
+        with contextlib.suppress(RicochetError):
+            return load_network(Path(out))
+    return load_network(init)
 
 
 def gives_value(network: nn.Module, task: Task) -> bool:

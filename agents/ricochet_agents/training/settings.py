@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from ricochet_agents.network import Shape
+from ricochet_agents.network.shape import DESIGNS
 from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_env.generation.ranges import LengthRange
 from ricochet_env.rules import RicochetError, checks
@@ -40,8 +41,11 @@ class CommonSettings:
     min_length: int = setting(0, "never start from, or validate on, shorter puzzles than this")
     max_length: int = setting(0, "never start from, or validate on, longer puzzles than this; 0 for no limit")
     optimizer: str = setting("muon", "muon leaves biases and the like to AdamW", choices=tuple(OPTIMIZERS))
+    design: str = setting(Shape.design, "our network's design; routes learns far faster", choices=DESIGNS)
     rounds: int = setting(Shape.rounds, "our network's rounds", low=1)
-    token_width: int = setting(Shape.token_width, "our network's features per cell and heading", low=1)
+    token_width: int = setting(
+        Shape.token_width, "our network's features per cell, and heading or robot", low=1
+    )
     action_width: int = setting(Shape.action_width, "our network's features per move", low=1)
     validation: Any = setting("", "other puzzles to validate on, named like those to train on; of any length")
     val_puzzles: int = setting(500, "puzzles to play at each validation", low=1, high=10**6)
@@ -82,7 +86,7 @@ class CommonSettings:
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.rounds, self.token_width, self.action_width)
+        return Shape(self.rounds, self.token_width, self.action_width, self.design)
 
     def overridden(self, **given: Any) -> Self:
         """These settings, with those of `given` that are not None."""

@@ -1,0 +1,168 @@
+"""The network keeps features for each robot on each cell.
+
+In each round they price the cells, layer.py finds each robot's cheapest ways at those prices, and the
+features take in what it found. So a robot learns where a blocker would help it, and what it costs the
+others to put one there.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ricochet_agents.network.actions import BELOW_NORMED, ActionBlock
+from ricochet_agents.network.channels import CHANNELS
+from ricochet_agents.network.hardware import fast_arithmetic, fast_dtype
+from ricochet_agents.network.model import Network
+from ricochet_agents.network.protocol import ILLEGAL, Output
+from ricochet_agents.network.routes.lanes import CELL_FEATURES, MOVE_FEATURES, Scene, make_scene
+from ricochet_agents.network.routes.layer import HEARD, PRICES, UNIT, route
+from ricochet_agents.network.shape import Shape
+from ricochet_env.rules.state import MAX_ROBOTS, Batch
+
+_USUAL_LENGTH = 8
+
+
+class _AlsoAtRows(torch.autograd.Function):
+    """Passes features on, with a copy of some rows. Indexing would fill a second whole gradient."""
+
+    @staticmethod
+    def forward(context: Any, features: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        context.rows = rows
+        return features.view_as(features), features.index_select(0, rows)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return gradients[0].index_add_(0, context.rows, gradients[1]), None
+
+
+class _Update(torch.autograd.Function):
+    """features + out(relu(own(features) + heard + context)), with half of autograd's passes over memory."""
+
+    @staticmethod
+    def forward(notes: Any, features: Tensor, heard: Tensor, context: Tensor, *weights: Tensor) -> Tensor:
+        own, hearing, out = weights
+        hidden = context.repeat_interleave(len(features) // len(context), 0)
+        hidden.addmm_(features, own.T).addmm_(heard, hearing.T).relu_()
+        notes.save_for_backward(features, heard, hidden, *weights)
+        notes.robots = len(context)
+        return torch.addmm(features, hidden, out.T)
+
+    @staticmethod
+    def backward(notes: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
+        features, heard, hidden, own, hearing, out = notes.saved_tensors
+        outer = gradients[0].contiguous()
+        inner = torch.ops.aten.threshold_backward(outer @ out, hidden, 0)
+        context = inner.view(notes.robots, -1, inner.shape[1]).sum(1)
+        weights = inner.T @ features, inner.T @ heard, outer.T @ hidden
+        return torch.addmm(outer, inner, own), inner @ hearing, context, *weights
+
+
+def _rows_at(cells: np.ndarray, scene: Scene, device: torch.device) -> Tensor:
+    """For `cells` (puzzles, places), the row of each robot's features there: (puzzles, robots, places)."""
+    puzzles, robots, size, _ = scene.cells.shape
+    first = size * np.arange(puzzles * robots).reshape(puzzles, robots, 1)
+    return torch.from_numpy(first + np.maximum(cells, 0)[:, None]).to(device)
+
+
+class _Round(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.price = nn.Linear(width, PRICES)
+        self.passage = nn.Linear(width, CHANNELS)
+        self.robot = nn.Linear(CHANNELS + width, width)
+        self.everyone = nn.Linear(CHANNELS + width, width, bias=False)
+        self.own = nn.Linear(width, width, bias=False)
+        self.heard = nn.Linear(HEARD, width, bias=False)
+        self.out = nn.Linear(width, width, bias=False)
+        with torch.no_grad():
+            # At first the channels range from blockers that are nearly free to dear ones.
+            self.price.bias[:CHANNELS] = torch.linspace(0.1, 3, CHANNELS // 2).square().div(3).repeat(2)
+            self.passage.bias.fill_(1)
+            self.heard.weight.mul_(0.5)
+            self.out.weight.mul_(0.5)
+
+    def forward(self, features: Tensor, scene: Scene, starts: Tensor, present: Tensor) -> Tensor:
+        """`features` and the result are (puzzles × robots × cells, width)."""
+        by_cell = *scene.cells.shape[:3], -1
+        features, standing = _AlsoAtRows.apply(features, starts.flatten())
+        standing = standing.view(*starts.shape, -1)  # (puzzles, robots, on whose cell, width)
+        prices = self.price(features).view(by_cell)
+        heard, best = route(prices, self.passage(standing), scene.lanes, scene.goal)
+
+        summary = torch.cat([best / 2, standing.diagonal(dim1=1, dim2=2).mT], 2)
+        of_all = self.everyone(summary).masked_fill(~present[..., None], -torch.inf).amax(1, keepdim=True)
+        context = (self.robot(summary) + of_all).flatten(0, 1)
+        weights = (layer.weight.to(features.dtype) for layer in (self.own, self.heard, self.out))
+        return _Update.apply(features, heard.view(-1, HEARD), context, *weights)
+
+
+class RouteNetwork(Network):
+    _design = "routes"
+
+    def _add_layers(self, shape: Shape) -> None:
+        width, action_width = shape.token_width, shape.action_width
+        self.embed = nn.Linear(CELL_FEATURES, width)
+        self.rounds = nn.ModuleList(_Round(width) for _ in range(shape.rounds))
+        self.moves = nn.Linear(4 * width + MOVE_FEATURES, action_width)
+        self.blocks = nn.ModuleList(ActionBlock(action_width) for _ in range(2))
+        self.norm = nn.LayerNorm(action_width)
+        self.logit = nn.Linear(action_width, 1)
+        self.summary = nn.Linear(action_width, action_width)
+        self.distance = nn.Linear(action_width, 1)
+        self.worth = nn.Linear(width, 1, bias=False)
+
+    def forward(self, batch: Batch) -> Output:
+        scene = make_scene(batch)
+        return self._choose(scene, self._think(scene))
+
+    def with_changes(self, batch: Batch) -> tuple[Output, Tensor]:
+        """Also guess how the optimal length would change if a robot stood on another cell.
+
+        That is (puzzles, robots, cells). It is for training: a sweep knows all those answers.
+        """
+        scene = make_scene(batch)
+        features = self._think(scene)
+        with fast_arithmetic(features.device):
+            worth = self.worth(features).view(scene.cells.shape[:3]).float()
+        starts = torch.from_numpy(scene.lanes.start).to(features.device).clamp(min=0)
+        return self._choose(scene, features), UNIT * (worth - worth.gather(2, starts[..., None]))
+
+    def _think(self, scene: Scene) -> Tensor:
+        device = self.logit.weight.device
+        starts = _rows_at(scene.lanes.start, scene, device)
+        present = torch.from_numpy(scene.lanes.start >= 0).to(device)
+        with fast_arithmetic(device):
+            features = self.embed(torch.from_numpy(scene.cells).to(device, fast_dtype(device)).flatten(0, 2))
+            for layer in self.rounds:
+                features = layer(features, scene, starts, present)
+        return features
+
+    def _choose(self, scene: Scene, features: Tensor) -> Output:
+        legal, colors = (torch.from_numpy(a).to(features.device) for a in (scene.landings >= 0, scene.colors))
+        with fast_arithmetic(features.device):
+            actions = self.moves(_features_of_moves(scene, features)).float()
+            for block in self.blocks:
+                actions = block(actions, legal)
+            actions = self.norm(actions)
+        by_robot = self.logit(actions)[..., 0].masked_fill(~legal, ILLEGAL)
+        by_color = by_robot.new_full((len(legal), MAX_ROBOTS, 4), ILLEGAL)
+        logits = by_color.scatter(1, colors[..., None].expand_as(by_robot), by_robot).flatten(1)
+        summary = self.summary(actions.masked_fill(~legal[..., None], BELOW_NORMED).amax((1, 2))).relu()
+        distance = _USUAL_LENGTH * (self.distance(summary)[:, 0] / 2).exp()
+        return Output(logits.log_softmax(1).masked_fill(logits <= ILLEGAL, ILLEGAL), distance, summary)
+
+
+def _features_of_moves(scene: Scene, features: Tensor) -> Tensor:
+    """(puzzles, robots, 4, features): how the mover and the others see a move's first cell and its last."""
+    (puzzles, robots), device = scene.colors.shape, features.device
+    places = np.concatenate([scene.lanes.start[..., None], scene.landings], 2)
+    rows = _rows_at(places.reshape(puzzles, -1), scene, device).flatten()
+    # (puzzles, the robot that sees, the robot that moves, places, width)
+    seen = features.index_select(0, rows).view(puzzles, robots, *places.shape[1:], -1).float()
+    present = torch.from_numpy(scene.lanes.start >= 0).to(device)
+    by_mover = seen.diagonal(dim1=1, dim2=2).permute(0, 3, 1, 2)
+    by_others = (seen * present[:, :, None, None, None]).sum(1) - by_mover
+    first, last = torch.cat([by_mover, by_others / 2], 3).split([1, 4], 2)
+    return torch.cat([2 * (last - first), first.expand_as(last), torch.from_numpy(scene.moves).to(device)], 3)

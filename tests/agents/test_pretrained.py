@@ -1,0 +1,31 @@
+import functools
+from pathlib import Path
+
+import pytest
+
+from ricochet_agents import evaluate, verify_result
+from ricochet_agents.checkpoints import PRETRAINED
+
+PUBLISHED = Path(__file__).parents[2] / "experiments/results/tracks"
+SAMPLES = {"classic": 80, "full": 80, "long": 60, "anywhere": 60, "walls": 60, "large": 20, "maze": 16}
+
+
+@functools.cache
+def verified(agent):
+    return verify_result(PUBLISHED / f"{agent}.json")
+
+
+@pytest.mark.parametrize(
+    ("agent", "suite"), [*(("pretrained", suite) for suite in SAMPLES), ("pretrained-v1", "full")]
+)
+def test_the_shipped_weights_score_near_what_is_published(agent, suite):
+    count, published = SAMPLES[suite], verified(agent)[f"{suite}-v1"]
+    found = evaluate(agent, suite, count=count, regret_effort=0)[agent]
+    for score in ("solved", "optimal"):
+        share = published[score]["value"]
+        luck_of_the_sample = 2.5 * (share * (1 - share) / count) ** 0.5 + 1 / count
+        assert found[score]["value"] == pytest.approx(share, abs=luck_of_the_sample)
+
+
+def test_the_weights_stay_small():
+    assert sum(path.stat().st_size for path in PRETRAINED.rglob("*.safetensors")) <= 10**7
