@@ -39,10 +39,15 @@ def suite_version(name: str) -> str:
 
 def move_limits(name: str) -> list[int]:
     """The moves allowed for each puzzle of a suite or a pool."""
-    kind, puzzles = suite_version(name).partition("-")[0], load_suite(name)
+    return [move_limit(name, puzzle) for puzzle in load_suite(name)]
+
+
+def move_limit(name: str, puzzle: Puzzle) -> int:
+    """The same for one of its puzzles."""
+    kind = suite_version(name).partition("-")[0]
     if kind == "maze":
-        return [2 * puzzle.metadata["length"] for puzzle in puzzles]
-    return [40 if kind in AS_DEALT else 50] * len(puzzles)
+        return 2 * int(puzzle.metadata["length"])
+    return 40 if kind in AS_DEALT else 50
 
 
 def load_suite(name: str) -> list[Puzzle]:

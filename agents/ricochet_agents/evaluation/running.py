@@ -29,7 +29,7 @@ from ricochet_env.datasets.sources import (
     resolve,
     take_pool,
 )
-from ricochet_env.datasets.suites import load_suite, move_limits, suite_version
+from ricochet_env.datasets.suites import move_limit, suite_version
 from ricochet_env.generation import PuzzleGenerator, Source
 from ricochet_env.generation.adapters import SweepSource
 from ricochet_env.generation.ranges import NOT_FOUND, LengthRange
@@ -158,8 +158,7 @@ def _without_lengths(puzzles: list[Puzzle]) -> Pool:
 def _limits(source: Any, chosen: list[Puzzle], max_moves: int | None) -> list[int]:
     if max_moves or not is_suite(source):
         return [max_moves or MAX_MOVES] * len(chosen)
-    by_puzzle = dict(zip(load_suite(source), move_limits(source), strict=True))
-    return [by_puzzle[puzzle] for puzzle in chosen]
+    return [move_limit(source, puzzle) for puzzle in chosen]
 
 
 def _optima(pool: Pool, labelled: bool, timeout: float | None, progress: bool) -> list[Optimum]:

@@ -10,7 +10,7 @@ from typing import Any
 from ricochet_agents.evaluation import scores, tables
 from ricochet_agents.evaluation.episodes import Episode
 from ricochet_agents.evaluation.tracks import RESULT_FORMAT, TRACKS
-from ricochet_env.datasets import load_suite, move_limits
+from ricochet_env.datasets.suites import load_suite, move_limit
 from ricochet_env.rules import Move, Puzzle, RicochetError, checks
 from ricochet_env.rules.errors import brief
 
@@ -75,15 +75,16 @@ def _read_and_verify(given: Result) -> tuple[dict[str, Any], dict[str, dict[str,
 def _verify_suite(track: str, suite: str, claims: Any) -> dict[str, Any]:
     rules = TRACKS[track]
     longest = rules.suites[checks.choice(f"{track} track: suite", suite, tuple(rules.suites))] or math.inf
-    every = zip(load_suite(suite), move_limits(suite), strict=True)
-    played = [(puzzle, limit) for puzzle, limit in every if puzzle.metadata["length"] <= longest]
+    played = [puzzle for puzzle in load_suite(suite) if puzzle.metadata["length"] <= longest]
     plans = checks.items(f"{suite}: plans", checks.mapping(suite, claims).get("plans"))
     if len(plans) != len(played):
         raise RicochetError(f"{suite}: expected {len(played):,} plans, got {len(plans):,}")
     if claims.get("beam") and rules.methods:
         raise RicochetError(f"{suite}: it was played with a beam, but the {track} track allows no search")
-    episodes = [_replay(puzzle, plan, limit) for (puzzle, limit), plan in zip(played, plans, strict=True)]
-    optima = [scores.Optimum("optimal", puzzle.metadata["length"], []) for puzzle, _ in played]
+    episodes = [
+        _replay(puzzle, plan, move_limit(suite, puzzle)) for puzzle, plan in zip(played, plans, strict=True)
+    ]
+    optima = [scores.Optimum("optimal", puzzle.metadata["length"], []) for puzzle in played]
     outcomes = scores.outcomes_of(episodes, optima)
     found = scores.scores(outcomes)
     for score in ("solved", "optimal"):

@@ -12,6 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
+from ricochet_env.rules.jit import inline
 from ricochet_env.rules.numba_internals import array_data
 
 CHANNELS = 8
@@ -68,6 +69,11 @@ def store(typing_context: Any, array: Any, row: Any, channels: Any) -> Any:
         builder.store(stored, _address(context, builder, signature, values), align=1)
 
     return types.void(array, types.int64, _TYPE), generate
+
+
+@inline
+def add(array: Any, row: Any, channels: Any) -> None:
+    store(array, row, load(array, row) + channels)
 
 
 @intrinsic

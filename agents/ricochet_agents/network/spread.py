@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ricochet_agents.network.channels import CHANNELS, each, load, store
+from ricochet_agents.network.channels import CHANNELS, add, load, store, zero
 from ricochet_agents.network.geometry import FINISHER, Views
 from ricochet_agents.network.maps import ANY_HELPER, Maps
 from ricochet_env.rules.jit import inline, kernel, subroutine
@@ -27,11 +27,6 @@ _PASSES = 5
 
 
 @inline
-def _add(array: np.ndarray, row: int | np.integer, channels: Any) -> None:
-    store(array, row, load(array, row) + channels)
-
-
-@inline
 def _sum_four(array: np.ndarray, rows: np.ndarray, cell: int) -> Any:
     at = np.uint32(4 * cell)
     return (load(array, rows[at]) + load(array, rows[at + 1])) + (
@@ -42,7 +37,7 @@ def _sum_four(array: np.ndarray, rows: np.ndarray, cell: int) -> Any:
 @inline
 def _add_to_four(array: np.ndarray, rows: np.ndarray, cell: int, channels: Any) -> None:
     for direction in range(4):
-        _add(array, rows[np.uint32(4 * cell + direction)], channels)
+        add(array, rows[np.uint32(4 * cell + direction)], channels)
 
 
 @subroutine
@@ -100,14 +95,14 @@ def _walk_forward(links: _Links, wishes: np.ndarray, mover: int, updates: int, s
     discount, size = load(discounts, 0), len(total) - 1
     # 1. A wish for a blocker goes to the cell ahead. One for a mover goes back along its slide.
     for index in range(4 * size):
-        _add(direct, blocker[index], load(wishes, _wish_row(index, mover + 1)))
+        add(direct, blocker[index], load(wishes, _wish_row(index, mover + 1)))
         token = np.uint16(order[index])
         if token < 4 * size:
-            wish = load(wishes, _wish_row(token, mover)) if blocker[token] < size else each(0)
+            wish = load(wishes, _wish_row(token, mover)) if blocker[token] < size else zero()
             store(passing, token, wish + load(passing, onward[token]))
     # 2. Each cell collects the slides that start on it.
     for cell in range(size):
-        _add(direct, cell, discount * _sum_four(passing, onward, cell))
+        add(direct, cell, discount * _sum_four(passing, onward, cell))
     # 3. Value iteration over whole moves.
     for index in range(updates):
         cell = visits[index]
@@ -123,17 +118,17 @@ def _walk_back(links: _Links, wishes: np.ndarray, mover: int, updates: int, scra
     for index in range(updates - 1, -1, -1):
         cell = visits[index]
         gradient = load(total, cell)
-        store(total, cell, each(0))
-        _add(direct, cell, gradient)
+        store(total, cell, zero())
+        add(direct, cell, gradient)
         _add_to_four(total, stop, cell, discount * gradient)
     for cell in range(size):
         _add_to_four(passing, onward, cell, discount * load(direct, cell))
     for index in range(4 * size - 1, -1, -1):
-        _add(wishes, _wish_row(index, mover + 1), load(direct, blocker[index]))
+        add(wishes, _wish_row(index, mover + 1), load(direct, blocker[index]))
         token = np.uint16(order[index])
         if token < 4 * size:
-            _add(passing, onward[token], load(passing, token))
-            _add(wishes, _wish_row(token, mover), load(passing, token) if blocker[token] < size else each(0))
+            add(passing, onward[token], load(passing, token))
+            add(wishes, _wish_row(token, mover), load(passing, token) if blocker[token] < size else zero())
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ricochet_agents.network.channels import CHANNELS, each, higher, if_less, load, lower, store
+from ricochet_agents.network.channels import CHANNELS, add, each, higher, if_less, load, lower, store
 from ricochet_agents.network.channels import where_flagged as flagged
 from ricochet_agents.network.routes.lanes import NOWHERE, WALL, Lanes
 from ricochet_agents.network.routes.paths import (
@@ -19,7 +19,6 @@ from ricochet_agents.network.routes.paths import (
     TO_END,
     WITH_BLOCKER,
     Walk,
-    add,
     find_paths,
     trace_paths,
 )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ricochet_agents.network.channels import (
+    add,
     any_less,
     each,
     higher,
@@ -47,11 +48,6 @@ class Walk(NamedTuple):
     """(entries, CHANNELS): the cost to go on when sliding out of an entry's cell."""
     unclaimed: np.ndarray
     """(cells + 2, CHANNELS)."""
-
-
-@inline
-def add(array: np.ndarray, row: Any, costs: Any) -> None:
-    store(array, row, load(array, row) + costs)
 
 
 @inline
