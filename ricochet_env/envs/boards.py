@@ -46,7 +46,7 @@ class BoardStore:
             grids = np.concatenate([grids, self._own_grids])
             self._own_grids = grids[self.first_own :]
         self.grids, self.shortcuts = grids, shortcuts
-        self.encoder = Encoder(self._observation, grids, self.rows, self.cols)
+        self.encoder = Encoder(self._observation, grids, self.rows, self.cols, self._count)
 
     def put(self, envs: np.ndarray, drawn: Drawn, states: np.ndarray) -> None:
         """Copy checked puzzles that fit into some environments' own rows, and into `states`."""

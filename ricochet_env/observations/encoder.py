@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ricochet_env.observations.features import FAR, FEATURES, FIRST_DISTANCE, write_features
+from ricochet_env.observations.features import FAR, FEATURES, FIRST_DISTANCE, GoalMaps, write_features
 from ricochet_env.observations.integers import (
     STATE_FIELDS,
     UNNAMED,
@@ -42,9 +42,10 @@ class Encoder:
     """Writes one kind of observation for states on the given grids, which all have `rows` × `cols` cells.
 
     It is for states that we made ourselves, and checks nothing. `encode` is the way in for all others.
+    `episodes` is how many states keep their place in the batch from call to call. It affects only the speed.
     """
 
-    def __init__(self, observation: str, grids: np.ndarray, rows: int, cols: int) -> None:
+    def __init__(self, observation: str, grids: np.ndarray, rows: int, cols: int, episodes: int = 1) -> None:
         grids = np.require(grids, np.uint8, ["C", "W"])
         depth = len(NAMES[observation])
         self._names = np.full((len(grids) if observation == "state" else 0, 4), UNNAMED, np.int16)
@@ -59,7 +60,8 @@ class Encoder:
             self._shape, self._kernel_shape, self._dtype = (depth, rows, cols), (depth, rows * cols), np.uint8
             self._kernels = [self._bind(write_planes, grids)]
         if observation == "features":
-            self._kernels.append(self._bind(write_features, grids, np.empty(1, STATE), Scratch.empty()))
+            room = np.empty(1, STATE), Scratch.empty(), GoalMaps.empty(episodes, rows * cols)
+            self._kernels.append(self._bind(write_features, grids, *room))
 
     def __call__(self, states: np.ndarray) -> np.ndarray:
         """A new array with the observation of each state. `states` must be contiguous."""

@@ -104,6 +104,21 @@ def test_features_agree_with_a_search_on_puzzles():
                 assert planes["goal_distance"][cell] == best
 
 
+def test_features_do_not_depend_on_the_puzzle_before():
+    first = deal(0, "barriers")
+    puzzles = [first]
+    for changes in (
+        *({"goal": (robot, first.goal.cell)} for robot in (*first.robots, "any")),
+        {"rules": first.rules._replace(barriers="stop")},
+        {"goal": (first.goal.robot, (0, 0))},
+        {"board": Board.build(16, 16)},
+    ):
+        puzzles += [first.replace(**changes), first, first]
+    alone = np.concatenate([encode(pack([puzzle]), "features") for puzzle in puzzles])
+    assert np.array_equal(encode(pack(puzzles), "features"), alone)
+    assert len(np.unique(alone[:, -1], axis=0)) >= 6
+
+
 def test_state_integers():
     for puzzle, row in zip(PUZZLES, encode(pack(PUZZLES), "state").tolist(), strict=True):
         fields = dict(zip(STATE_FIELDS, row, strict=True))
