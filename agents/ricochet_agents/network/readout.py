@@ -7,6 +7,11 @@ PLANE_COUNT = 21
 ROBOT_PLANES = slice(10, 15)
 
 
+def channels_last(planes: Tensor) -> Tensor:
+    """The same planes, laid out so that convolutions run faster."""
+    return planes.contiguous(memory_format=torch.channels_last)
+
+
 def at_robots(features: Tensor, planes: Tensor) -> Tensor:
     """From features (B, width, H, W) to (B, 5, width), with the robots in the order of the actions.
 

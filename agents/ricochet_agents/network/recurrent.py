@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ricochet_agents.network.readout import PLANE_COUNT, Readout
+from ricochet_agents.network.readout import PLANE_COUNT, Readout, channels_last
 
 
 class RecurrentNet(nn.Module):
@@ -18,7 +18,7 @@ class RecurrentNet(nn.Module):
         self.readout = Readout(width)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        board = self.recall(planes)  # (B, width, H, W), as is the thought.
+        board = self.recall(channels_last(planes))  # (B, width, H, W), as is the thought.
         thought = torch.zeros_like(board)
         if self.training:
             # A head start of random length keeps it from counting steps, so that more of them can help.

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from ricochet_agents.network.readout import PLANE_COUNT, Readout
+from ricochet_agents.network.readout import PLANE_COUNT, Readout, channels_last
 
 
 class Block(nn.Module):
@@ -30,4 +30,4 @@ class ResNet(nn.Module):
         self.readout = Readout(width)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        return self.readout(self.tower(planes), planes)
+        return self.readout(self.tower(channels_last(planes)), planes)

@@ -2,9 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from ricochet_agents.network.readout import PLANE_COUNT, Readout
+from ricochet_agents.network.readout import PLANE_COUNT, Readout, channels_last
 
 
 class LineAttention(nn.Module):
@@ -25,12 +24,14 @@ class LineAttention(nn.Module):
     def forward(self, cells: Tensor) -> Tensor:
         """`cells` and the result are (B, lines, length, width)."""
         lines = self.norm(cells).flatten(0, 1)
-        # Each is (B × lines, heads, length, width / heads).
-        query, key, value = (
-            self.query_key_value(lines).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        )
-        heard = functional.scaled_dot_product_attention(query, key, value, self._bias(lines.shape[1]))
-        return cells + self.out(heard.transpose(1, 2).reshape(cells.shape))
+        depth = lines.shape[2] // self.heads
+        parts = self.query_key_value(lines).split(depth, 2)  # Each is (B × lines, length, depth).
+        heard = []
+        # On lines this short, torch's own attention spends most of its time on copies.
+        for head, bias in enumerate(self._bias(lines.shape[1])):
+            query, key, value = parts[head :: self.heads]
+            heard.append(bias.baddbmm(query, key.mT, alpha=depth**-0.5).softmax(2) @ value)
+        return cells + self.out(torch.cat(heard, 2).view(cells.shape))
 
     def _bias(self, length: int) -> Tensor:
         """(heads, length, length)."""
@@ -50,7 +51,8 @@ class Layer(nn.Module):
 
     def forward(self, cells: Tensor) -> Tensor:
         """`cells` and the result are (B, H, W, width)."""
-        cells = self.columns(self.rows(cells).transpose(1, 2)).transpose(1, 2)
+        for attention in (self.rows, self.columns):
+            cells = attention(cells).transpose(1, 2).contiguous()
         return cells + self.mlp(cells)
 
 
@@ -67,5 +69,5 @@ class AxialTransformer(nn.Module):
         self.readout = Readout(width)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        cells = self.tower(self.embed(planes).permute(0, 2, 3, 1))
+        cells = self.tower(self.embed(channels_last(planes)).permute(0, 2, 3, 1))
         return self.readout(cells.permute(0, 3, 1, 2), planes)
