@@ -1,0 +1,106 @@
+"""Training runs whose curves are kept, a line each, in a file of `results/`.
+
+A run that is there already is skipped, and so is one that another process is working on. So a script
+goes on after a kill, and can be started once for each core.
+"""
+
+import contextlib
+import itertools
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from filelock import FileLock, Timeout
+from machine import cpu_name
+from reporting import RESULTS
+
+from ricochet_agents.allocator import keep_freed_memory
+from ricochet_agents.evaluation.intervals import mean
+from ricochet_agents.training import imitation, ppo
+from ricochet_env.files import write_atomically
+
+METHODS: dict[str, Any] = {"imitation": imitation, "ppo": ppo}
+FOLDERS = Path("runs/experiments")
+PLAIN_PPO: dict[str, Any] = {"envs": 50, "rollout_steps": 16, "batch_size": 50, "episode_steps": 10}
+"""Short episodes suit a network that starts out lost, and rollouts of 800 steps end on the budget."""
+
+Record = dict[str, Any]
+"""A run's name, method, settings that are not the defaults, machine, and validation curve."""
+
+
+class Ledger(NamedTuple):
+    name: str
+
+    @property
+    def path(self) -> Path:
+        return RESULTS / f"{self.name}.jsonl"
+
+    def read(self) -> dict[str, Record]:
+        lines = self.path.read_text(encoding="utf-8").splitlines() if self.path.exists() else []
+        return {record["name"]: record for record in map(json.loads, lines)}
+
+    def train(
+        self,
+        name: str,
+        method: str,
+        options: dict[str, Any],
+        then: Callable[[Path], Record] = lambda folder: {},
+        wait: bool = False,
+    ) -> None:
+        """`then` gets the finished run's folder, and gives more for its record."""
+        with contextlib.suppress(Timeout), self.locked(name, wait):
+            if name not in self.read():
+                folder = FOLDERS / self.name / name
+                self._add({"name": name, **_train(method, options, folder), **then(folder)})
+
+    def best(self, name: str, method: str, choices: list[dict[str, Any]], steps: int) -> dict[str, Any]:
+        """The choice that plays the most validation puzzles optimally after a short run on Mini."""
+        brief = {"variant": "mini", "steps": steps, "val_steps": steps, "val_puzzles": 1000}
+        for wait, (number, choice) in itertools.product((False, True), enumerate(choices)):
+            self.train(f"{name}-{number}", method, choice | brief, wait=wait)
+        records = self.read()
+        scores = [records[f"{name}-{number}"]["curve"]["val/optimal"][-1] for number in range(len(choices))]
+        return choices[np.argmax(scores)]
+
+    @contextlib.contextmanager
+    def locked(self, name: str, wait: bool = True) -> Iterator[None]:
+        with FileLock(FOLDERS / self.name / f"{name}.lock", timeout=-1 if wait else 0):
+            yield
+
+    def _add(self, record: Record) -> None:
+        with self.locked("ledger"):
+            records = self.read() | {record["name"]: record}
+            write_atomically(self.path, "".join(json.dumps(records[name]) + "\n" for name in sorted(records)))
+
+
+def _train(method: str, options: dict[str, Any], folder: Path) -> Record:
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # Some CPUs crawl on them, and sharp attention makes many.
+    keep_freed_memory()
+    settings = METHODS[method].Settings(**options)
+    history = METHODS[method].train(settings, folder).history
+    defaults = {item.name: item.default for item in fields(settings)}
+    return {
+        "method": method,
+        "settings": {name: value for name, value in settings.as_json().items() if value != defaults[name]},
+        "machine": cpu_name(),
+        "curve": {key: [round(point[key], 4) for point in history] for key in history[0]},
+    }
+
+
+def across_seeds(shares: Any) -> np.ndarray:
+    """From (seeds, points) to (3, points): the mean, and the ends of its 95% interval."""
+    estimates = (mean(column, 0, 1) for column in np.transpose(shares))
+    return np.array([[estimate[key] for key in ("value", "low", "high")] for estimate in estimates]).T
+
+
+def with_interval(estimate: np.ndarray) -> str:
+    return "{:.1f} [{:.1f}, {:.1f}]".format(*100 * estimate)
+
+
+def machines_of(records: dict[str, Record]) -> str:
+    return " or ".join(sorted({record["machine"] for record in records.values()}))
