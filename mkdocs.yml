@@ -33,6 +33,7 @@ nav:
       - language.md
       - tracks.md
       - leaderboard.md
+      - baselines.md
       - model-card.md
       - shaping.md
   - Playing and drawing:
