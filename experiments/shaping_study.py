@@ -1,114 +1,75 @@
-"""Does exact shaping help? PPO with each reward, three seeds each, for equal steps.
+"""Does exact shaping help? PPO with each reward, with and without the curriculum, on a plain network.
 
-    python experiments/shaping_study.py
-
-It writes results/shaping.json after every run and skips the runs that are already there, so delete
-that file to start afresh. Then it writes the table of docs/shaping.md and docs/images/shaping.png.
+It tunes each arm, trains five seeds of it, and writes the table and the picture of docs/shaping.md.
+The curves are kept in results/shaping.jsonl. See ledger.py for using several cores.
 """
 
-import io
 import itertools
-import json
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from machine import cpu_name
+from curve_pictures import draw_band, save_figure
+from ledger import PLAIN_PPO, Ledger, Record, across_seeds, machines_of, with_interval
 from matplotlib.figure import Figure
-from reporting import RESULTS, publish, table
+from reporting import publish, table
 
-from ricochet_agents.allocator import keep_freed_memory
-from ricochet_agents.evaluation.intervals import mean
-from ricochet_agents.training import ppo
-from ricochet_env.files import write_atomically
-
-# A small network, so that 18 runs fit in half an hour on one core. There is no curriculum.
-COMMON: dict[str, Any] = {
-    "rounds": 1,
-    "token_width": 24,
-    "action_width": 48,
-    "start_length": 0,
-    "checkpoint_seconds": 1e6,
-}
-TASKS: dict[str, dict[str, Any]] = {
-    "Mini": {"variant": "mini", "steps": 24_576},
-    "Classic, up to 5 moves": {"variant": "classic", "max_length": 5, "steps": 24_576},
-}
-REWARDS = {"sparse": ("#0072b2", ":"), "step": ("#d55e00", "--"), "shaped": ("#009e73", "-")}
-SEEDS = (0, 1, 2)
-POINTS = 12
-CURVES = RESULTS / "shaping.json"
+LEDGER = Ledger("shaping")
+COMMON = PLAIN_PPO | {"variant": "mini", "network": "resnet:blocks=3", "learning_rate": 0.003}
+REWARDS = ("sparse", "step", "shaped")
+CURRICULA = {"without": 0, "with": 3}
+SEEDS = range(5)
+STEPS, TRIAL_STEPS = 80_000, 32_000
+HORIZONS = [{"gamma": gamma, "gae_lambda": weight} for gamma, weight in ((0.97, 0.0), (0.8, 0.5), (0.7, 0.9))]
 
 
-def train(task: str, reward: str, seed: int) -> dict[str, list[float]]:
-    """A run's curve: its training episodes in POINTS equal spans. Each is a puzzle that it has not seen."""
-    with tempfile.TemporaryDirectory() as folder:
-        run = ppo.train(ppo.Settings(**COMMON, **TASKS[task], reward=reward, seed=seed), folder)
-    names = ("step", "seconds", "episodes/count", "episodes/solved", "episodes/optimal")
-    spans = np.array_split(
-        np.array([[logged.get(name, 0) for name in names] for logged in run.metrics]), POINTS
-    )
-    curve = [[*span[-1, :2], *np.average(span[:, 3:], axis=0, weights=span[:, 2])] for span in spans]
-    columns = dict(zip(("step", "seconds", "solved", "optimal"), np.round(curve, 4).T.tolist(), strict=True))
-    return columns | {name: [run.history[-1][name]] for name in ("val/solved", "val/optimal")}
+def options_of(curriculum: str, reward: str) -> dict[str, Any]:
+    return COMMON | {"reward": reward, "start_length": CURRICULA[curriculum]}
 
 
-def across_seeds(curves: dict[str, Any], task: str, reward: str, name: str) -> np.ndarray:
-    """(3, points): the mean over seeds, and the ends of its 95% interval."""
-    values = np.array([curves[f"{task}/{reward}/{seed}"][name] for seed in SEEDS])
-    return np.array(
-        [[estimate[key] for key in ("value", "low", "high")] for estimate in map(mean, values.T)]
-    ).T
+def tuned(curriculum: str, reward: str) -> dict[str, Any]:
+    choices = [options_of(curriculum, reward) | horizon for horizon in HORIZONS]
+    return LEDGER.best(f"trial-{curriculum}-{reward}", "ppo", choices, TRIAL_STEPS)
 
 
-def plot(curves: dict[str, Any]) -> bytes:
-    figure = Figure(figsize=(13, 6.5), layout="constrained")
-    panels = list(itertools.product(("solved", "optimal"), ("step", "seconds")))
-    for row, task in zip(figure.subplots(len(TASKS), len(panels), sharey=True), TASKS, strict=True):
-        for axes, (score, clock) in zip(row, panels, strict=True):
-            for reward, (color, style) in REWARDS.items():
-                x = across_seeds(curves, task, reward, clock)[0]
-                middle, low, high = across_seeds(curves, task, reward, score)
-                axes.plot(x, middle, style, color=color, label=reward)
-                axes.fill_between(x, low, high, color=color, alpha=0.15, linewidth=0)
-            axes.set(
-                title=f"{task}: {score}",
-                xlabel="steps" if clock == "step" else "wall time (s)",
-                ylim=(0, 1.02),
-            )
-            axes.locator_params("x", nbins=5)
-        row[0].set_ylabel("share of training episodes")
-    figure.axes[0].legend(title="reward", loc="lower right")
-    picture = io.BytesIO()
-    figure.savefig(picture, dpi=90)
-    return picture.getvalue()
+def plot(arms: dict[tuple[str, str], list[Record]]) -> Figure:
+    figure = Figure(figsize=(10, 6.5), layout="constrained")
+    for row, curriculum in zip(figure.subplots(2, 2, sharey=True, sharex="col"), CURRICULA, strict=True):
+        for axes, (clock, label) in zip(row, (("step", "steps"), ("seconds", "wall time (s)")), strict=True):
+            for style, reward in enumerate(REWARDS):
+                draw_band(axes, arms[curriculum, reward], clock, reward, style)
+            axes.set(title=f"{curriculum.capitalize()} the curriculum", xlabel=label)
+        row[0].set_ylabel("validation puzzles played optimally, %")
+    figure.axes[0].set_ylim(bottom=0)
+    figure.axes[0].legend(title="reward", loc="upper left")
+    return figure
+
+
+def row_of(arm: tuple[str, str], records: list[Record]) -> list[str]:
+    choice = tuned(*arm)
+    last = {key: [record["curve"][key][-1:] for record in records] for key in records[0]["curve"]}
+    scores = (with_interval(across_seeds(last[key])[:, 0]) for key in ("val/solved", "val/optimal"))
+    return [
+        *arm,
+        f"{choice['gamma']}, {choice['gae_lambda']}",
+        *scores,
+        f"{np.median(last['seconds']):.0f} s",
+    ]
 
 
 def main() -> None:
-    keep_freed_memory()
-    torch.set_num_threads(1)
-    curves = json.loads(CURVES.read_bytes()) if CURVES.exists() else {}
-    with tempfile.TemporaryDirectory() as folder:  # Keeps loading the kernels out of the first run's time.
-        ppo.train(ppo.Settings(**COMMON, variant="mini", steps=1, val_puzzles=1), folder)
-    for task, seed, reward in itertools.product(TASKS, SEEDS, REWARDS):
-        if (name := f"{task}/{reward}/{seed}") not in curves:
-            curves[name] = train(task, reward, seed)
-            write_atomically(CURVES, json.dumps(curves) + "\n")
-    rows = []
-    for task, reward in itertools.product(TASKS, REWARDS):
-        final = [across_seeds(curves, task, reward, name)[:, -1] for name in ("val/solved", "val/optimal")]
-        seconds = across_seeds(curves, task, reward, "seconds")[0, -1]
-        rows.append(
-            [task, reward, *(f"{m:.1%} ± {100 * (high - m):.1f}" for m, _, high in final), f"{seconds:.0f} s"]
-        )
-    write_atomically(Path(__file__).parents[1] / "docs/images/shaping.png", plot(curves))
+    names = list(itertools.product(CURRICULA, REWARDS))
+    for wait, seed, arm in itertools.product((False, True), SEEDS, names):
+        whole = {"steps": STEPS, "val_steps": STEPS // 5, "val_puzzles": 500, "seed": seed}
+        LEDGER.train("-".join((*arm, str(seed))), "ppo", tuned(*arm) | whole, wait=wait)
+    records = LEDGER.read()
+    arms = {arm: [records["-".join((*arm, str(seed)))] for seed in SEEDS] for arm in names}
+    save_figure(plot(arms), "shaping")
+    header = ["Curriculum", "Reward", "γ, λ", "Solved, %", "Optimal, %", "Training time"]
     publish(
         "shaping",
-        table(["Task", "Reward", "Solved", "Optimal", "Training time"], rows),
-        "Greedy play on 500 validation puzzles at the end; means of three seeds, with 95% t intervals. "
-        f"One thread of {cpu_name()}, from `python experiments/shaping_study.py`.",
+        table(header, itertools.starmap(row_of, arms.items())),
+        "Greedy play on 500 validation puzzles at the end: means of five seeds with 95% t intervals, and the "
+        f"median time. One thread of {machines_of(records)}, from `python experiments/shaping_study.py`.",
     )
 
 
