@@ -3,7 +3,7 @@
 import numpy as np
 from baselines import LEDGER, SEEDS, SHAPES, TASKS
 from curve_pictures import draw_band, save_figure
-from ledger import Record, across_seeds, machines_of, with_interval
+from ledger import Record, machines_of, with_interval
 from matplotlib.figure import Figure
 from reporting import publish, table
 
@@ -58,8 +58,8 @@ def thinking(runs: Finished) -> str:
     rows = []
     for suite, seeds in by_suite.items():
         for column, score in enumerate(("solved", "optimal")):
-            estimates = across_seeds([[seed[steps][column] for steps in counts] for seed in seeds])
-            rows.append([f"`{suite}`, {score} %", *map(with_interval, estimates.T)])
+            cells = (with_interval([seed[steps][column] for seed in seeds]) for steps in counts)
+            rows.append([f"`{suite}`, {score} %", *cells])
     return table(["Thinking steps", *counts], rows)
 
 

@@ -20,6 +20,7 @@ from reporting import RESULTS
 
 from ricochet_agents.allocator import keep_freed_memory
 from ricochet_agents.evaluation.intervals import mean
+from ricochet_agents.evaluation.tables import format_estimate
 from ricochet_agents.training import imitation, ppo
 from ricochet_env.files import write_atomically
 
@@ -98,8 +99,9 @@ def across_seeds(shares: Any) -> np.ndarray:
     return np.array([[estimate[key] for key in ("value", "low", "high")] for estimate in estimates]).T
 
 
-def with_interval(estimate: np.ndarray) -> str:
-    return "{:.1f} [{:.1f}, {:.1f}]".format(*100 * estimate)
+def with_interval(shares: list[float]) -> str:
+    """The seeds' mean, in percent."""
+    return format_estimate(mean(np.array(shares), 0, 1), 100, 1)
 
 
 def machines_of(records: dict[str, Record]) -> str:

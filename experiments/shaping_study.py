@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from curve_pictures import draw_band, save_figure
-from ledger import PLAIN_PPO, Ledger, Record, across_seeds, machines_of, with_interval
+from ledger import PLAIN_PPO, Ledger, Record, machines_of, with_interval
 from matplotlib.figure import Figure
 from reporting import publish, table
 
@@ -46,8 +46,8 @@ def plot(arms: dict[tuple[str, str], list[Record]]) -> Figure:
 
 def row_of(arm: tuple[str, str], records: list[Record]) -> list[str]:
     choice = tuned(*arm)
-    last = {key: [record["curve"][key][-1:] for record in records] for key in records[0]["curve"]}
-    scores = (with_interval(across_seeds(last[key])[:, 0]) for key in ("val/solved", "val/optimal"))
+    last = {key: [record["curve"][key][-1] for record in records] for key in records[0]["curve"]}
+    scores = (with_interval(last[key]) for key in ("val/solved", "val/optimal"))
     return [
         *arm,
         f"{choice['gamma']}, {choice['gae_lambda']}",
