@@ -12,6 +12,8 @@ __all__ = ["EFFORT", "NOT_FOUND", "NO_SOLUTION", "LengthRange", "Solving", "opti
 EFFORT = 10_000_000
 """The search steps that one label may take. Unlike a timeout, this ends the same way on every machine."""
 
+_PUZZLES_PER_THREAD = 8  # Fewer are usually solved before another thread has started.
+
 
 class Solving(NamedTuple):
     """How an environment may use the solver."""
@@ -20,7 +22,8 @@ class Solving(NamedTuple):
     threads: int = 1
 
     def lengths(self, batch: Batch, max_length: int | None = None) -> np.ndarray:
-        return find_lengths(batch, max_length, self.effort, self.threads)
+        threads = min(self.threads, 1 + batch.size // _PUZZLES_PER_THREAD)
+        return find_lengths(batch, max_length, self.effort, threads)
 
 
 optimal_lengths = Solving().lengths

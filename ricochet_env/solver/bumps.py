@@ -36,6 +36,8 @@ _EPOCHS = 1 << 24
 
 # The mover's value, and then the blocker's.
 Pair = tuple[int, int]
+# A blocker's cell, the moves of its walk there, and the direction in which that begins.
+Stand = tuple[int, int, int]
 
 
 @inline
@@ -99,11 +101,10 @@ def _promising_cells(ws: Workspace, routes: Pair, kinds: Pair, role: int, most: 
 
 @inline
 def _list_hits(
-    ws: Workspace, routes: Pair, kinds: Pair, axes: Pair, role: int, most: int, cell: int, start: int
+    ws: Workspace, moving: int, stand: Stand, kinds: Pair, axes: Pair, role: int, most: int, start: int
 ) -> None:
     """List the bumps in which the blocker walks to a cell, and the mover stops against it."""
-    (moving, blocking), maps, width, floor = routes, ws.routes.maps, ws.arena.width, ws.bounds.floor
-    walk = peek(maps, blocking + cell)
+    (cell, walk, way), maps, width, floor = stand, ws.routes.maps, ws.arena.width, ws.bounds.floor
     paid, directions = walk + peek(floor, map_of(kinds[1]) + cell) * (role == BLOCKER), 0
     for direction in range(4):
         note = peek(maps, moving + (HIT + direction) * width + cell)
@@ -116,8 +117,7 @@ def _list_hits(
         # A bump is needless where walls alone bring the mover to the same cell as cheaply, owing no turn.
         if price > most or peek(maps, fully_turned(ws, moving, axes[0]) + stop) <= moves_noted(note):
             continue
-        first = move_code(BLOCKER, peek(maps, blocking + FIRST_REST * width + cell))
-        first = first if walk else move_code(MOVER, direction_of(note))
+        first = move_code(BLOCKER, way) if walk else move_code(MOVER, direction_of(note))
         nodes = make_node(ws, kinds[0], stop, axes[0]) | node_at(cell, axes[1]) << NODE_BITS
         _insert(
             ws, start, price << _PRICE | walk + moves_noted(note) << _MOVES | first << _FIRST_MOVE | nodes
@@ -127,15 +127,30 @@ def _list_hits(
 @subroutine
 def _make_list(ws: Workspace, routes: Pair, kinds: Pair, axes: Pair, role: int, most: int) -> int:
     """List the bumps up to a price. Returns where the list starts."""
-    if ws.bumps.end + 4 * MAX_CELLS > _ROOM:
+    if ws.bumps.end + 4 * (MAX_CELLS + 1) > _ROOM:  # The one more is for `bumps_against`.
         forget_bumps(ws)
-    start = ws.bumps.end
+    start, maps = ws.bumps.end, ws.routes.maps
     for block in range(0, ws.arena.width, BLOCK):
         cells = _promising_cells(ws, routes, kinds, role, most, block)
         while cells:
-            _list_hits(ws, routes, kinds, axes, role, most, block + lowest_bit(cells), start)
+            cell = block + lowest_bit(cells)
+            rest = routes[1] + cell
+            stand = cell, peek(maps, rest), peek(maps, rest + FIRST_REST * ws.arena.width)
+            _list_hits(ws, routes[0], stand, kinds, axes, role, most, start)
             cells = without_lowest_bit(cells)
     return start
+
+
+@inline
+def bumps_against(
+    ws: Workspace, mover: int, cell: int, kinds: Pair, axes: Pair, role: int, most: int
+) -> Pair:
+    """`bumps_within` for a blocker that stays on its cell. The next list overwrites this one."""
+    route, start = route_start(ws, mover), ws.bumps.end
+    if peek(ws.routes.maps, route + REACH * ws.arena.width + cell) <= most:
+        _list_hits(ws, route, (cell, 0, 0), kinds, axes, role, most, start)
+    end, ws.bumps.end = ws.bumps.end, start
+    return start, end
 
 
 @inline

@@ -38,6 +38,7 @@ PAIRS = part(
     ("fell_at", np.int64, 2 * MAX_CELLS),  # for each lane: when its row last fell, counted in crossings
     ("lane_count", np.int64, MAX_ROBOTS),
     ("built", np.bool_),
+    ("rook_fits_finisher", np.bool_),  # whether there is just one, and `rook` holds for it too
 )
 
 _NO_LANE = -1
@@ -130,6 +131,7 @@ def _build_rook(ws: Workspace) -> None:
     arena, kinds = ws.arena, 0
     for slot in range(1 if arena.finishers == 1 else 0, arena.robots):
         kinds |= 1 << arena.kind[slot]
+    ws.pairs.rook_fits_finisher = arena.finishers == 1 and has_bit(kinds, arena.kind[0])
     fill_span(ws.pairs.rook, 0, arena.size * arena.width, FAR)
     for cell in range(arena.size):
         poke(ws.pairs.rook, cell * arena.width + cell, 0)
@@ -201,13 +203,12 @@ def forget_pairs(ws: Workspace) -> None:
 
 
 @inline
-def finisher_bound(ws: Workspace, key: int, slot: int, ignored: int) -> int:
-    """A lower bound on plans in which this slot finishes, and last bumps none of the `ignored` slots."""
+def finisher_bound(ws: Workspace, key: int, slot: int) -> int:
+    """A lower bound on plans in which this slot finishes."""
     if not ws.pairs.built:
         return floor_of(ws, key, slot)
     least, row = lone_distance(ws, key, slot), pair_row(ws, ws.arena.kind[slot], cell_of(node_in(key, slot)))
-    empty_slots = -1 << ws.arena.robots
-    ignored |= 1 << slot | empty_slots
+    ignored = 1 << slot | -1 << ws.arena.robots  # itself, and the empty slots
     for other in range(MAX_ROBOTS):  # A fixed count unrolls, which is far quicker here.
         cost = peek(ws.pairs.costs, row + cell_of(node_in(key, other)))
         least = min(least, cost | FAR * has_bit(ignored, other))
@@ -216,7 +217,7 @@ def finisher_bound(ws: Workspace, key: int, slot: int, ignored: int) -> int:
 
 @inline
 def quick_bound(ws: Workspace, key: int) -> int:
-    least = finisher_bound(ws, key, 0, 0)
+    least = finisher_bound(ws, key, 0)
     for slot in range(1, ws.arena.finishers):
-        least = min(least, finisher_bound(ws, key, slot, 0))
+        least = min(least, finisher_bound(ws, key, slot))
     return least

@@ -8,7 +8,7 @@ stops against it. Few bumps fit in a budget, so searching over them is cheap.
 
 import numpy as np
 
-from ricochet_env.rules.bits import direction_of, move_code, robot_of, widen
+from ricochet_env.rules.bits import direction_of, has_bit, move_code, robot_of, widen
 from ricochet_env.rules.jit import inline, stage, subroutine
 from ricochet_env.rules.state import BOTH_AXES, MAX_ROBOTS
 from ricochet_env.solver.anchors import shadow_of, walkers
@@ -18,6 +18,7 @@ from ricochet_env.solver.bumps import (
     BYSTANDER,
     MOVER,
     Pair,
+    bumps_against,
     bumps_within,
     first_move_of,
     follow_routes,
@@ -27,6 +28,7 @@ from ricochet_env.solver.bumps import (
     price_of,
 )
 from ricochet_env.solver.effort import must_pause, spend, spent_on_arena
+from ricochet_env.solver.idlers import is_useless, pinned_helpers
 from ricochet_env.solver.layout import (
     FAILED,
     FOUND,
@@ -34,15 +36,13 @@ from ricochet_env.solver.layout import (
     STACK_FRAMES,
     Workspace,
     axes_of,
+    cell_of,
     node_in,
     part,
     with_node,
 )
 from ricochet_env.solver.pairs import build_pairs, finisher_bound
-from ricochet_env.solver.routes import (
-    make_room,
-    route_from,
-)
+from ricochet_env.solver.routes import make_room, route_from
 from ricochet_env.solver.transpositions import (
     MISSING,
     expect,
@@ -65,11 +65,12 @@ RELAXED = part(
     ("end", np.int64, STACK_FRAMES),
     ("paused_depth", np.int64),  # 0 unless the search is paused
     ("slot_route", np.int64, MAX_ROBOTS),  # the routes of the position in hand
+    ("pinned", np.int64),  # a bit for each of its helpers that cannot move, and so gets no route
     ("hint", np.int64),  # the move that begins the relaxed plan, with a slot in the colour's place
 )
 
 # The pair bound costs about as much as this many steps, so shorter searches do without.
-_STEPS_BEFORE_PAIRS = 140
+_STEPS_BEFORE_PAIRS = 200
 _BUMPS_PER_STEP = 8
 _SUCCEEDS = -1
 NO_HINT = -1
@@ -97,7 +98,7 @@ def _suits_earlier_finisher(ws: Workspace, child: int, left: int, finisher: int)
     """Whether a bump has been pushed already."""
     suits = False
     for slot in range(finisher):
-        suits |= finisher_bound(ws, child, slot, 0) <= left
+        suits |= finisher_bound(ws, child, slot) <= left
     return suits
 
 
@@ -110,19 +111,21 @@ def _push_bumps(
     role = MOVER if finisher == mover else BLOCKER if finisher == blocker else BYSTANDER
     most = budget - floor_of(ws, key, finisher) * (role == BYSTANDER)
     moving = relaxed.slot_route[mover] + BOTH_AXES - axes[0]
-    blocking = relaxed.slot_route[blocker] + BOTH_AXES - axes[1]
-    first, last = bumps_within(
-        ws, (moving, blocking), (arena.kind[mover], arena.kind[blocker]), axes, role, most
-    )
+    kinds = arena.kind[mover], arena.kind[blocker]
+    if has_bit(relaxed.pinned, blocker):
+        first, last = bumps_against(ws, moving, cell_of(node_in(key, blocker)), kinds, axes, role, most)
+    else:
+        blocking = relaxed.slot_route[blocker] + BOTH_AXES - axes[1]
+        first, last = bumps_within(ws, (moving, blocking), kinds, axes, role, most)
     for index in range(first, last):
         bump = ws.bumps.listed[np.uint64(index)]
         if price_of(bump) > most:
             break
         (stop, rest), left = nodes_of(bump), budget - moves_of(bump)
         child = with_node(with_node(key, mover, stop), blocker, rest)
-        if finisher_bound(ws, child, finisher, 0) > left or _suits_earlier_finisher(
-            ws, child, left, finisher
-        ):
+        if finisher_bound(ws, child, finisher) > left or _suits_earlier_finisher(ws, child, left, finisher):
+            continue
+        if role != MOVER and is_useless(ws, child, mover, left):
             continue
         # It wins, or is put on the stack. Claiming success on a full one only forgoes pruning.
         opening = first_move_of(bump)
@@ -143,9 +146,10 @@ def _find_routes(ws: Workspace, key: int, budget: int) -> None:
         forget_bumps(ws)  # Their prices hold the old floor.
     make_room(ws)
     follow_routes(ws)
-    spare = budget - floor_of(ws, key, 0)
+    spare, ws.relaxed.pinned = budget - floor_of(ws, key, 0), pinned_helpers(ws, key, budget)
     for slot in range(ws.arena.robots):
-        ws.relaxed.slot_route[slot] = route_from(ws, slot, node_in(key, slot), budget, spare)
+        if not has_bit(ws.relaxed.pinned, slot):
+            ws.relaxed.slot_route[slot] = route_from(ws, slot, node_in(key, slot), budget, spare)
 
 
 @stage
@@ -156,7 +160,8 @@ def _expand(ws: Workspace, entries: np.ndarray, visit: Visit, end: int) -> int:
     for finisher in range(arena.finishers):
         spare = budget - floor_of(ws, key, finisher)
         for mover in range(arena.robots):
-            if spare < (mover != finisher):  # Another robot's bump takes a move at least.
+            # Another robot's bump takes a move at least.
+            if spare < (mover != finisher) or has_bit(ws.relaxed.pinned, mover):
                 continue
             for blocker in range(arena.robots):
                 if mover == blocker:
