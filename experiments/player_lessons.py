@@ -143,6 +143,21 @@ def solved(count: int, effort: int, deal: Callable[[int, int], Batch]) -> Callab
     return make
 
 
+def tricky_rows(batch: Batch, random: Random) -> np.ndarray:
+    """Mostly the states that cost the solver some effort: the network hardly ever errs in the others."""
+    levels = sum(solve_batch(batch, effort=effort).status != OPTIMAL for effort in (100, 300))
+    return random.random(batch.size) < np.array([0.08, 0.45, 1])[levels]
+
+
+def tricky(count: int, effort: int, deal: Callable[[int, int], Batch]) -> Callable[[Random], Lessons]:
+    def make(random: Random) -> Lessons:
+        batch = deal(int(random.integers(2**62)), count)
+        lessons = walk(batch.take(tricky_rows(batch, random)), partial(search, effort), 2, random)
+        return lessons.take(tricky_rows(lessons.batch, random))
+
+    return make
+
+
 def turning(random: Random) -> Lessons:
     """Starts that `must_turn` makes longer. They are short and rare, so the other kinds have next to none."""
     text = "size=11,robots=5,barrier_count=0..4,must_turn="
@@ -198,6 +213,14 @@ KINDS = {
         name: solved(3000, 100_000, Dealer(name, "train").batch)
         for name in ("classic", "silver", "barriers", "full")
     },
+    **{
+        f"tricky_{name}": tricky(6000, 30_000, Dealer(name, "train").batch)
+        for name in ("classic", "silver", "barriers", "full")
+    },
+    "tricky_walls": tricky(1500, 30_000, drawn(f"robots=4,{WALLED}")),
+    "tricky_anywhere": tricky(1500, 30_000, drawn(f"robots=4,{REAL_ANYWHERE}")),
+    "tricky_large": tricky(600, 30_000, drawn("size=26")),
+    "walls": swept(8, 600, generated("robots=4", WALLED)),
     "large": solved(400, 300_000, drawn("size=26")),
     "must_turn": solved(2000, 30_000, drawn("size=11,must_turn=true,barrier_count=0..4")),
     "turning": turning,

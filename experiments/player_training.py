@@ -5,12 +5,14 @@ The same command goes on after a kill.
 
 import argparse
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from player_lessons import KINDS, UNKNOWN, Lessons
+from player_lessons import UNKNOWN, Lessons
 from torch.nn import functional
 
 from ricochet_agents.network.hardware import keep_freed_memory
@@ -22,8 +24,6 @@ from ricochet_agents.training.settings import CommonSettings
 from ricochet_agents.training.validation import Validation
 
 SETTINGS = CommonSettings(design="routes", rounds=8, token_width=48, action_width=128, checkpoint_seconds=240)
-PARTS, PART_SIZE = 2, 32
-"""An update has this many parts, each of one kind of lesson."""
 FILES_AT_ONCE = 24
 
 
@@ -34,9 +34,13 @@ class Stage(NamedTuple):
     """The learning rate at its start and at its end."""
     mix: str
     """Each kind of lesson, and its share."""
+    parts: int = 2
+    """An update has this many, each of one kind of lesson."""
+    part_size: int = 32
 
 
-# Small boards come first: they teach the same at a fraction of the cost. The last stage is for the variants.
+# Small boards come first: they teach the same at a fraction of the cost. The fourth stage is for the
+# variants, and the fifth for the states in which the network still errs.
 STAGES = (
     Stage(210_000, (0.004, 0.004), "small8=7 three11=3"),
     Stage(
@@ -54,22 +58,36 @@ STAGES = (
         "small11=3 three16=5 long=11 anywhere=13 maze=6 classic=6 silver=8 barriers=15 full=17 large=2 "
         "must_turn=2 stop=1 turning=11",
     ),
+    Stage(
+        1_500_000,
+        (0.002, 0),
+        "small11=4 three16=4 long=9 anywhere=3 walls=9 maze=4 tricky_classic=6 tricky_silver=7 "
+        "tricky_barriers=11 tricky_full=10 tricky_walls=23 tricky_anywhere=5 tricky_large=2 "
+        "must_turn=1 stop=1 turning=2",
+        parts=10,
+        part_size=12,
+    ),
 )
 
 
-def schedule(step: int) -> tuple[float, float, dict[str, int]]:
-    """The learning rate, the weight of the loss on the changes, and the mix."""
+def schedule(step: int) -> tuple[Stage, float, float]:
+    """The stage, the learning rate, and the weight of the loss on the changes."""
     starts = (0, *(stage.end for stage in STAGES))
     start, stage = next(
         (start, stage) for start, stage in zip(starts, STAGES, strict=False) if step < stage.end
     )
     rate = np.interp(step, (start, stage.end), stage.rates) * min(1, (step + 100) / 3000)
     changes_weight = np.interp(step, (350_000, 700_000), (1, 0.3))  # In the end, the moves matter most.
-    mix = {kind: int(share) for kind, share in (part.split("=") for part in stage.mix.split())}
-    return float(rate), float(changes_weight), mix
+    return stage, float(rate), float(changes_weight)
 
 
-def stream(folder: Path, kind: str, random: np.random.Generator) -> Iterator[Lessons]:
+def draw_kinds(stage: Stage, random: np.random.Generator) -> list[str]:
+    kinds, shares = zip(*(part.split("=") for part in stage.mix.split()), strict=True)
+    weights = np.array(shares, float)
+    return list(random.choice(kinds, stage.parts, p=weights / weights.sum()))
+
+
+def stream(folder: Path, kind: str, size: int, random: np.random.Generator) -> Iterator[Lessons]:
     """Parts of an update. A file comes again only when no other has come less often."""
     uses: dict[Path, float] = {}
     while True:
@@ -80,11 +98,13 @@ def stream(folder: Path, kind: str, random: np.random.Generator) -> Iterator[Les
         uses |= {path: uses[path] + 1 for path in chosen}
         lessons = Lessons.join([Lessons.load(path) for path in chosen])
         order = random.permutation(lessons.batch.size)
-        yield from map(lessons.take, np.array_split(order, len(order) // PART_SIZE))
+        yield from map(lessons.take, np.array_split(order, len(order) // size))
 
 
-def learn(network: RouteNetwork, lessons: Lessons, changes_weight: float) -> dict[str, float]:
-    """Add the gradient of one part."""
+def learn(
+    network: RouteNetwork, changes_weight: float, lessons: Lessons
+) -> tuple[tuple[torch.Tensor, ...], dict[str, float]]:
+    """The gradients and the metrics of one part."""
     output, guessed = network.with_changes(lessons.batch)
     lengths, optimal, changes = map(torch.from_numpy, lessons[1:])
     loss = loss_of(output, lengths, optimal, torch.ones(()), with_distance=False)
@@ -93,9 +113,9 @@ def learn(network: RouteNetwork, lessons: Lessons, changes_weight: float) -> dic
     if changes.numel():
         errors = functional.smooth_l1_loss(guessed, 4 * (changes / 4).asinh(), reduction="none", beta=0.5)
         loss = loss + changes_weight * (errors * (changes != UNKNOWN)).mean()
-    (loss / PARTS).backward()
+    gradients = torch.autograd.grad(loss, list(network.parameters()), materialize_grads=True)
     logits = output.logits.detach().numpy()
-    return {
+    return gradients, {
         "policy_loss": -np.log(chance_of_optimal(logits, lessons.optimal) + 1e-9).mean(),
         "accuracy": lessons.optimal[np.arange(len(logits)), logits.argmax(axis=1)].mean(),
     }
@@ -105,31 +125,34 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lessons", type=Path)
     parser.add_argument("run", type=Path)
+    parser.add_argument("--stages", type=int, default=4, choices=range(1, len(STAGES) + 1))
+    parser.add_argument("--threads", type=int, default=2, help="each takes whole parts of an update")
     args = parser.parse_args()
     torch.set_num_threads(1)
     keep_freed_memory()
     network = first_network(SETTINGS).train()
     optimizer = MuonWithAdam(network.parameters(), 0)
-    with open_run(args.run, "imitation", SETTINGS, STAGES[-1].end) as run:
+    pool = ThreadPoolExecutor(args.threads, initializer=torch.set_num_threads, initargs=(1,))
+    with pool, open_run(args.run, "imitation", SETTINGS, STAGES[args.stages - 1].end) as run:
         run.begin(network, optimizer, Validation(["classic"], 100))
         random = np.random.default_rng(run.seed)
-        streams = {kind: stream(args.lessons, kind, random) for kind in KINDS}
+        parts_of = cache(partial(stream, args.lessons, random=random))
         while run.progress < 1:
-            rate, changes_weight, mix = schedule(run.step)
+            stage, rate, changes_weight = schedule(run.step)
             for group in optimizer.param_groups:
                 group["lr"] = rate
-            shares, step = np.array(list(mix.values())), run.step
-            metrics: dict[str, float] = {}
-            network.zero_grad()
-            for kind in random.choice(list(mix), PARTS, p=shares / shares.sum()):
-                lessons = next(streams[kind])
-                metrics |= {
-                    f"{kind}/{name}": value for name, value in learn(network, lessons, changes_weight).items()
-                }
-                step += lessons.batch.size
+            kinds = draw_kinds(stage, random)
+            parts = [next(parts_of(kind, stage.part_size)) for kind in kinds]
+            gradients, metrics = zip(*pool.map(partial(learn, network, changes_weight), parts), strict=True)
+            for weight, *of_parts in zip(network.parameters(), *gradients, strict=True):
+                weight.grad = torch.stack(of_parts).mean(0)
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimizer.step()
-            run.advance(step, metrics)
+            by_kind = dict(zip(kinds, metrics, strict=True))
+            run.advance(
+                run.step + sum(part.batch.size for part in parts),
+                {f"{kind}/{name}": value for kind in by_kind for name, value in by_kind[kind].items()},
+            )
 
 
 if __name__ == "__main__":
