@@ -67,7 +67,8 @@ def main() -> None:
     records = LEDGER.read()
     runs = finished(records)
     save_figure(plot(runs), "baselines")
-    publish("baselines", choices(runs), f"The median training time, on one thread of {machines_of(records)}.")
+    timing = f"The median wall time, on one thread of {machines_of(records)}, at times beside other work."
+    publish("baselines", choices(runs), timing)
     publish("thinking", thinking(runs))
 
 
