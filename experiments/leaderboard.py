@@ -47,7 +47,8 @@ def cells(seeds: list[dict[str, Any]], seconds: float | None) -> list[str]:
 
 def track_section(track: str, results: list[dict[str, Any]]) -> list[str]:
     rows, verified = [], list(map(verify_result, results))
-    for suite in TRACKS[track].suites:
+    for suite, longest in TRACKS[track].suites.items():
+        part = suite.removesuffix("-v1") + (f", up to {longest} moves" if longest else "")
         seeds: dict[str, list[dict[str, Any]]] = {}
         for result, scores in zip(results, verified, strict=True):
             if played := result["suites"].get(suite):
@@ -57,7 +58,7 @@ def track_section(track: str, results: list[dict[str, Any]]) -> list[str]:
             seeds.items(), key=lambda item: -sum(s["optimal"]["value"] for s in item[1]) / len(item[1])
         ):
             name = label + f", {len(group)} seeds" * (len(group) > 1)
-            rows.append([suite.removesuffix("-v1"), name, *cells(group, group[0].get("seconds"))])
+            rows.append([part, name, *cells(group, group[0].get("seconds"))])
     notes = sorted({f"- {result['agent']}: {result['about']}" for result in results if result.get("about")})
     return [f"## {track.capitalize()}", table(["Suite", "Agent", *HEADER], rows), "\n".join(notes)]
 

@@ -59,7 +59,7 @@ STAGES = (
         "must_turn=2 stop=1 turning=11",
     ),
     Stage(
-        1_500_000,
+        1_330_000,
         (0.002, 0),
         "small11=4 three16=4 long=9 anywhere=3 walls=9 maze=4 tricky_classic=6 tricky_silver=7 "
         "tricky_barriers=11 tricky_full=10 tricky_walls=23 tricky_anywhere=5 tricky_large=2 "
@@ -125,7 +125,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lessons", type=Path)
     parser.add_argument("run", type=Path)
-    parser.add_argument("--stages", type=int, default=4, choices=range(1, len(STAGES) + 1))
     parser.add_argument("--threads", type=int, default=2, help="each takes whole parts of an update")
     args = parser.parse_args()
     torch.set_num_threads(1)
@@ -133,7 +132,7 @@ def main() -> None:
     network = first_network(SETTINGS).train()
     optimizer = MuonWithAdam(network.parameters(), 0)
     pool = ThreadPoolExecutor(args.threads, initializer=torch.set_num_threads, initargs=(1,))
-    with pool, open_run(args.run, "imitation", SETTINGS, STAGES[args.stages - 1].end) as run:
+    with pool, open_run(args.run, "imitation", SETTINGS, STAGES[-1].end) as run:
         run.begin(network, optimizer, Validation(["classic"], 100))
         random = np.random.default_rng(run.seed)
         parts_of = cache(partial(stream, args.lessons, random=random))
