@@ -33,6 +33,8 @@ MINI = "RicochetRobots-Mini-v0"
 BATCH = 1024
 OPTION_BATCH = 64
 TURNS = 5
+WARM_UP = 400
+"""Steps before an option is timed. A shaped batch spends its first few hundred on touching fresh memory."""
 UNCHECKED = "generate:check=false"
 
 _CLASSIC_OPTIONS: list[dict[str, Any]] = [
@@ -223,6 +225,8 @@ def option_costs(budget: float) -> Iterator[list[str]]:
         ]
     same_step = batched(CLASSIC, OPTION_BATCH, labels="none", autoreset_mode="SameStep")
     rows['autoreset_mode="SameStep"'] = [None, same_step, None]
+    for run in filter(None, itertools.chain(*rows.values())):
+        run(WARM_UP)
     turns = [
         [[mean_seconds(run, budget / TURNS) if run else 0 for run in row] for row in rows.values()]
         for _ in tqdm(range(TURNS), "options")
@@ -258,7 +262,7 @@ def main() -> None:
     publish(
         "env_options",
         table(header, option_costs(args.seconds)),
-        f"The mean of {TURNS} turns, then their median and range. {footer}",
+        f"The mean of {TURNS} turns after {WARM_UP} untimed steps, then their median and range. {footer}",
     )
 
 
