@@ -10,7 +10,7 @@ from ricochet_agents.checkpoints import save_checkpoint
 from ricochet_agents.network import ResNet
 from ricochet_env import RicochetError
 from ricochet_env.cli import main
-from ricochet_env.datasets import load_suite
+from ricochet_env.datasets import load_suite, move_limits
 
 SAMPLE = Path(__file__).parents[1] / "data/result-v1.json"
 RESULT = json.loads(SAMPLE.read_text())
@@ -123,6 +123,13 @@ def test_a_maze_allows_twice_its_optimum(beyond, solved):
     games = evaluate({"mine": lambda puzzle: plans[puzzle]}, "maze", count=12, regret_effort=0)
     assert [e.solved for e in games.episodes["mine"]] == [solved or p != shortest for p in puzzles]
     assert evaluate({"mine": plans.get}, "maze", count=12, max_moves=999)["mine"]["solved"]["value"] == 1
+
+
+def test_a_single_maze_does_not_give_its_optimum_away(monkeypatch):
+    agent, told = load_agent("random"), set()
+    monkeypatch.setattr(agent, "moves_for_many", lambda puzzles, limit: told.add(limit) or [[]])
+    evaluate(agent, "maze", count=1, regret_effort=0)
+    assert told == {max(move_limits("maze"))} != {move_limits("maze")[0]}
 
 
 def detour(puzzle, length):

@@ -29,7 +29,7 @@ from ricochet_env.datasets.sources import (
     resolve,
     take_pool,
 )
-from ricochet_env.datasets.suites import move_limit, suite_version
+from ricochet_env.datasets.suites import move_limit, move_limits, suite_version
 from ricochet_env.generation import PuzzleGenerator, Source
 from ricochet_env.generation.adapters import SweepSource
 from ricochet_env.generation.ranges import NOT_FOUND, LengthRange
@@ -107,9 +107,9 @@ def evaluate(
     players, groups = _load_players(agents, load, timeout)
     chosen = pool.puzzles
     optima = _optima(pool, is_suite(puzzles) or is_label_folder(puzzles), timeout, progress)
-    limits = _limits(puzzles, chosen, max_moves)
+    limits, told = _limits(puzzles, chosen, max_moves)
     description += " (each with twice its optimum allowed)" * (min(limits) < max(limits))
-    episodes = {name: _play(name, agent, chosen, limits, progress) for name, agent in players.items()}
+    episodes = {name: _play(name, agent, chosen, limits, told, progress) for name, agent in players.items()}
     options = {name: _options(agent) for name, agent in players.items()}
     return Evaluation(description, max(limits), chosen, optima, episodes, options, groups, regret_effort)
 
@@ -155,10 +155,11 @@ def _without_lengths(puzzles: list[Puzzle]) -> Pool:
     return Pool(puzzles, np.full(len(puzzles), NOT_FOUND))
 
 
-def _limits(source: Any, chosen: list[Puzzle], max_moves: int | None) -> list[int]:
+def _limits(source: Any, chosen: list[Puzzle], max_moves: int | None) -> tuple[list[int], int]:
+    """Each puzzle's limit, and the one that agents are told: a maze's own would give its optimum away."""
     if max_moves or not is_suite(source):
-        return [max_moves or MAX_MOVES] * len(chosen)
-    return [move_limit(source, puzzle) for puzzle in chosen]
+        return [max_moves or MAX_MOVES] * len(chosen), max_moves or MAX_MOVES
+    return [move_limit(source, puzzle) for puzzle in chosen], max(move_limits(source))
 
 
 def _optima(pool: Pool, labelled: bool, timeout: float | None, progress: bool) -> list[Optimum]:
@@ -229,14 +230,15 @@ def _find_optimum(puzzle: Puzzle, timeout: float | None) -> Optimum:
     return Optimum(solution.status, solution.length, list(solution.moves))
 
 
-def _play(name: str, agent: Agent, puzzles: list[Puzzle], limits: list[int], progress: bool) -> list[Episode]:
+def _play(
+    name: str, agent: Agent, puzzles: list[Puzzle], limits: list[int], told: int, progress: bool
+) -> list[Episode]:
     episodes: list[Episode] = []
     errors = 0
     with tqdm(
         total=len(puzzles), desc=repr(name)[1:-1], unit=" puzzles", leave=False, disable=not progress
     ) as bar:
-        # Every puzzle is played to the greatest limit, as its own would give its optimum away.
-        for index, episode in enumerate(play_episodes(agent, puzzles, max(limits))):
+        for index, episode in enumerate(play_episodes(agent, puzzles, told)):
             if len(episode.moves) >= limits[index] + episode.solved:
                 episode = Episode(False, episode.moves[: limits[index]], episode.seconds)
             episodes.append(episode)
