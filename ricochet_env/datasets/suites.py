@@ -29,6 +29,7 @@ POOLS = _with_versions(*_TRAINING_SETS)
 
 SHIPPED = (*SUITES, *VALIDATION_SUITES, *POOLS)
 NAMES_IN_SHORT = ", ".join(_NEWEST)
+_LONGEST_MAZE = 80
 
 
 def suite_version(name: str) -> str:
@@ -42,11 +43,11 @@ def move_limits(name: str) -> list[int]:
     return [move_limit(name, puzzle) for puzzle in load_suite(name)]
 
 
-def move_limit(name: str, puzzle: Puzzle) -> int:
-    """The same for one of its puzzles."""
+def move_limit(name: str, puzzle: Puzzle | None = None) -> int:
+    """The same for one of its puzzles, or without one the greatest."""
     kind = suite_version(name).partition("-")[0]
     if kind == "maze":
-        return 2 * int(puzzle.metadata["length"])
+        return 2 * (_LONGEST_MAZE if puzzle is None else int(puzzle.metadata["length"]))
     return 40 if kind in AS_DEALT else 50
 
 

@@ -29,7 +29,7 @@ from ricochet_env.datasets.sources import (
     resolve,
     take_pool,
 )
-from ricochet_env.datasets.suites import move_limit, move_limits, suite_version
+from ricochet_env.datasets.suites import move_limit, suite_version
 from ricochet_env.generation import PuzzleGenerator, Source
 from ricochet_env.generation.adapters import SweepSource
 from ricochet_env.generation.ranges import NOT_FOUND, LengthRange
@@ -159,7 +159,7 @@ def _limits(source: Any, chosen: list[Puzzle], max_moves: int | None) -> tuple[l
     """Each puzzle's limit, and the one that agents are told: a maze's own would give its optimum away."""
     if max_moves or not is_suite(source):
         return [max_moves or MAX_MOVES] * len(chosen), max_moves or MAX_MOVES
-    return [move_limit(source, puzzle) for puzzle in chosen], max(move_limits(source))
+    return [move_limit(source, puzzle) for puzzle in chosen], move_limit(source)
 
 
 def _optima(pool: Pool, labelled: bool, timeout: float | None, progress: bool) -> list[Optimum]:
