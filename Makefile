@@ -13,7 +13,7 @@ demo: .venv/ready
 	.venv/bin/ricochet deal --seed 11 --split val --out $(RUN)/puzzle.json
 	.venv/bin/ricochet show $(RUN)/puzzle.json --solution
 	.venv/bin/ricochet show $(RUN)/puzzle.json --out $(RUN)/solution.gif
-	.venv/bin/ricochet train imitation --design routes --minutes 1.5 --val-puzzles 200 --out $(RUN)/agent
+	.venv/bin/ricochet train imitation --minutes 1.5 --val-puzzles 200 --out $(RUN)/agent
 	.venv/bin/ricochet evaluate $(RUN)/agent pretrained heuristic random optimal --count 400 --report $(RUN)/report.html
 	@echo "Open $(RUN)/solution.gif and $(RUN)/report.html"
 

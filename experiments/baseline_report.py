@@ -32,7 +32,7 @@ def plot(runs: Finished) -> Figure:
 
 
 def flags_of(settings: Record) -> str:
-    chosen = ("network", "design", "rounds", "token_width", "action_width", "reward", "learning_rate")
+    chosen = ("network", "reward", "learning_rate")
     return " ".join(f"--{name.replace('_', '-')} {settings[name]}" for name in chosen if name in settings)
 
 

@@ -34,7 +34,7 @@ SHAPES: dict[str, list[dict[str, Any]]] = {
         {"network": f"recurrent:width={width},steps={steps}"} for width, steps in ((32, 3), (16, 8))
     ],
     "routes": [
-        {"design": "routes", "rounds": rounds, "token_width": width, "action_width": 32}
+        {"network": f"routes:rounds={rounds},width={width},action_width=32"}
         for width, rounds in ((32, 2), (16, 3))
     ],
 }

@@ -14,9 +14,10 @@ import numpy as np
 from reporting import publish, table
 from tqdm import tqdm
 
+from ricochet_env.rules.batches import Batch
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import is_solved, may_finish, play_move, play_moves, solved
-from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, MAX_ROBOTS, STATE, Batch, State
+from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, MAX_ROBOTS, STATE, State
 from ricochet_env.solver import OPTIMAL, UNSOLVABLE, solve_batch
 
 # By the number of robots: the most cells that a board may have.

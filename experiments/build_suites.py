@@ -20,7 +20,7 @@ from ricochet_env.rules import SYMMETRIES, VARIANTS, Puzzle
 from ricochet_env.rules.puzzle import FORMAT_VERSION
 
 VERSION = 1
-FOLDER = Path(__file__).parents[1] / "ricochet_env" / "datasets" / "suite_files"
+FOLDER = Path(__file__).parents[1] / "ricochet_env" / "puzzles" / "suite_files"
 
 # Seeds that nobody picks by chance, so that freshly dealt test puzzles are not a suite's own.
 RECIPES: dict[str, dict[str, Any]] = {

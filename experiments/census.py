@@ -20,10 +20,10 @@ from tqdm import tqdm
 from ricochet_env import Board, Goal, Puzzle, solve, sweep
 from ricochet_env.datasets.cluster import run_on_ray
 from ricochet_env.datasets.threads import run_on_threads
-from ricochet_env.datasets.versions import Format
 from ricochet_env.extras import require_extra
 from ricochet_env.files import write_atomically
 from ricochet_env.formats import dumps
+from ricochet_env.formats.versions import Format
 from ricochet_env.render import to_svg
 from ricochet_env.rules import ROBOTS, variant_boards
 from ricochet_env.sweeps.sweeper import Sweeper

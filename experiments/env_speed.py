@@ -52,7 +52,7 @@ _CLASSIC_OPTIONS: list[dict[str, Any]] = [
     {"min_length": 12},
     {"must_turn": True},
     {"split": "val"},
-    {"puzzles": "classic"},
+    {"puzzles": "classic", "split": "test"},
     {"puzzles": "generate:"},
     {"puzzles": UNCHECKED},
     {"render_mode": "ansi"},

@@ -25,12 +25,10 @@ FOLDER = RESULTS / "tracks"
 HEADER = ("Solved, %", "Optimal, %", "Extra moves", "ms a puzzle")
 ENTRIES: dict[str, dict[str, Any]] = {
     "pretrained": {"agent": "pretrained"},
-    "pretrained-v1": {"agent": "pretrained-v1"},
     "heuristic": {"agent": "heuristic"},
     "random": {"agent": "random", "suites": ["classic"]},
     "pretrained-may-repeat": {"agent": "pretrained", "avoid_repeats": False, "suites": ["long", "maze"]},
     "pretrained-beam-64": {"agent": "pretrained", "beam": 64, "suites": ["long"]},
-    "pretrained-v1-beam-64": {"agent": "pretrained-v1", "beam": 64, "suites": ["long"]},
 }
 LENGTHS = ((1, 4), (5, 8), (9, 12), (13, 16), (17, 18), (19, 20), (21, 25))
 
@@ -64,7 +62,7 @@ def track_section(track: str, results: list[dict[str, Any]]) -> list[str]:
 
 
 def by_length(results: dict[str, dict[str, Any]]) -> str:
-    suites, names = ("classic-v1", "hard-v1", "long-v1"), ("pretrained", "pretrained-v1")
+    suites, names = ("classic-v1", "hard-v1", "long-v1"), ("pretrained", "heuristic")
     lengths = np.array([puzzle.metadata["length"] for suite in suites for puzzle in load_suite(suite)])
     plans = ([plan for suite in suites for plan in results[name]["suites"][suite]["plans"]] for name in names)
     optimal = [np.array([len((plan or "").split()) for plan in each]) == lengths for each in plans]

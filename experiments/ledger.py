@@ -26,7 +26,7 @@ from ricochet_env.files import write_atomically
 
 METHODS: dict[str, Any] = {"imitation": imitation, "ppo": ppo}
 FOLDERS = Path("runs/experiments")
-PLAIN_PPO: dict[str, Any] = {"envs": 50, "rollout_steps": 16, "batch_size": 50, "episode_steps": 10}
+PLAIN_PPO: dict[str, Any] = {"num_envs": 50, "rollout_steps": 16, "batch_size": 50, "max_episode_steps": 10}
 """Short episodes suit a network that starts out lost, and rollouts of 800 steps end on the budget."""
 
 Record = dict[str, Any]

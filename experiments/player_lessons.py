@@ -135,7 +135,7 @@ def solved(count: int, effort: int, deal: Callable[[int, int], Batch]) -> Callab
 
     def make(random: Random) -> Lessons:
         batch = deal(int(random.integers(2**62)), count)
-        lengths = solve_batch(batch, effort=effort).length
+        lengths = solve_batch(batch, effort=effort).lower_bound
         return walk(
             batch.take(random.random(count) < (lengths / 10) ** 3), partial(search, effort), 8, random
         )

@@ -8,22 +8,23 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from player_lessons import UNKNOWN, Lessons
 from torch.nn import functional
 
-from ricochet_agents.network.hardware import keep_freed_memory
+from ricochet_agents.allocator import keep_freed_memory
 from ricochet_agents.network.routes.model import RouteNetwork
 from ricochet_agents.training.imitation import chance_of_optimal, loss_of
 from ricochet_agents.training.optimizer import MuonWithAdam
-from ricochet_agents.training.run import first_network, open_run
+from ricochet_agents.training.run import Run
 from ricochet_agents.training.settings import CommonSettings
-from ricochet_agents.training.validation import Validation
 
-SETTINGS = CommonSettings(design="routes", rounds=8, token_width=48, action_width=128, checkpoint_seconds=240)
+SETTINGS = CommonSettings(
+    network="routes:rounds=8,width=48,action_width=128", val_puzzles=100, checkpoint_seconds=240
+)
 FILES_AT_ONCE = 24
 
 
@@ -129,11 +130,11 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(1)
     keep_freed_memory()
-    network = first_network(SETTINGS).train()
+    run = Run(args.run, "imitation", SETTINGS.overridden(steps=STAGES[-1].end, device="cpu"))
+    network: Any = run.network.train()
     optimizer = MuonWithAdam(network.parameters(), 0)
     pool = ThreadPoolExecutor(args.threads, initializer=torch.set_num_threads, initargs=(1,))
-    with pool, open_run(args.run, "imitation", SETTINGS, STAGES[-1].end) as run:
-        run.begin(network, optimizer, Validation(["classic"], 100))
+    with pool, run.training(network, optimizer):
         random = np.random.default_rng(run.seed)
         parts_of = cache(partial(stream, args.lessons, random=random))
         while run.progress < 1:

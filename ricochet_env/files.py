@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Self
 
-_DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
+_OPEN_FILE = re.compile(r"/dev/stdout|(?:/dev|/proc/self)/fd/(\d+)")
 _DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
-_MOST_LINKS = 40
 
 
 class Drafts:
@@ -84,20 +83,16 @@ def is_stream(path: str | os.PathLike[str]) -> bool:
     return (os.path.exists(path) and not os.path.isfile(path)) or _descriptor(path) is not None
 
 
-def _descriptor(path: str | os.PathLike[str]) -> re.Match[str] | None:
-    for _ in range(_MOST_LINKS):
-        folder, name = os.path.split(path)
-        path = os.path.join(os.path.realpath(folder), name)
-        if (found := _DESCRIPTOR.fullmatch(path)) or not os.path.islink(path):
-            return found
-        path = os.path.join(os.path.dirname(path), os.readlink(path))
+def _descriptor(path: str | os.PathLike[str]) -> int | None:
+    """Of /dev/stdout, /dev/fd/3 or a link to one of them."""
+    for name in (os.path.abspath(path), os.readlink(path) if os.path.islink(path) else ""):
+        if found := _OPEN_FILE.fullmatch(name):
+            return 1 if name == "/dev/stdout" else int(found[1])
     return None
 
 
 def _open_stream(path: str | os.PathLike[str]) -> BinaryIO:
-    found = _descriptor(path)
-    if found is None or found["process"] not in (None, str(os.getpid())) or not os.path.isfile(path):
+    if (number := _descriptor(path)) is None:
         return open(path, "ab")
-    # Only the descriptor itself knows whether the shell meant > or >>, and how far it has been written.
-    sys.stdout.flush()
-    return open(int(found["number"]), "wb", closefd=False)
+    sys.stdout.flush()  # Only the descriptor itself knows whether the shell meant > or >>.
+    return open(number, "wb", closefd=False)

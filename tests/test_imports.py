@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -6,19 +7,21 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "ricochet_env"
-ANYWHERE = {"rules", "files", "extras", "lazy", "references"}
+ANYWHERE = {"jit", "rules", "files", "extras", "references"}
 MAY_IMPORT = {
-    "rules": set(),
+    "jit": set(),
+    "rules": {"jit"},
     "solver": ANYWHERE,
     "sweeps": ANYWHERE,
-    "generation": ANYWHERE | {"solver", "sweeps"},
+    "puzzles": ANYWHERE
+    | {"solver", "sweeps", "formats", "observations", "datasets"},  # to read label folders
     "formats": ANYWHERE,
     "render": ANYWHERE,
     "observations": ANYWHERE,
-    "datasets": ANYWHERE | {"solver", "sweeps", "generation", "formats", "observations"},
-    "envs": ANYWHERE | {"solver", "generation", "formats", "render", "observations", "datasets"},
-    "functional": ANYWHERE | {"generation", "observations", "datasets", "envs"},
-    "language": ANYWHERE | {"solver", "generation", "render", "datasets"},
+    "datasets": ANYWHERE | {"solver", "sweeps", "puzzles", "formats", "observations"},
+    "envs": ANYWHERE | {"solver", "puzzles", "formats", "render", "observations"},
+    "functional": ANYWHERE | {"solver", "puzzles", "observations", "envs"},
+    "language": ANYWHERE | {"solver", "puzzles", "render"},
     "table": ANYWHERE | {"solver", "render", "observations"},
     "terminal": ANYWHERE | {"solver", "render", "table"},
     "widget": ANYWHERE | {"solver", "render"},
@@ -45,6 +48,19 @@ def test_every_package_has_a_place():
 def test_imports_point_one_way(part):
     for file in (PACKAGE / part).rglob("*.py"):
         assert set(imported_parts(file)) <= MAY_IMPORT[part] | {part, "__version__"}, file
+
+
+def test_the_rules_have_no_circle_of_imports():
+    modules = {file.stem: ast.parse(file.read_bytes()) for file in (PACKAGE / "rules").glob("[a-z]*.py")}
+    imports = {
+        name: {
+            node.module.removeprefix("ricochet_env.rules.")
+            for node in ast.walk(tree)
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("ricochet_env.rules.")
+        }
+        for name, tree in modules.items()
+    }
+    assert set(graphlib.TopologicalSorter(imports).static_order()) == set(modules)
 
 
 def test_importing_loads_no_extra_and_compiles_nothing():

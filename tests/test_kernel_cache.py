@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-CALLEE = "from ricochet_env.rules.jit import subroutine\n@subroutine\ndef inner():\n    return {}\n"
-CALLER = """from ricochet_env.rules.jit import kernel
+CALLEE = "from ricochet_env.jit.compiling import subroutine\n@subroutine\ndef inner():\n    return {}\n"
+CALLER = """from ricochet_env.jit.compiling import kernel
 from ricochet_sample.callee import inner
 @kernel
 def outer():
@@ -117,4 +117,4 @@ solve(puzzle)
     variables = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     done = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, text=True)
     assert done.stdout == "True\n"
-    assert "RicochetError: NUMBA_DISABLE_JIT is set" in done.stderr
+    assert "CompilerOffError: NUMBA_DISABLE_JIT is set" in done.stderr

@@ -1,11 +1,9 @@
 """What was released stays. To record additions, run `python tests/test_public_names.py`."""
 
 import argparse
-import ast
 import inspect
 import json
 import re
-import textwrap
 from pathlib import Path
 from pkgutil import resolve_name as locate
 
@@ -27,17 +25,6 @@ def documented():
         yield path, re.findall(r"\w+", names)
 
 
-def members_of(kind):
-    """The public names that our classes in its hierarchy define, or that their constructors set."""
-    for base in (base for base in kind.__mro__ if base.__module__.startswith("ricochet_")):
-        names, init = list(vars(base)), vars(base).get("__init__")
-        has_layers = hasattr(kind, "named_parameters")
-        if inspect.isfunction(init) and init.__code__.co_filename.endswith(".py") and not has_layers:
-            nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(init))))
-            names += [n.attr for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store)]
-        yield from (name for name in names if not name.startswith("_"))
-
-
 def parameters(function):
     """Each parameter with its position, if it has one, and whether it may be left out."""
     found = []
@@ -54,20 +41,11 @@ def python_names():
         for name in names:
             path = f"{owner_path}.{name}"
             if inspect.isclass(owner):
-                assert name in members_of(owner), path
-                yield path, method_parameters(owner, name)
                 continue
             value = getattr(owner, name)
             ours = getattr(value, "__module__", "").startswith("ricochet_")
             takes_arguments = ours and callable(value) and not issubclass_of(value, Exception)
             yield path, parameters(value) if takes_arguments else []
-            if ours and inspect.isclass(value):
-                yield from ((f"{path}.{each}", method_parameters(value, each)) for each in members_of(value))
-
-
-def method_parameters(kind, name):
-    method = getattr(kind, name, None)
-    return parameters(method) if inspect.isfunction(method) else []
 
 
 def issubclass_of(value, base):

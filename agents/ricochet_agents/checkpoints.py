@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ricochet_agents.players.search import Scorer
-from ricochet_env.datasets.versions import Format
 from ricochet_env.extras import require_extra
 from ricochet_env.files import write_atomically
+from ricochet_env.formats.versions import Format
 from ricochet_env.rules import Batch, RicochetError, checks
 from ricochet_env.rules.state import MAX_ROBOTS, MAX_SIDE
 
@@ -29,7 +29,6 @@ PLANES_FORMAT = Format("ricochet-planes-checkpoint", 1)
 DESCRIPTION = "checkpoint.json"
 WEIGHTS = "weights.safetensors"
 PRETRAINED = Path(__file__).with_name("pretrained")
-_SHIPPED: dict[Any, Path] = {"pretrained": PRETRAINED, "pretrained-v1": PRETRAINED / "v1"}
 
 _MAX_JSON_BYTES = 1 << 20
 _SIZES = ("rounds", "token_width", "action_width")
@@ -58,7 +57,7 @@ def save_checkpoint(
 
 
 def load_network(path: str | os.PathLike[str], network: Any = None) -> Any:
-    """The network of a checkpoint. `path` is its folder, a file of it, or a shipped one's name.
+    """The network of a checkpoint. `path` is its folder, a file of it, or `"pretrained"`.
 
     For a network of your own, `network` is the module to load the weights into, a function that makes it,
     or `"file.py:factory"`. For a plain one it may change an option, as `"recurrent:steps=32"` does.
@@ -94,14 +93,14 @@ def scorer_of(network: "nn.Module", predicts_distance: bool | None = None) -> Sc
 def describe_network(network: "nn.Module", predicts_distance: bool | None = None) -> dict[str, Any]:
     """What `checkpoint.json` says of a network."""
     from ricochet_agents.network import Network
-    from ricochet_agents.network.building import describe_plain
+    from ricochet_agents.network.building import describe_named
     from ricochet_agents.network.planes import trained_on
 
     if predicts_distance is None:
         predicts_distance = _predicts_distance(network)
     if isinstance(network, Network):
         return FORMAT.header | {"shape": asdict(network.shape), "predicts_distance": predicts_distance}
-    name, options = describe_plain(network) or (None, {})
+    name, options = describe_named(network) or (None, {})
     task = trained_on(network)
     return PLANES_FORMAT.header | {
         "network": name,
@@ -122,7 +121,7 @@ def own_copies(tensors: dict[str, Any]) -> dict[str, "Tensor"]:
 
 
 def checkpoint_folder(path: str | os.PathLike[str]) -> Path:
-    folder = _SHIPPED.get(path) or Path(path)
+    folder = PRETRAINED if path == "pretrained" else Path(path)
     return folder.parent if folder.name in (DESCRIPTION, WEIGHTS) else folder
 
 
@@ -179,7 +178,7 @@ def _build_on_planes(description: dict[str, Any], given: Any, stored_weights: in
     import torch
     from torch import nn
 
-    from ricochet_agents.network.building import PLAIN, build_network, build_plain, parse_plain
+    from ricochet_agents.network.building import PLAIN, build_named, build_network, parse_named
     from ricochet_agents.network.planes import TrainedOn
 
     task = None
@@ -195,16 +194,16 @@ def _build_on_planes(description: dict[str, Any], given: Any, stored_weights: in
             "these are the weights of a network of your own, and a checkpoint holds no code. "
             "Give the network again: --network file.py:factory, or network= in Python"
         )
-    given_name, changes = (isinstance(given, str) and parse_plain(given)) or (None, {})
+    given_name, changes = (isinstance(given, str) and parse_named(given)) or (None, {})
     if name is None or (isinstance(given, nn.Module) and type(given) is PLAIN.get(str(name))):
         network = build_network(given, task)
     else:  # What was given may be meant for another checkpoint of the same evaluation.
         options = {**checks.mapping("options", options), **(changes if given_name == name else {})}
         with torch.device("meta"):  # This takes no memory, whatever size the description claims.
-            sizes = [weight.numel() for weight in build_plain(name, options).parameters()]
+            sizes = [weight.numel() for weight in build_named(name, options).parameters()]
         if sum(sizes) != stored_weights:
             raise RicochetError(f"{WEIGHTS} does not fit a {name} with {options}")
-        network = build_plain(name, options)
+        network = build_named(name, options)
     if task:
         network.trained_on = task  # type: ignore[assignment]
     return network

@@ -2,7 +2,6 @@
 
 import copy
 import os
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -10,20 +9,20 @@ from typing import Any, Self
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.policies import BaseModel, BasePolicy
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from ricochet_agents.checkpoints import load_network
 from ricochet_agents.network import Network, Shape
+from ricochet_agents.network.building import build_named, parse_named
 from ricochet_agents.network.planes import as_batch_network
 from ricochet_agents.network.protocol import BatchNetwork
 from ricochet_agents.network.readout import ROBOT_PLANES, at_robots
 from ricochet_agents.network.resnet import residual_tower
-from ricochet_agents.players.agent import action_codes
 from ricochet_env.observations import PLANES, decode_planes
 from ricochet_env.rules import Batch, RicochetError
+from ricochet_env.rules.play import action_codes
 from ricochet_env.rules.state import ANY_ROBOT, BOTH_AXES, MAX_ROBOTS
 
 ACTIONS = 4 * MAX_ROBOTS
@@ -46,7 +45,7 @@ class ResNetExtractor(BaseFeaturesExtractor):
         return self.out(torch.cat([at_robots(features, observations).flatten(1), features.amax((2, 3))], 1))
 
 
-class Lent:
+class InPlace:
     """As a policy's `network`, makes it train this very module. A target network still gets a copy."""
 
     def __init__(self, network: nn.Module) -> None:
@@ -60,7 +59,7 @@ class Lent:
 class RicochetExtractor(BaseFeaturesExtractor):
     """Gives 20 probabilities by action, a tenth of the estimated distance, and features of the position.
 
-    `network` is a `Shape`, a checkpoint's path, or a module to copy: ours, or one on the planes.
+    `network` is a name such as `"routes:rounds=2"`, a `Shape`, a checkpoint's path, or a module to copy.
     With `scaled=False` it gives log-probabilities, which are `ILLEGAL` for illegal moves, and the distance
     in moves. Those would saturate an ordinary layer.
     """
@@ -81,7 +80,9 @@ class RicochetExtractor(BaseFeaturesExtractor):
             raise self._awaited
         batch = _decode(observations)
         output = self.network(batch)
-        by_action = output.logits.gather(1, torch.from_numpy(action_codes(batch)).to(output.logits.device))
+        by_action = output.logits.gather(
+            1, torch.from_numpy(action_codes(batch.states)).to(output.logits.device)
+        )
         distance = output.distance[:, None]
         if self.scaled:
             by_action, distance = by_action.exp(), distance / _USUAL_LONGEST
@@ -117,16 +118,16 @@ class _FirstNetworks:
 
 def _make_network(network: Any, space: spaces.Space[Any]) -> tuple[BatchNetwork, RicochetError | None]:
     """The network; and if it is only a frame for a saved model's weights, the error for any use without."""
-    if isinstance(network, Lent):
+    if isinstance(network, InPlace):
         return as_batch_network(network.take()), None
     if isinstance(network, nn.Module):
         return as_batch_network(copy.deepcopy(network)), None
     if isinstance(network, Shape | None):
         return Network(network), None
+    if isinstance(network, str) and not os.path.exists(network) and (named := parse_named(network)):
+        return as_batch_network(build_named(*named)), None
     path, first = os.fspath(network), vars(space).setdefault("ricochet_first_networks", _FirstNetworks())
     saved = first.networks.get(path) if first.was_saved else None
-    if network == "pretrained" and not first.was_saved and _sb3_is_loading():
-        network = "pretrained-v1"  # Release 0.1 left no note, and that is what the name meant there.
     try:
         loaded = load_network(network)
         frame = loaded.shape if isinstance(loaded, Network) else copy.deepcopy(loaded)
@@ -138,11 +139,6 @@ def _make_network(network: Any, space: spaces.Space[Any]) -> tuple[BatchNetwork,
         return _make_network(saved, space)[0], error
     first.networks[path] = frame
     return as_batch_network(loaded), None
-
-
-def _sb3_is_loading() -> bool:
-    loaders = {vars(kind)["load"].__func__.__code__ for kind in (BaseAlgorithm, BaseModel)}
-    return any(frame.f_code in loaders for frame, _ in traceback.walk_stack(None))
 
 
 def _depth_of(space: spaces.Space[Any]) -> int:

@@ -13,6 +13,7 @@ from ricochet_env import __version__
 from ricochet_env.cli.signals import Terminated, raising_on_termination
 from ricochet_env.cli.terminal import printable
 from ricochet_env.extras import MissingExtraError
+from ricochet_env.jit.compiling import CompilerOffError
 from ricochet_env.rules import RicochetError
 
 COMMANDS = {
@@ -22,7 +23,7 @@ COMMANDS = {
     "sweep": "count every position of a board and goal by its optimal length",
     "convert": "write puzzles in another format",
     "play": "play in the terminal",
-    "bench": "measure the speed on this machine",
+    "speed": "measure the speed on this machine",
     "label": "write a data set of puzzles with their optimal moves",
     "train": "train an agent",
     "evaluate": "score agents against the optimum",
@@ -65,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print(file=sys.stderr)
         return INTERRUPTED
-    except (RicochetError, MissingExtraError, OSError) as error:
+    except (RicochetError, MissingExtraError, CompilerOffError, OSError) as error:
         try:
             sys.stdout.flush()
         except OSError:

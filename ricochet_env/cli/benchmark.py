@@ -6,7 +6,6 @@ import json
 import sys
 
 from ricochet_env.cli.evaluate import add_agent_options, agent_files, agent_options, claim_results
-from ricochet_env.cli.reads import stop_before_reading
 from ricochet_env.cli.terminal import printable
 from ricochet_env.files import write_atomically
 
@@ -29,9 +28,8 @@ def run(args: argparse.Namespace) -> None:
 
     keep_freed_memory()
     agents = {for_suite(args.agent, suite) for track in TRACKS.values() for suite in track.suites}
-    outputs = {"--out": args.out}
-    claim_results(outputs, agent_files([*agents, args.network or ""]))
-    with stop_before_reading(outputs), contextlib.redirect_stdout(sys.stderr):
+    claim_results({"--out": args.out}, agent_files([*agents, args.network or ""]))
+    with contextlib.redirect_stdout(sys.stderr):
         described = {"suites": args.suites, "name": args.name, "about": args.about}
         result = run_track(args.track, args.agent, **described, **agent_options(args), progress=True)
     write_atomically(args.out, json.dumps(result, indent=1, allow_nan=False) + "\n")

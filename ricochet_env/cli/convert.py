@@ -3,7 +3,7 @@
 import argparse
 
 from ricochet_env.cli.guard import Guard
-from ricochet_env.cli.inputs import add_number_argument, add_puzzles_argument, read_chosen
+from ricochet_env.cli.inputs import add_number_argument, add_puzzles_argument, files_of, read_chosen
 from ricochet_env.cli.outputs import NUMBER, add_output_arguments, output_format, write_puzzles
 from ricochet_env.files import is_stream
 from ricochet_env.formats.reading import holds_json
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    guard = Guard(() if _loses_nothing_in_place(args) else args.puzzles)
+    guard = Guard(() if _loses_nothing_in_place(args) else files_of(args.puzzles))
     write_puzzles((puzzle for _, puzzle in read_chosen(args)), args.out, args.to, guard)
 
 

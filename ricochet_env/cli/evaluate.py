@@ -9,13 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ricochet_env.cli.guard import Guard
-from ricochet_env.cli.inputs import SOURCES, named_source
-from ricochet_env.cli.reads import stop_before_reading
+from ricochet_env.cli.inputs import SOURCES, add_source_arguments, named_source
 from ricochet_env.cli.terminal import printable
-from ricochet_env.datasets.sources import input_files
-from ricochet_env.rules import SPLITS, VARIANTS, RicochetError
+from ricochet_env.puzzles.reading import input_files
+from ricochet_env.rules import RicochetError
 
-# Code and models. Libraries may read these in ways that Python does not see, and no result belongs in one.
+# Code and models. An agent may read these without naming them, and no result belongs in one.
 _PRECIOUS = (".py", ".safetensors", ".zip", ".pt", ".pth", ".onnx", ".h5", ".parquet")
 
 
@@ -25,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "agents",
         nargs="*",
         metavar="AGENT",
-        help="random, heuristic, optimal, pretrained[-v1], a checkpoint's path, module:name or file.py:name",
+        help="random, heuristic, optimal, pretrained, a checkpoint's path, module:name or file.py:name",
     )
     add(
         "--group",
@@ -40,10 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="SOURCE",
-        help=f"{SOURCES} (default: classic); repeat it for several files",
+        help=f"{SOURCES}; repeat it for several. Default: "
+        "the suite of the runs' variant, or classic; but fresh deals with --variant, --split or --seed",
     )
-    add("--min-length", type=int, metavar="N", help="play only puzzles whose optimum is at least N moves")
-    add("--max-length", type=int, metavar="N", help="and at most N moves")
+    add_source_arguments(add, "deals and generators default to test", rules=False)
+    add("--seed", type=int, metavar="S", help="for deals, generators and the random agent")
     add(
         "--count",
         type=int,
@@ -61,12 +61,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--timeout", type=float, default=60, metavar="S", help="the solver's seconds per puzzle (default: 60)"
     )
-    add = parser.add_argument_group(
-        "dealing", "Without --puzzles, any of these deals fresh puzzles."
-    ).add_argument
-    add("--variant", type=str.lower, choices=VARIANTS, help="default: classic")
-    add("--split", type=str.lower, choices=SPLITS, help="default: test")
-    add("--seed", type=int, metavar="S", help="also seeds the random agent (default: 0)")
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print all statistics as one JSON object")
     add("--episodes", metavar="FILE", help="write one JSON line per agent and puzzle")
@@ -118,10 +112,10 @@ def run(args: argparse.Namespace) -> None:
     }
     claim_results(outputs, _named_inputs(args))
     # What an agent prints must not mix with the results.
-    with stop_before_reading(outputs), contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(sys.stderr):
         result = evaluate(
             [*args.agents, *({name: seeds} for name, *seeds in args.group)],
-            named_source(args.puzzles[0]) if len(args.puzzles) == 1 else args.puzzles or None,
+            named_source(args.puzzles),
             **agent_options(args),
             max_moves=args.max_moves,
             variant=args.variant,

@@ -3,12 +3,14 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from ricochet_env.cli.terminal import printable
 from ricochet_env.formats import iter_puzzles
-from ricochet_env.formats.droids import is_inline
-from ricochet_env.rules import Puzzle, RicochetError, checks
+from ricochet_env.puzzles.reading import input_files, read_entries
+from ricochet_env.rules import SPLITS, VARIANTS, Puzzle, RicochetError, checks
+from ricochet_env.rules.puzzle import BARRIER_RULES
 
 SOURCES = "a suite, long-train, a file, a folder, -, generate:NAME=VALUE,..., sweep:FILE or file.py:function"
 
@@ -18,28 +20,47 @@ def add_puzzles_argument(parser: argparse.ArgumentParser) -> None:
         "puzzles",
         nargs="+",
         metavar="PUZZLES",
-        help="a file in any supported format, - for standard input, a DriftingDroids ID or a suite's name",
+        help="a file in any format, a folder, - for standard input, a DriftingDroids ID or a suite's name",
     )
 
 
-def read_puzzles(source: str) -> Iterator[Puzzle]:
-    """The puzzles of a file, of `-`, of a DriftingDroids ID or of a suite. A file of that name wins."""
-    if source == "-":
+def add_source_arguments(add: Callable[..., Any], default_split: str, rules: bool = True) -> None:
+    """The flags that narrow --puzzles, or say what to deal without it."""
+    add(
+        "--variant",
+        type=str.lower,
+        choices=VARIANTS,
+        help="what to deal (default: classic)",
+    )
+    add(
+        "--split",
+        type=str.lower,
+        choices=(*SPLITS, "all"),
+        help=f"only these boards; {default_split}",
+    )
+    if rules:
+        add("--barriers", type=str.lower, choices=BARRIER_RULES, help="default: the puzzles' own rule")
+        add("--must-turn", action=argparse.BooleanOptionalAction, help="default: the puzzles' own rule")
+    add("--min-length", type=int, metavar="N", help="only puzzles whose optimum is at least N moves")
+    add("--max-length", type=int, metavar="N", help="only puzzles whose optimum is at most N moves")
+
+
+def read_puzzles(name: str) -> Iterator[Puzzle]:
+    """The puzzles of `-`, a file, a folder, a DriftingDroids ID or a suite, in one pass."""
+    if name == "-":
         return iter_puzzles(sys.stdin.buffer)
-    if os.path.lexists(source) or is_inline(source):
-        return iter_puzzles(source)
-    from ricochet_env.datasets.suites import NAMES_IN_SHORT, SHIPPED, load_suite
-
-    if source.lower() in SHIPPED:
-        return iter(load_suite(source.lower()))
-    raise RicochetError(
-        f"{source}: no such file, and neither a DriftingDroids ID nor a suite ({NAMES_IN_SHORT})"
-    )
+    return (entry.puzzle for entry in read_entries("PUZZLES", name))
 
 
-def named_source(text: str) -> str | Iterator[Puzzle]:
-    """What to pass as `puzzles=` for the value of --puzzles."""
-    return read_puzzles(text) if text == "-" else text
+def named_source(names: str | Sequence[str] | None) -> Any:
+    """What to pass as `puzzles=` for the values of --puzzles."""
+    if names and not isinstance(names, str):
+        return named_source(names[0]) if len(names) == 1 else names
+    return read_puzzles("-") if names == "-" else names or None
+
+
+def files_of(names: Iterable[str]) -> list[str | os.PathLike[str]]:
+    return [path for name in names for path in input_files(name)]
 
 
 def read_named(sources: Sequence[str]) -> Iterator[tuple[str, Puzzle]]:

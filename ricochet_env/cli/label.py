@@ -3,11 +3,9 @@
 import argparse
 
 from ricochet_env.cli.guard import Guard
-from ricochet_env.cli.inputs import SOURCES, named_source
+from ricochet_env.cli.inputs import SOURCES, add_source_arguments, files_of, named_source
 from ricochet_env.cli.terminal import printable
 from ricochet_env.datasets.settings import DEFAULT_EFFORT, DEFAULT_SHARD_SIZE, STATES
-from ricochet_env.rules import SPLITS, VARIANTS
-from ricochet_env.rules.puzzle import BARRIER_RULES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,13 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="DIR", help="a new folder, or an unfinished one to go on with")
     add("--count", type=int, metavar="N", help="how many puzzles to deal, or to take from --puzzles")
     add("--seed", type=int, default=0, metavar="S", help="default: 0")
-    add("--variant", type=str.lower, choices=VARIANTS, help="default: classic")
-    add("--split", type=str.lower, choices=SPLITS, help="default: train")
-    add("--barriers", type=str.lower, choices=BARRIER_RULES, help="default: deflect")
-    add("--must-turn", action=argparse.BooleanOptionalAction, help="default: the variant's")
     add("--puzzles", metavar="SOURCE", help=f"instead of dealing: {SOURCES}")
-    add("--min-length", type=int, metavar="N", help="only puzzles whose optimum is at least N")
-    add("--max-length", type=int, metavar="N", help="only puzzles whose optimum is at most N")
+    add_source_arguments(add, "deals and generators default to train")
     add(
         "--states",
         type=str.lower,
@@ -55,12 +48,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ricochet_env.datasets.labelling import label
     from ricochet_env.datasets.minari_export import check_new_dataset, export_minari
-    from ricochet_env.datasets.sources import input_files
 
     if args.minari is not None:
         check_new_dataset(args.minari)
-    own = args.puzzles
-    Guard([] if own is None else input_files(own))
+    Guard(files_of([args.puzzles] if args.puzzles else []))
     counts = label(
         args.out,
         args.count,
@@ -69,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
         split=args.split,
         barriers=args.barriers,
         must_turn=args.must_turn,
-        puzzles=None if own is None else named_source(own),
+        puzzles=named_source(args.puzzles),
         min_length=args.min_length,
         max_length=args.max_length,
         states=args.states,

@@ -29,7 +29,7 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"default: standard output. With {NUMBER} in the name, each puzzle gets a numbered file",
     )
     parser.add_argument(
-        "--to", "--format", type=str.lower, choices=FORMATS, help="default: by the suffix of --out, or jsonl"
+        "--to", type=str.lower, choices=FORMATS, help="default: by the suffix of --out, or jsonl"
     )
 
 

@@ -1,15 +1,14 @@
 """`ricochet play`: puzzles or a match, in the terminal."""
 
 import argparse
-import itertools
 import os
 import secrets
 import sys
 from collections.abc import Iterator
 
-from ricochet_env.cli.inputs import read_puzzles
 from ricochet_env.cli.terminal import printable
-from ricochet_env.rules import VARIANTS, Board, Dealer, Puzzle, RicochetError, checks, pack
+from ricochet_env.puzzles import open_puzzles
+from ricochet_env.rules import VARIANTS, Board, Puzzle, RicochetError, checks, pack
 from ricochet_env.rules.puzzle import BARRIER_RULES
 from ricochet_env.table import STRENGTHS, Player, Settings, Table, shortest_plan
 from ricochet_env.table.settings import ENDINGS
@@ -32,7 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--variant",
         type=str.lower,
         choices=VARIANTS,
-        default="classic",
         help="what to deal (default: classic)",
     )
     add("--seed", type=int, help="for the same puzzles and chips again")
@@ -93,16 +91,9 @@ def new_session(args: argparse.Namespace) -> Session:
 def _puzzles(args: argparse.Namespace, seed: int) -> Iterator[Puzzle]:
     if args.puzzles == "-":
         raise RicochetError("PUZZLES cannot be -, as standard input is the keyboard")
-    puzzles: Iterator[Puzzle]
-    if args.puzzles is None:
-        dealer = Dealer(args.variant)
-        puzzles = (dealer.unpack(dealer.batch(seed, 1, n).states)[0] for n in itertools.count())
-    else:
-        puzzles = read_puzzles(args.puzzles)
-    rules = {
-        name: getattr(args, name) for name in ("barriers", "must_turn") if getattr(args, name) is not None
-    }
-    return (puzzle.replace(rules=puzzle.rules._replace(**rules)) for puzzle in puzzles)
+    chosen = {name: getattr(args, name) for name in ("variant", "barriers", "must_turn")}
+    source = open_puzzles(args.puzzles, **chosen, default_split="all")
+    return (entry.puzzle for entry in source.stream(sys.maxsize, seed))
 
 
 def _players(args: argparse.Namespace) -> list[tuple[str, Player | None]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ricochet_env import render
 from ricochet_env.cli.guard import Guard
-from ricochet_env.cli.inputs import add_number_argument, add_puzzles_argument, read_chosen
+from ricochet_env.cli.inputs import add_number_argument, add_puzzles_argument, files_of, read_chosen
 from ricochet_env.cli.outputs import NUMBER, one_to_a_file, write_files
 from ricochet_env.render.scene import Subject
 from ricochet_env.render.text import needs_ascii
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_number_argument(parser)
     what = parser.add_mutually_exclusive_group()
     what.add_argument(
-        "--solution", "--solve", action="store_true", help="draw a shortest solution, as a GIF does anyway"
+        "--solution", action="store_true", help="draw a shortest solution, as a GIF does anyway"
     )
     what.add_argument("--moves", metavar="MOVES", help="draw these moves, such as 'red:N blue:E'")
     add("--timeout", type=float, metavar="S", help="seconds that the solver may take for each puzzle")
@@ -36,9 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help=f"{', '.join(_SUFFIXES)} (default: standard output). {NUMBER} in the name numbers the files",
     )
-    add(
-        "--to", "--format", type=str.lower, choices=_SUFFIXES.values(), help="default: by the suffix, or text"
-    )
+    add("--to", type=str.lower, choices=_SUFFIXES.values(), help="default: by the suffix, or text")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -61,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
             text = render.to_text(subject(name, puzzle), moves, color, ascii=plain)
             yield "\n" * bool(index) + f"{name}\n{text}\n"
 
-    guard, named = Guard(args.puzzles), read_chosen(args)
+    guard, named = Guard(files_of(args.puzzles)), read_chosen(args)
     if format == "text" and NUMBER not in args.out:
         write_files([(args.out, texts)], guard)
     else:

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ricochet_env.cli.guard import Guard
-from ricochet_env.cli.inputs import add_puzzles_argument, read_named
+from ricochet_env.cli.inputs import add_puzzles_argument, files_of, read_named
 from ricochet_env.formats.json_text import strict_json
 from ricochet_env.rules import Puzzle, RicochetError, checks
 from ricochet_env.solver import Solution, solve_many
-from ricochet_env.solver.searcher import DEFAULT_MEMORY_MB
+from ricochet_env.solver.jobs import DEFAULT_MEMORY_MB
 
 _LARGEST_CHUNK = 1024
 _CHUNK_SECONDS = 0.25
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_puzzles_argument(parser)
     add("--json", action="store_true", help="print a line of JSON for each puzzle")
     add("--timeout", type=float, metavar="S", help="give a puzzle up after S seconds")
+    add("--effort", type=int, metavar="STEPS", help="or after so many search steps, alike on every machine")
     add("--max-length", type=int, metavar="N", help="look for no solution longer than N moves")
     add("--threads", type=int, default=1, metavar="N", help="puzzles to solve at once (default: 1)")
     add(
@@ -36,9 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    Guard(args.puzzles)
+    Guard(files_of(args.puzzles))
     threads = checks.integer("--threads", args.threads, 1)
-    limits = {"max_length": args.max_length, "timeout": args.timeout, "memory_mb": args.memory_mb}
+    limits = {name: getattr(args, name) for name in ("max_length", "timeout", "effort", "memory_mb")}
     started, done = time.monotonic(), 0
     # Results that scroll by on a terminal are their own progress bar.
     wants_bar, bar = sys.stderr.isatty() and not sys.stdout.isatty(), None

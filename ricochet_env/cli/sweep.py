@@ -8,7 +8,7 @@ import sys
 from typing import TextIO
 
 from ricochet_env.cli.guard import Guard
-from ricochet_env.cli.inputs import add_number_argument, add_puzzles_argument, read_chosen
+from ricochet_env.cli.inputs import add_number_argument, add_puzzles_argument, files_of, read_chosen
 from ricochet_env.cli.outputs import NUMBER, add_output_arguments, output_format, write_puzzles
 from ricochet_env.render import to_text
 from ricochet_env.render.text import needs_ascii
@@ -33,13 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    guard, count = Guard(args.puzzles), checks.integer("--count", args.count, 1, MAX_SAMPLES)
+    guard, count = Guard(files_of(args.puzzles)), checks.integer("--count", args.count, 1, MAX_SAMPLES)
     seed, ranges = checks.integer("--seed", args.seed, 0), _read_lengths(args.lengths)
     if args.out != "-" and not ranges:
         raise RicochetError("--out: say which samples to write, with --lengths")
     output_format(args.out, args.to)  # A bad name is refused before the work.
     if args.out != "-" and NUMBER not in args.out:
-        Guard(args.puzzles).claim(args.out)
+        Guard(files_of(args.puzzles)).claim(args.out)
     chosen = list(itertools.islice(read_chosen(args), 2))
     if len(chosen) != 1:
         raise RicochetError("a sweep takes one puzzle: choose it with --number")

@@ -3,36 +3,41 @@
 import argparse
 import dataclasses
 from importlib import import_module
+from typing import Any
 
 from ricochet_env.cli.inputs import named_source
+from ricochet_env.cli.terminal import printable
 
 METHODS = {
     "imitation": "learn the solver's optimal moves and distances, with DAgger",
     "ppo": "MaskablePPO, with exact shaping and a length curriculum",
     "dqn": "DQN, with hindsight replay as an option",
 }
+_SOURCES = ("puzzles", "validation")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    from ricochet_agents.training.settings import kind_of
+
     methods = parser.add_subparsers(dest="method", required=True, metavar="METHOD")
     for name, summary in METHODS.items():
         method = methods.add_parser(name, help=summary, description=summary)
         method.add_argument("--out", required=True, metavar="DIR", help="the run's folder")
         for item in dataclasses.fields(import_module(f"ricochet_agents.training.{name}").Settings):
             flag = "--" + item.name.replace("_", "-")
-            text = item.metadata["help"] + ("" if item.default == "" else f" (default: {item.default})")
-            if isinstance(item.default, bool):
+            kind, text = kind_of(item), item.metadata["help"]
+            text += "" if item.default is None else f" (default: {item.default})"
+            if kind is bool:
                 method.add_argument(
                     flag, action=argparse.BooleanOptionalAction, default=item.default, help=text
                 )
-            elif item.name in ("puzzles", "validation"):
+            elif item.name in _SOURCES:
                 text += "; repeat it for several files"
-                method.add_argument(flag, action="append", default=[], help=text, metavar="SOURCE")
+                method.add_argument(flag, action="append", help=text, metavar="SOURCE")
             else:
-                shown = "|".join(item.metadata["choices"]) or type(item.default).__name__.upper()
-                method.add_argument(
-                    flag, type=type(item.default), default=item.default, help=text, metavar=shown
-                )
+                kind = str if kind is Any else kind
+                shown = "|".join(item.metadata["choices"]) or kind.__name__.upper()
+                method.add_argument(flag, type=kind, default=item.default, help=text, metavar=shown)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -41,12 +46,11 @@ def run(args: argparse.Namespace) -> None:
     keep_freed_memory()
     module = import_module(f"ricochet_agents.training.{args.method}")
     values = {item.name: getattr(args, item.name) for item in dataclasses.fields(module.Settings)}
-    for name in ("puzzles", "validation"):
-        values[name] = named_source(values[name][0]) if len(values[name]) == 1 else values[name] or ""
-    settings = module.Settings(**values)
-    finished = module.train(settings, args.out)
+    values |= {name: named_source(values[name]) for name in _SOURCES}
+    finished = module.train(module.Settings(**values), args.out)
     scores = finished.history[-1]
     print(
-        f"{args.out}: {finished.step:,} steps in {finished.seconds:.0f} s; on validation puzzles, "
-        f"{scores['val/solved']:.1%} solved and {scores['val/optimal']:.1%} optimally"
+        f"{printable(args.out)}: {finished.step:,} steps in {finished.seconds:.0f} s; "
+        f"on {finished.validation_name}, {scores['val/solved']:.1%} solved "
+        f"and {scores['val/optimal']:.1%} optimally"
     )

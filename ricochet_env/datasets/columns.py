@@ -63,7 +63,7 @@ def to_parquet(rows: Rows) -> bytes:
     columns = rows._asdict() | {
         "status": [STATUSES[status] for status in labels.status],
         "length": pa.array(labels.length, mask=~known),
-        "lower_bound": pa.array(labels.length, mask=labels.status == UNSOLVABLE),
+        "lower_bound": pa.array(labels.lower_bound, mask=labels.status == UNSOLVABLE),
         "solution": _move_lists(np.where(known[:, None], labels.moves, -1)),
         "optimal_moves": _move_lists(np.where(mask_bits(mask), np.arange(len(MOVES)), -1)),
         "optimal_mask": mask,

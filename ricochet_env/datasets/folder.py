@@ -23,8 +23,8 @@ from ricochet_env import __version__
 from ricochet_env.datasets import provenance
 from ricochet_env.datasets.columns import SCHEMA
 from ricochet_env.datasets.settings import Settings
-from ricochet_env.datasets.versions import Format
 from ricochet_env.files import remove_drafts, write_atomically
+from ricochet_env.formats.versions import Format
 from ricochet_env.rules import Puzzle, RicochetError
 
 FORMAT = Format("ricochet-labels", 1)
@@ -51,7 +51,7 @@ class Folder(NamedTuple):
     path: Path
     settings: Settings
     stamped: bool = True
-    """Whether every shard must carry a stamp. Those of a folder begun by release 0.1.0 need not."""
+    """Whether every shard must carry a stamp. A manifest that does not say so has shards without."""
 
     def shard_path(self, shard: int) -> Path:
         digits = max(6, len(str(self.settings.shards)))  # Readers take the files in the order of their names.

@@ -4,8 +4,7 @@ import contextlib
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 from tqdm import tqdm
@@ -13,14 +12,17 @@ from tqdm import tqdm
 from ricochet_env.datasets.cluster import run_on_ray
 from ricochet_env.datasets.folder import Folder, ShardError, claim_folder, set_aside
 from ricochet_env.datasets.provenance import entry_of, fingerprint
-from ricochet_env.datasets.settings import DEFAULT_EFFORT, DEFAULT_SHARD_SIZE, Settings
+from ricochet_env.datasets.settings import DEFAULT_EFFORT, DEFAULT_SHARD_SIZE, MAX_COUNT, Settings
 from ricochet_env.datasets.shards import Job, make_shard
-from ricochet_env.datasets.sources import PuzzleSource, is_shipped_pool, iter_source, resolve, take_puzzles
 from ricochet_env.datasets.threads import run_on_threads
 from ricochet_env.extras import require_extra
 from ricochet_env.files import write_atomically
-from ricochet_env.generation import Source
-from ricochet_env.rules import Dealer, Puzzle, RicochetError, checks
+from ricochet_env.puzzles import PuzzleList, Source
+from ricochet_env.puzzles.deals import Deals
+from ricochet_env.puzzles.opening import PuzzleSource, open_puzzles
+from ricochet_env.puzzles.reading import shipped_name
+from ricochet_env.puzzles.suites import POOLS
+from ricochet_env.rules import RicochetError, checks
 from ricochet_env.solver import STATUSES
 
 MAX_WORKERS = 1024
@@ -53,9 +55,9 @@ def label(
         count: How many puzzles to deal or draw; of a list of `puzzles`, how many to take (default: all).
         seed: Decides the deals and the `near` states.
         variant: What to deal (default: classic).
-        split: Whose boards to deal on (default: train).
-        barriers: The barrier rule, if not the variant's.
-        must_turn: The turning rule, if not the variant's.
+        split: Only puzzles on these boards. Deals and generators default to train; a test suite needs test.
+        barriers: The barrier rule, if not the puzzles' own.
+        must_turn: The turning rule, if not the puzzles' own.
         puzzles: Anything that an environment's `puzzles=` takes, to label instead of dealing.
         min_length: Keep only puzzles with at least this optimum.
         max_length: Keep only puzzles with at most this optimum.
@@ -72,34 +74,24 @@ def label(
     workers = None if workers is None else checks.integer("workers", workers, 1, MAX_WORKERS)
     if ray is not None:
         require_extra("cluster", "ray")
-    dealing: dict[str, Any] = {
-        "variant": variant,
-        "split": split,
-        "barriers": barriers,
-        "must_turn": must_turn,
-    }
-    read: Callable[[], Iterator[Puzzle]] | None = None
-    source: Source | None = None
-    if puzzles is None:
-        if count is None:
-            raise RicochetError("count: say how many puzzles to deal, or give your own as puzzles")
-        dealer = Dealer("classic" if variant is None else variant, split or "train", barriers, must_turn)
-        dealing, digest = {key: getattr(dealer, key) for key in dealing}, None
+    source = open_puzzles(puzzles, variant=variant, split=split, barriers=barriers, must_turn=must_turn)
+    dealing: dict[str, Any] = dict.fromkeys(("variant", "split", "barriers", "must_turn"))
+    digest = None
+    if isinstance(source, PuzzleList):
+        if shipped_name(puzzles) in POOLS:  # Its lengths are known, so `count` can be of those in range.
+            source = source.within(min_length, max_length)
+        source = source.take(None if count is None else checks.integer("count", count, 1, MAX_COUNT))
+        count, digest = fingerprint(map(entry_of, source))
+        if not count:
+            raise RicochetError("puzzles: there are none")
+    elif count is None:
+        raise RicochetError("count: these puzzles never run out, so say how many to label")
+    elif puzzles is None and isinstance(source, Deals):
+        dealing = {key: getattr(source.dealer, key) for key in dealing}
     else:
-        if given := [key for key, value in dealing.items() if value is not None]:
-            raise RicochetError(f"{given[0]}: this is for dealing, so it cannot go with puzzles")
-        lengths = {"min_length": min_length, "max_length": max_length}
-        if isinstance(named := resolve(puzzles), Source):
-            if count is None:
-                raise RicochetError("count: these puzzles never run out, so say how many to label")
-            source, samples = named, named.sample(_PUZZLES_THAT_NAME_A_SOURCE, seed, **lengths)
-            digest = fingerprint([type(source).__name__, *entry_of(puzzle)] for puzzle in samples)[1]
-        else:
-            read = _rereadable(take_puzzles(named, **lengths) if is_shipped_pool(named) else named)
-            most = None if count is None else checks.integer("count", count, 1, 2**62)
-            count, digest = fingerprint(map(entry_of, itertools.islice(read(), most)))
-            if not count:
-                raise RicochetError("puzzles: there are none")
+        source = source.within(min_length, max_length)
+        samples = source.take(_PUZZLES_THAT_NAME_A_SOURCE, seed)
+        digest = fingerprint([type(source).__name__, *entry_of(puzzle)] for puzzle in samples)[1]
     settings = Settings(
         count=count,
         seed=seed,
@@ -112,30 +104,16 @@ def label(
         shard_size=shard_size,
     )
     with claim_folder(out, settings) as folder:
-        _fill(folder, read, source, workers, ray, progress)
+        _fill(folder, source, workers, ray, progress)
         return _count_rows(folder)
 
 
-def _rereadable(puzzles: PuzzleSource) -> Callable[[], Iterator[Puzzle]]:
-    """A file is read twice, to keep memory constant. A pipe or an iterator has to be held instead."""
-    on_disk = isinstance(puzzles, str | os.PathLike) and (os.path.isfile(puzzles) or os.path.isdir(puzzles))
-    return partial(iter_source, puzzles if on_disk else list(iter_source(puzzles)))
-
-
-def _fill(
-    folder: Folder,
-    read: Callable[[], Iterator[Puzzle]] | None,
-    source: Source | None,
-    workers: int | None,
-    ray: str | None,
-    progress: bool,
-) -> None:
+def _fill(folder: Folder, source: Source, workers: int | None, ray: str | None, progress: bool) -> None:
     settings = folder.settings
-    done = _sort_out(folder, read)
+    done = _sort_out(folder, source)
     if len(done) == settings.shards:
         return
-    every_job = _all_jobs(settings, read() if read else None)
-    jobs = (job._replace(source=source) for job in every_job if job.shard not in done)
+    jobs = (job for job in _all_jobs(settings, source) if job.shard not in done)
     if ray is None:
         shards = run_on_threads(make_shard, jobs, workers)
     else:
@@ -152,7 +130,7 @@ def _fill(
             bar.update(len(settings.numbers(shard)))
 
 
-def _sort_out(folder: Folder, read: Callable[[], Iterator[Puzzle]] | None) -> set[int]:
+def _sort_out(folder: Folder, source: Source) -> set[int]:
     """The shards that are done. Files that are damaged or do not belong are set aside."""
     present, rejected = folder.survey()
     proved = {}
@@ -162,8 +140,8 @@ def _sort_out(folder: Folder, read: Callable[[], Iterator[Puzzle]] | None) -> se
             proved[shard] = folder.check_shard(shard)
         except ShardError as error:
             rejected.append(error)
-    if read and not all(proved.values()):
-        for _, shard, puzzles, _ in _all_jobs(folder.settings, read()):
+    if isinstance(source, PuzzleList) and not all(proved.values()):
+        for _, shard, puzzles, _ in _all_jobs(folder.settings, source):
             try:
                 if puzzles and not proved.get(shard, True):
                     folder.check_puzzles(shard, puzzles)
@@ -175,13 +153,16 @@ def _sort_out(folder: Folder, read: Callable[[], Iterator[Puzzle]] | None) -> se
     return set(proved)
 
 
-def _all_jobs(settings: Settings, puzzles: Iterator[Puzzle] | None) -> Iterator[Job]:
+def _all_jobs(settings: Settings, source: Source) -> Iterator[Job]:
+    if not isinstance(source, PuzzleList):
+        yield from (Job(settings, shard, None, source) for shard in range(settings.shards))
+        return
+    unread = iter(source)
     for shard in range(settings.shards):
         size = len(settings.numbers(shard))
-        own = None if puzzles is None else list(itertools.islice(puzzles, size))
-        if own is not None and len(own) < size:
+        if len(puzzles := list(itertools.islice(unread, size))) < size:
             raise RicochetError("puzzles: the file has shrunk since labelling began")
-        yield Job(settings, shard, own)
+        yield Job(settings, shard, puzzles)
 
 
 def _count_rows(folder: Folder) -> dict[str, int]:

@@ -13,11 +13,11 @@ from ricochet_env.datasets.folder import open_folder
 from ricochet_env.extras import require_extra
 from ricochet_env.observations import OBSERVATIONS, encode
 from ricochet_env.rules import Batch, checks
-from ricochet_env.rules.play import landings
+from ricochet_env.rules.play import action_codes, landings
 from ricochet_env.rules.state import ABSENT
 
-# Rows are shuffled within a pool of at least this many, drawn from shards in random order.
-POOL_ROWS = 32_768
+# Rows are shuffled in groups of at least this many, drawn from shards in random order.
+SHUFFLED_ROWS = 32_768
 
 _COLUMNS = ("length", "optimal_mask", *PACKED_COLUMNS)
 
@@ -72,16 +72,16 @@ class LabelLoader:
         shards = np.arange(self._folder.settings.shards)
         if self._shuffle:
             self._random.shuffle(shards)
-        pool: list[pa.Table] = []
+        waiting: list[pa.Table] = []
         for shard in shards:
-            pool.append(self._read(int(shard)))
-            last, rows = shard == shards[-1], sum(map(len, pool))
-            if rows and (last or rows >= max(POOL_ROWS, self._batch_size)):
-                table = pa.concat_tables(pool)
+            waiting.append(self._read(int(shard)))
+            last, rows = shard == shards[-1], sum(map(len, waiting))
+            if rows and (last or rows >= max(SHUFFLED_ROWS, self._batch_size)):
+                table = pa.concat_tables(waiting)
                 order = self._random.permutation(rows) if self._shuffle else np.arange(rows)
                 used = rows if last else rows - rows % self._batch_size
                 yield from self._batches(table, order[:used])
-                pool = [table.take(order[used:])]
+                waiting = [table.take(order[used:])]
 
     def _read(self, shard: int) -> pa.Table:
         table = self._folder.read_shard(shard, _COLUMNS)
@@ -95,9 +95,7 @@ class LabelLoader:
             states = all_states[rows]
             boards, states["board"] = np.unique(states["board"], return_inverse=True)
             batch = Batch(grids[boards], states)
-            # Sorting the absent robots' codes to the back turns move codes into action numbers.
-            absent = np.repeat(states["cells"] == ABSENT, 4, axis=1)
-            codes = np.argsort(absent, axis=1, kind="stable")[:, : self._actions]
+            codes = action_codes(states)[:, : self._actions]
             arrays = {
                 "observation": encode(batch, self._observation, self._size),
                 "action_mask": np.take_along_axis(landings(batch) >= 0, codes, axis=1),

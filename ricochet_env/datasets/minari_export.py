@@ -18,6 +18,7 @@ from ricochet_env.datasets.folder import open_folder
 from ricochet_env.datasets.reading import iter_labelled
 from ricochet_env.datasets.settings import Settings
 from ricochet_env.extras import require_extra
+from ricochet_env.puzzles.ranges import moves_allowed
 from ricochet_env.rules import Move, Puzzle, RicochetError
 from ricochet_env.rules.errors import brief
 
@@ -112,9 +113,7 @@ def _make_env(
         for name in ("split", "barriers", "must_turn", "min_length", "max_length"):
             keywords[name] = getattr(settings, name)
     suffix = "" if settings.variant in (None, "classic") else f"-{settings.variant}".title()
-    spec = gym.spec(f"RicochetRobots{suffix}-v0")
-    # A limit that an episode just reaches would mark its last step as truncated.
-    return gym.make(spec.id, max(spec.max_episode_steps or 0, longest + 1), **keywords), count
+    return gym.make(f"RicochetRobots{suffix}-v0", moves_allowed(longest), **keywords), count
 
 
 def _record(env: gym.Env[Any, Any], puzzle: Puzzle) -> Any:

@@ -16,7 +16,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ricochet_env.datasets.columns import PACKED_COLUMNS, to_batch
-from ricochet_env.datasets.settings import MAX_COUNT, RAREST, STATES, Settings
+from ricochet_env.datasets.settings import MAX_COUNT, STATES, Settings
+from ricochet_env.puzzles.deals import RAREST
 from ricochet_env.rules import Puzzle
 
 STAMP = b"ricochet-labels"

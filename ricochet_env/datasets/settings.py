@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from ricochet_env.generation.ranges import LONG_PUZZLES_HINT
+from ricochet_env.puzzles.ranges import LONG_PUZZLES_HINT
 from ricochet_env.rules import Dealer, RicochetError, checks
 from ricochet_env.rules.errors import brief
 
@@ -13,8 +13,6 @@ MAX_SHARD_SIZE = 100_000
 MAX_COUNT = 2**40
 # Dealt puzzles any longer are too rare to find by dealing.
 MAX_DEALT_MIN_LENGTH = 20
-# A length range is given up when fewer than one deal in this many falls into it.
-RAREST = 50_000
 
 
 @dataclass(frozen=True)

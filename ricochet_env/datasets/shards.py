@@ -9,15 +9,15 @@ import numpy as np
 
 from ricochet_env.datasets.columns import Rows, to_parquet
 from ricochet_env.datasets.provenance import stamp
-from ricochet_env.datasets.settings import MAX_COUNT, RAREST, STATES, Settings
+from ricochet_env.datasets.settings import MAX_COUNT, STATES, Settings
 from ricochet_env.formats.json_text import strict_json
-from ricochet_env.generation import Source
-from ricochet_env.generation.ranges import LONG_PUZZLES_HINT, LengthRange
-from ricochet_env.rules import Batch, Puzzle, RicochetError, pack, unpack
+from ricochet_env.puzzles import Source
+from ricochet_env.rules import Batch, Puzzle, pack, unpack
 from ricochet_env.rules.chance import scramble, seed_key
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import landings, play_moves
 from ricochet_env.solver import LIMIT, OPTIMAL, Labels, solve_batch
+from ricochet_env.solver.jobs import NOT_FOUND
 
 # A running shard notices that it was cancelled between solver calls of this size.
 _STATES_PER_CALL = 128
@@ -44,17 +44,15 @@ class _ShardMaker(NamedTuple):
     def rows(self, job: Job) -> Rows:
         settings = self.settings
         numbers = np.array(settings.numbers(job.shard))
-        if job.source is not None:
-            wanted = LengthRange(settings.min_length, settings.max_length)
-            drawn = job.source.numbered(settings.numbers(job.shard), job.source.key(settings.seed), wanted)
-            job = job._replace(puzzles=drawn)
-        if job.puzzles is None:
-            batch = self.deal(numbers)
-            puzzles = self.settings.dealer().unpack(batch.states)
+        is_dealt = settings.variant is not None
+        if job.source is None:
+            puzzles = list(job.puzzles or ())
         else:
-            batch, puzzles = pack(job.puzzles), list(job.puzzles)
+            tickets = job.source.key(settings.seed) + numbers.astype(np.uint64)
+            puzzles = self.deal(job.source, tickets) if is_dealt else job.source.draw(tickets).puzzles()
+        batch = pack(puzzles)
         labels = self.solve(batch, self.settings.max_length)
-        kept = np.ones(len(numbers), bool) if job.puzzles is None else self.in_range(labels)
+        kept = np.ones(len(numbers), bool) if is_dealt else self.in_range(labels)
         owners, kinds, steps, states = self.states_around(batch, labels, numbers, np.flatnonzero(kept))
         later = self.solve(Batch(batch.grids, states[kinds > 0]), None)
         labels = _join([Labels(*(field[kept] for field in labels)), later])
@@ -75,36 +73,33 @@ class _ShardMaker(NamedTuple):
             labels=Labels(*(field[order] for field in labels)),
         )
 
-    def deal(self, numbers: np.ndarray) -> Batch:
-        """Each number's puzzle, redealt until it is in range from a stream that is that number's alone."""
-        settings, dealer = self.settings, self.settings.dealer()
-        batch = dealer.batch(settings.seed, len(numbers), numbers[0])
-        if not settings.has_range:
-            return batch
-        wanted, deals, attempt = np.arange(len(numbers)), 0, 0
-        while True:
-            deals += len(wanted)
-            labels = self.solve(Batch(batch.grids, batch.states[wanted]), settings.max_length, False)
-            wanted = wanted[~self.in_range(labels)]
-            if not len(wanted):
-                return batch
-            found = len(numbers) - len(wanted)
-            if deals > RAREST * (found + 1) + 10 * RAREST * bool(found):
-                raise RicochetError(
-                    f"min_length and max_length: only {found} of {deals:,} dealt {settings.variant} puzzles "
-                    f"are in that range; widen it. {LONG_PUZZLES_HINT}"
-                )
-            attempt += 1
-            fresh = dealer.batch(settings.seed, len(numbers), attempt * MAX_COUNT + numbers[0])
-            batch.states[wanted] = fresh.states[wanted]
+    def deal(self, deals: Source, tickets: np.ndarray) -> list[Puzzle]:
+        """Each ticket's puzzle, dealt again from a stream of its own until it is in range."""
 
-    def solve(self, batch: Batch, longest: int | None, first_moves: bool = True) -> Labels:
+        def retry(tickets: np.ndarray, tries: np.ndarray) -> np.ndarray:
+            self.stop_if_cancelled()
+            return tickets + tries * np.uint64(MAX_COUNT)
+
+        settings = self.settings
+        if settings.has_range:
+            deals = deals.changed(effort=settings.effort, keeps_unproved=True)
+            drawn = deals.within(settings.min_length, settings.max_length).seek(tickets, retry)[0]
+        else:
+            drawn = deals.draw(tickets)
+        return drawn._replace(
+            lengths=np.full(len(tickets), NOT_FOUND)
+        ).puzzles()  # The columns have the length.
+
+    def stop_if_cancelled(self) -> None:
+        if self.cancelled and self.cancelled.is_set():
+            raise CancelledError
+
+    def solve(self, batch: Batch, longest: int | None) -> Labels:
         parts = []
         for first in range(0, max(1, len(batch.states)), _STATES_PER_CALL):
-            if self.cancelled and self.cancelled.is_set():
-                raise CancelledError
+            self.stop_if_cancelled()
             part = Batch(batch.grids, batch.states[first : first + _STATES_PER_CALL])
-            labels = solve_batch(part, longest, effort=self.settings.effort, first_moves=first_moves)
+            labels = solve_batch(part, longest, effort=self.settings.effort, first_moves=True)
             parts.append(labels)
         return _join(parts)
 
@@ -114,7 +109,7 @@ class _ShardMaker(NamedTuple):
         if not self.settings.has_range:
             return np.ones(len(labels.status), bool)
         long_enough = (labels.status == OPTIMAL) & (labels.length >= (low or 0)) | (labels.status == LIMIT)
-        return long_enough if high is None else long_enough & (labels.length <= high)
+        return long_enough if high is None else long_enough & (labels.lower_bound <= high)
 
     def states_around(
         self, batch: Batch, labels: Labels, numbers: np.ndarray, owners: np.ndarray

@@ -10,7 +10,6 @@ from gymnasium.envs.registration import EnvSpec
 
 from ricochet_env.envs.controls import RENDER_FPS, Controls
 from ricochet_env.envs.engine import row_of
-from ricochet_env.envs.registration import CHIPS, MAX_EPISODE_STEPS
 from ricochet_env.envs.settings import RENDER_MODES
 from ricochet_env.envs.stepping import NO_LIMIT
 from ricochet_env.rules import Puzzle, RicochetError, checks
@@ -46,7 +45,7 @@ class Member(Controls, gym.Env[Any, Any]):
         if (spec := self._batch.spec) is None:
             return None
         kwargs = {name: value for name, value in spec.kwargs.items() if name not in _BATCH_KEYWORDS}
-        steps = self._engine.terms.max_steps
+        steps = self._engine.step_rules.max_steps
         return replace(spec, kwargs=kwargs, max_episode_steps=None if steps == NO_LIMIT else steps)
 
     def action_masks(self) -> np.ndarray:
@@ -152,12 +151,3 @@ class BatchControls(Controls):
             setattr(self, name, first)
         for env, value in values.items() if name not in _SHARED_ATTRIBUTES else ():
             setattr(self._member(env), name, value)
-
-
-def step_limit(max_episode_steps: int | None, keywords: Mapping[str, Any]) -> int:
-    """As in `gym.make`, None means the default and -1 no limit."""
-    if max_episode_steps is None:
-        return MAX_EPISODE_STEPS * (CHIPS if keywords.get("rounds") else 1)
-    if max_episode_steps == -1:
-        return NO_LIMIT
-    return checks.integer("max_episode_steps", max_episode_steps, 1, NO_LIMIT)

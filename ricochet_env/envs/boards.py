@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ricochet_env.envs.shortcuts import Shortcuts, make_shortcuts, measure_runs
-from ricochet_env.generation import Drawn
+from ricochet_env.jit.bits import widen
+from ricochet_env.jit.compiling import inline, kernel
 from ricochet_env.observations.encoder import Encoder
 from ricochet_env.observations.padding import with_size
+from ricochet_env.puzzles import Drawn
 from ricochet_env.rules import Batch, Board, Puzzle
-from ricochet_env.rules.bits import widen
-from ricochet_env.rules.jit import inline, kernel
 from ricochet_env.rules.packing import puzzle_of
 from ricochet_env.rules.state import ABSENT, MAX_ROBOTS, NO_CHECKSUM, WALLS
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from ricochet_env.datasets.sources import as_puzzle
 from ricochet_env.envs.engine import Engine
 from ricochet_env.envs.goals import reaches
-from ricochet_env.envs.own import OwnPuzzles
 from ricochet_env.envs.specs import portable
+from ricochet_env.puzzles import PuzzleList
+from ricochet_env.puzzles.reading import as_puzzle
 from ricochet_env.rules import Puzzle, RicochetError, checks
 
 RENDER_FPS = 2
@@ -41,8 +41,8 @@ class Controls:
     @property
     def levels(self) -> list[Puzzle]:
         """The puzzles that episodes are drawn from, by level number. Empty if they never run out."""
-        supplier = self._engine.supplier
-        return list(supplier.puzzles) if isinstance(supplier, OwnPuzzles) else []
+        source = self._engine.supplier.source
+        return list(source) if isinstance(source, PuzzleList) else []
 
     @property
     def min_length(self) -> int | None:
@@ -71,8 +71,10 @@ class Controls:
         return self._compute_reward
 
     def _compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any = None) -> Any:
-        terms = self._engine.terms
-        return np.where(reaches(achieved_goal, desired_goal), terms.win_reward, terms.move_reward)[()]
+        step_rules = self._engine.step_rules
+        return np.where(reaches(achieved_goal, desired_goal), step_rules.win_reward, step_rules.move_reward)[
+            ()
+        ]
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -96,7 +98,7 @@ class Controls:
 
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
-        self._spec = spec and portable(spec, self.levels)
+        self._spec = spec and portable(spec, self._engine)
 
     def _read_start(self, options: Mapping[str, Any] | None) -> Puzzle | int | None:
         """The puzzle or the level in one environment's reset options, checked."""

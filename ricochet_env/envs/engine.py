@@ -10,11 +10,11 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
 from ricochet_env.envs.boards import BoardStore
-from ricochet_env.envs.choosing import make_supplier
 from ricochet_env.envs.goals import GoalSplitter, goal_size
 from ricochet_env.envs.labels import Labeller
-from ricochet_env.envs.own import OwnPuzzles
+from ricochet_env.envs.limits import DefaultLimit
 from ricochet_env.envs.randomness import Randomness
+from ricochet_env.envs.registration import CHIPS
 from ricochet_env.envs.settings import Settings
 from ricochet_env.envs.stepping import (
     BAD_ACTION,
@@ -24,16 +24,18 @@ from ricochet_env.envs.stepping import (
     NO_LIMIT,
     SAME_STEP,
     Episodes,
-    Terms,
+    StepRules,
     begin_games,
     step_games,
 )
-from ricochet_env.generation import Drawn
-from ricochet_env.generation.ranges import NOT_FOUND, LengthRange
+from ricochet_env.envs.suppliers import ListSupplier, make_supplier, open_source
+from ricochet_env.jit.compiling import entry_point
 from ricochet_env.observations.encoder import bounds
+from ricochet_env.puzzles import Drawn
+from ricochet_env.puzzles.ranges import LengthRange, moves_allowed
 from ricochet_env.rules import Batch, Puzzle, RicochetError, checks
 from ricochet_env.rules.errors import brief
-from ricochet_env.rules.jit import entry_point
+from ricochet_env.solver.jobs import NOT_FOUND
 
 
 class Engine:
@@ -43,12 +45,21 @@ class Engine:
     """
 
     def __init__(
-        self, settings: Settings, count: int, autoreset: int = NO_AUTORESET, max_steps: int = NO_LIMIT
+        self,
+        settings: Settings,
+        count: int,
+        autoreset: int = NO_AUTORESET,
+        max_episode_steps: int | None = -1,
     ) -> None:
         wanted = LengthRange.checked(settings.min_length, settings.max_length)
-        self.supplier = supplier = make_supplier(settings, settings.puzzles, wanted)
+        self.supplier = supplier = make_supplier(settings, open_source(settings, settings.puzzles), wanted)
         self.settings = settings._replace(puzzles=None)  # They may be an iterator, which cannot be copied.
-        self.terms = Terms(autoreset, max_steps, *_rewards(settings))
+        self.default_limit = DefaultLimit(
+            moves_allowed(supplier.longest()) * (CHIPS if settings.rounds else 1)
+        )
+        self.step_rules = StepRules(
+            autoreset, step_limit(max_episode_steps, self.default_limit), *_rewards(settings)
+        )
         self.episodes = Episodes.empty(count, supplier.robots)
         self.labeller = Labeller(self.settings, count)
         self.randomness = Randomness(self.episodes.slots, supplier.key)
@@ -56,7 +67,7 @@ class Engine:
         self.final_observations: Any = None
         """With SAME_STEP: a row for each environment that `step` returned."""
         self._boards = BoardStore(count, supplier.rows, supplier.cols, settings.observation)
-        if supplier.draws_boards:
+        if not len(supplier.grids):
             self._boards.make_room()
         self._bind()
 
@@ -96,8 +107,16 @@ class Engine:
         if puzzles is None:
             raise RicochetError("puzzles: expected the puzzles to play from now on, got None")
         boards = self._boards
-        new = make_supplier(self.settings, puzzles, self.supplier.range, (boards.rows, boards.cols))
+        source = open_source(self.settings, puzzles)
+        if self.settings.rounds:
+            raise RicochetError("puzzles: rounds are dealt, so they take no puzzles")
+        new = make_supplier(self.settings, source, self.supplier.range, (boards.rows, boards.cols))
         self.check_fit("puzzles", new.rows, new.cols, new.robots)
+        if self.default_limit.is_used and new.longest() >= self.default_limit:
+            raise RicochetError(
+                f"puzzles: some need {new.longest()} moves, but episodes end after {self.default_limit}; "
+                "make the environment with a max_episode_steps of your own"
+            )
         if weights is not None:
             new.set_weights(weights)
         running = [self.puzzle(env) for env in range(self.count if self.started else 0)]
@@ -107,9 +126,9 @@ class Engine:
         boards.put(np.arange(len(running)), Drawn.of(running), self.episodes.states)
 
     def level(self, field: str, number: Any) -> int:
-        if self.settings.levels is None or not isinstance(self.supplier, OwnPuzzles):
+        if self.settings.levels is None or not isinstance(self.supplier, ListSupplier):
             raise RicochetError(f"{field}: this environment has no levels; make it with levels=N")
-        return checks.integer(field, number, 0, len(self.supplier.puzzles) - 1)
+        return checks.integer(field, number, 0, len(self.supplier.source) - 1)
 
     def deal(self, envs: np.ndarray) -> None:
         """Start the next puzzle in some environments. `envs` is a contiguous int64 array."""
@@ -146,7 +165,7 @@ class Engine:
     def step(self) -> np.ndarray:
         """Play the actions, and return the environments that went on to a new puzzle."""
         self.require_started()
-        episodes, autoreset = self.episodes, self.terms.autoreset
+        episodes, autoreset = self.episodes, self.step_rules.autoreset
         if self.randomness.is_foreign and autoreset != NO_AUTORESET:
             self.randomness.before_dealing()
         restarts = self.advance()
@@ -203,15 +222,15 @@ class Engine:
                 self._boards.batch(self.episodes.states[envs]),
                 self.episodes.slots["level"][envs],
             )
-            self.labeller.begin(envs, starts, levels, lengths, find, self.supplier.known_lengths)
+            self.labeller.begin(envs, starts, levels, lengths, find, self.supplier.source.known_lengths)
 
     def _look_up_or_solve(self, batch: Batch) -> np.ndarray:
-        known = self.supplier.known_lengths(batch)
-        return self.supplier.solving.lengths(batch) if known is None or NOT_FOUND in known else known
+        known = self.supplier.source.known_lengths(batch)
+        return self.settings.find_lengths(batch) if known is None or NOT_FOUND in known else known
 
     def _follow_moves(self, restarted: np.ndarray) -> None:
         episodes, envs, states = self.episodes, None, self.episodes.states
-        if len(restarted) and self.terms.autoreset == NEXT_STEP:  # These made no move.
+        if len(restarted) and self.step_rules.autoreset == NEXT_STEP:  # These made no move.
             envs = np.delete(np.arange(self.count), restarted)
             states = states[envs]
         elif len(restarted):
@@ -219,7 +238,7 @@ class Engine:
             states[restarted] = episodes.final_states[: len(restarted)]
         after, shaping = self._boards.batch(states), self.labeller.shaping
         if shaping and len(states):
-            shaping.follow(after, envs, episodes.rewards, self.supplier.known_lengths)
+            shaping.follow(after, envs, episodes.rewards, self.supplier.source.known_lengths)
         if self.settings.rounds and episodes.won_round.any():
             rows = episodes.won_round if envs is None else episodes.won_round[envs]
             self.labeller.next_round(np.flatnonzero(episodes.won_round), after.take(rows))
@@ -237,7 +256,7 @@ class Engine:
 
     def _bind_stepping(self) -> None:
         games = self.supplier.supply, self.episodes.games(self._boards.grids, self._boards.shortcuts)
-        arguments = (*games, self.episodes.results(), self.terms, self.episodes.actions)
+        arguments = (*games, self.episodes.results(), self.step_rules, self.episodes.actions)
         self.advance: Callable[[], int] = partial(entry_point(step_games, *arguments), *arguments)
         self._begin = partial(entry_point(begin_games, *games, self.episodes.restarted, True), *games)
 
@@ -258,6 +277,16 @@ def row_of(observations: Any, index: int) -> Any:
     if isinstance(observations, dict):
         return {name: values[index] for name, values in observations.items()}
     return observations[index]
+
+
+def step_limit(max_episode_steps: int | None, default: DefaultLimit) -> int:
+    """As in `gym.make`, None means the default and -1 no limit."""
+    if max_episode_steps is None or isinstance(max_episode_steps, DefaultLimit):
+        default.is_used = True
+        return int(default)
+    if max_episode_steps == -1:
+        return NO_LIMIT
+    return checks.integer("max_episode_steps", max_episode_steps, 1, NO_LIMIT)
 
 
 def _rewards(settings: Settings) -> tuple[float, float]:

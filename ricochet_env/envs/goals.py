@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ricochet_env.jit.compiling import kernel
 from ricochet_env.observations.encoder import NAMES
-from ricochet_env.rules.jit import kernel
 from ricochet_env.rules.play import may_finish
 from ricochet_env.rules.state import BOTH_AXES, MAX_ROBOTS
 

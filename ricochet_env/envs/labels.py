@@ -6,15 +6,15 @@ import numpy as np
 
 from ricochet_env.envs.settings import Settings
 from ricochet_env.envs.shaping import KnownLengths, Shaping
-from ricochet_env.generation.ranges import NOT_FOUND
 from ricochet_env.rules import Batch
+from ricochet_env.solver.jobs import NOT_FOUND
 
 
 class Labeller:
     def __init__(self, settings: Settings, count: int) -> None:
         follows = settings.reward == "shaped" or settings.labels == "step"
         self.shaping = Shaping(settings, count) if follows else None
-        self._solving = settings.solving
+        self._find_lengths = settings.find_lengths
         self.current: dict[str, np.ndarray] = {}
         """Each label, for each environment."""
         self.final: dict[str, np.ndarray] = {}
@@ -61,7 +61,7 @@ class Labeller:
         self.current["round"][envs] += 1
         if "optimal_length" in self.current:
             exact = self.shaping.distances[envs] if self.shaping and self.shaping.exact else None
-            self.current["optimal_length"][envs] = self._solving.lengths(starts) if exact is None else exact
+            self.current["optimal_length"][envs] = self._find_lengths(starts) if exact is None else exact
 
     def end(self, envs: np.ndarray) -> None:
         self.final = {name: values[envs] for name, values in self.current.items()}

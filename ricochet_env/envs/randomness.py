@@ -1,7 +1,7 @@
 """Makes Gymnasium's `np_random` and `np_random_seed` describe an engine's puzzles.
 
-An environment's puzzles are a stream, named by a key, and it counts how many it has used. Released seeds
-must keep both their puzzles and the numbers that a wrapper draws from `np_random`, so dealing draws nothing
+An environment's puzzles are a stream, named by a key, and it counts how many it has used. A seed
+must fix both the puzzles and the numbers that a wrapper draws from `np_random`, so dealing draws nothing
 from it. Instead the keys and counts are a part of its state, which saving and restoring thus cover.
 """
 
@@ -12,11 +12,17 @@ import numpy as np
 from gymnasium.utils import seeding
 
 from ricochet_env.rules import RicochetError
-from ricochet_env.rules.chance import seed_key
+from ricochet_env.rules.chance import scramble, seed_key
 from ricochet_env.rules.errors import brief
 
 _STREAM = np.dtype([("key", np.uint64), ("deals", np.uint64)])
 _PLAIN_STATE: Any = np.random.PCG64.state
+
+
+def spread_seed(seed: int, count: int) -> list[int]:
+    """A seed for each environment. The first gets this one, and the others some that no nearby seed gives."""
+    others = scramble(seed_key(seed, "batch") + np.arange(1, count, dtype=np.uint64)) >> np.uint64(1)
+    return [seed, *others.tolist()]
 
 
 class PCG64(np.random.PCG64):
@@ -59,8 +65,7 @@ class Randomness:
     @property
     def generator(self) -> np.random.Generator:
         if self._generator is None:
-            first = seeding.np_random()[1]
-            self.reseed({env: first + env for env in range(len(self._slots))})
+            self.reseed(dict(enumerate(spread_seed(seeding.np_random()[1], len(self._slots)))))
         assert self._generator is not None
         return self._generator
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium as gym
 
-MAX_EPISODE_STEPS = 40
+from ricochet_env.envs.limits import USUAL_STEPS, DefaultLimit, RegisteredSpec
 
 ENV_IDS: dict[str, dict[str, Any]] = {
     "RicochetRobots-v0": {"variant": "classic"},
@@ -24,10 +24,10 @@ ALL_IDS = ENV_IDS | {ROUNDS_ID: {"variant": "classic", "rounds": True}}
 def register_envs() -> None:
     for env_id, keywords in ALL_IDS.items():
         if env_id not in gym.registry:
-            gym.register(
+            gym.registry[env_id] = RegisteredSpec(
                 env_id,
                 entry_point="ricochet_env.envs.single:RicochetEnv",
                 vector_entry_point="ricochet_env.envs.vector:RicochetVectorEnv",
-                max_episode_steps=MAX_EPISODE_STEPS * (CHIPS if env_id == ROUNDS_ID else 1),
+                max_episode_steps=DefaultLimit(USUAL_STEPS * (CHIPS if env_id == ROUNDS_ID else 1)),
                 kwargs=dict(keywords),
             )

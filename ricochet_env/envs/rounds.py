@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ricochet_env.rules.bits import has_bit
+from ricochet_env.jit.bits import has_bit
+from ricochet_env.jit.compiling import inline, subroutine
 from ricochet_env.rules.chance import draw, scramble
 from ricochet_env.rules.deck import Deck
-from ricochet_env.rules.jit import inline, subroutine
 from ricochet_env.rules.play import is_solved
 from ricochet_env.rules.state import MAX_ROBOTS, State
 

@@ -1,5 +1,6 @@
 """`make_sb3_env`. It can be imported without Stable-Baselines3, which only a call needs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,14 +17,14 @@ if TYPE_CHECKING:
 def make_sb3_env(
     env_id: str = "RicochetRobots-v0",
     n_envs: int = 1,
-    seed: int | None = None,
+    seed: int | Sequence[int] | None = None,
     *,
     max_episode_steps: int | None = None,
     **keywords: Any,
 ) -> "RicochetVecEnv":
     """The batched environment as a Stable-Baselines3 `VecEnv`, with action masks and episode statistics.
 
-    It takes the keywords of `gym.make`. Environment i is seeded with `seed + i`.
+    It takes the keywords of `gym.make`. `seed` is one for the batch, or a list with one for each environment.
     """
     require_extra("agents", "stable_baselines3")
     from ricochet_env.envs.sb3_adapter import RicochetVecEnv
@@ -34,5 +35,5 @@ def make_sb3_env(
     env = RicochetVecEnv(n_envs, max_episode_steps, **keywords)
     env.spec = replace(gym.spec(name), kwargs=keywords | {"max_episode_steps": max_episode_steps})
     if seed is not None:
-        env.seed(checks.integer("seed", seed, 0))
+        env.seed(seed)
     return env

@@ -1,8 +1,10 @@
 """The engine as a Stable-Baselines3 `VecEnv`."""
 
+import secrets
 import time
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import gymnasium as gym
@@ -10,13 +12,14 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from ricochet_env.envs.batches import BatchControls, Member, step_limit
+from ricochet_env.envs.batches import BatchControls, Member
 from ricochet_env.envs.controls import RENDER_FPS
 from ricochet_env.envs.engine import Engine, row_of
+from ricochet_env.envs.randomness import spread_seed
 from ricochet_env.envs.settings import read_settings
 from ricochet_env.envs.stepping import SAME_STEP
-from ricochet_env.generation.ranges import LONGEST
-from ricochet_env.rules import checks
+from ricochet_env.puzzles.ranges import LONGEST
+from ricochet_env.rules import RicochetError, checks
 
 Info = dict[str, Any]
 
@@ -50,9 +53,7 @@ class RicochetVecEnv(BatchControls, VecEnv):
 
     def __init__(self, n_envs: int, max_episode_steps: int | None, **keywords: Any) -> None:
         count = checks.integer("n_envs", n_envs, 1, LONGEST)
-        self._engine = Engine(
-            read_settings(keywords), count, SAME_STEP, step_limit(max_episode_steps, keywords)
-        )
+        self._engine = Engine(read_settings(keywords), count, SAME_STEP, max_episode_steps)
         self.render_mode = self._engine.settings.render_mode
         self.single_observation_space, self.single_action_space = self._engine.make_spaces()
         super().__init__(count, self.single_observation_space, self.single_action_space)
@@ -64,6 +65,20 @@ class RicochetVecEnv(BatchControls, VecEnv):
     @property
     def envs(self) -> list[Member]:
         return [self._member(env) for env in range(self.num_envs)]
+
+    def seed(self, seed: int | Sequence[int] | None = None) -> list[int | None]:
+        """Seed the next reset: with one seed, which no nearby one shares a stream with, or with one each."""
+        if seed is None or isinstance(seed, Integral):
+            seed = spread_seed(
+                secrets.randbits(32) if seed is None else checks.integer("seed", seed, 0), self.num_envs
+            )
+        seeds = checks.items("seed", list(seed) if isinstance(seed, range) else seed)
+        if len(seeds) != self.num_envs:
+            raise RicochetError(
+                f"seed: expected one for each of {self.num_envs} environments, got {len(seeds)}"
+            )
+        self._seeds = [checks.integer("seed", one, 0) for one in seeds]
+        return list(self._seeds)
 
     def reset(self) -> Any:
         self._restart(dict(enumerate(zip(self._seeds, self._options, strict=True))))

@@ -3,10 +3,12 @@
 from numbers import Real
 from typing import Any, NamedTuple
 
-from ricochet_env.envs.lengths import EFFORT, Solving
-from ricochet_env.generation.ranges import LONGEST
+import numpy as np
+
 from ricochet_env.observations import OBSERVATIONS
-from ricochet_env.rules import SPLITS, VARIANTS, RicochetError, checks
+from ricochet_env.puzzles.ranges import EFFORT, LONGEST, find_lengths
+from ricochet_env.puzzles.splits import ALL
+from ricochet_env.rules import SPLITS, VARIANTS, Batch, RicochetError, checks
 from ricochet_env.rules.errors import brief
 from ricochet_env.rules.puzzle import BARRIER_RULES
 from ricochet_env.solver.batch import check_threads
@@ -33,7 +35,7 @@ class Settings(NamedTuple):
     labels: str = "start"
     min_length: int | None = None
     max_length: int | None = None
-    split: str | None = "train"
+    split: str | None = None
     puzzles: Any = None
     barriers: str | None = None
     must_turn: bool | None = None
@@ -44,9 +46,8 @@ class Settings(NamedTuple):
     effort: int = EFFORT
     threads: int = 1
 
-    @property
-    def solving(self) -> Solving:
-        return Solving(self.effort, self.threads)
+    def find_lengths(self, batch: Batch, max_length: int | None = None) -> np.ndarray:
+        return find_lengths(batch, max_length, self.effort, self.threads)
 
 
 _CHOICES = {
@@ -54,11 +55,11 @@ _CHOICES = {
     "observation": OBSERVATIONS,
     "reward": REWARDS,
     "labels": LABELS,
-    "split": SPLITS,
+    "split": (*SPLITS, ALL),
     "barriers": BARRIER_RULES,
     "render_mode": RENDER_MODES,
 }
-_MAY_BE_NONE = ("shaping_cap", "split", "barriers", "must_turn", "render_mode", "levels")
+_MAY_BE_NONE = ("shaping_cap", "barriers", "must_turn", "render_mode", "levels")
 
 
 def read_settings(keywords: dict[str, Any]) -> Settings:
@@ -70,6 +71,8 @@ def read_settings(keywords: dict[str, Any]) -> Settings:
                 f"{name}: no such keyword; there are {', '.join(Settings._fields)} "
                 f"(got an unexpected keyword argument {name!r})"
             )
+        if name == "split" and value is None:
+            value = ALL
         checked[name] = None if value is None and name in _MAY_BE_NONE else _check(name, value)
     settings = Settings(**checked)
     if settings.goal_conditioned and settings.reward == "shaped":
@@ -77,6 +80,8 @@ def read_settings(keywords: dict[str, Any]) -> Settings:
             "reward: a goal-conditioned environment takes step or sparse, "
             "because a shaped reward cannot be worked out from two goals alone"
         )
+    if settings.rounds and (settings.puzzles is not None or settings.levels or settings.goal_conditioned):
+        raise RicochetError("rounds: they are dealt, so they take no puzzles, levels or goal_conditioned")
     return settings
 
 

@@ -6,13 +6,17 @@ from typing import TypeAlias
 import numpy as np
 
 from ricochet_env.envs.settings import Settings
-from ricochet_env.generation.ranges import NOT_FOUND
+from ricochet_env.jit.compiling import inline, kernel
+from ricochet_env.puzzles.splits import is_real_game
 from ricochet_env.rules import Batch
-from ricochet_env.rules.jit import inline, kernel
-from ricochet_env.solver import DistanceTracker
+from ricochet_env.solver import DistanceTracker, SolverLimitError
+from ricochet_env.solver.jobs import NOT_FOUND
 
 UNSOLVABLE_DISTANCE = 100
 """Stands in for an unsolvable state's distance in Φ. At γ = 0.99 it is the cost of stepping for ever."""
+
+LEAST_EFFORT = 30_000_000
+"""The steps after which a state outside the real game is given up, unless `effort` is greater."""
 
 _NO_CAP = 0
 
@@ -24,7 +28,8 @@ class Shaping:
     def __init__(self, settings: Settings, count: int) -> None:
         # As a label the distance is exact, so then the cap only clips Φ.
         self.exact = settings.labels == "step" or settings.shaping_cap is None
-        self._tracker = DistanceTracker(count, None if self.exact else settings.shaping_cap, settings.threads)
+        cap, effort = None if self.exact else settings.shaping_cap, max(settings.effort, LEAST_EFFORT)
+        self._tracker = DistanceTracker(count, cap, settings.threads, effort)
         self._settings, self._everyone = settings, np.arange(count)
         self.distances = np.zeros(count, np.int64)
         """-1 where a state is unsolvable or, unless `exact`, beyond the cap."""
@@ -46,11 +51,22 @@ class Shaping:
     def _measure(self, batch: Batch, envs: np.ndarray, known: KnownLengths) -> np.ndarray:
         lengths = known(batch)
         if lengths is None:
-            return self._tracker.measure_checked(batch, envs)
+            return self._search(batch, envs)
         if lengths.min() == NOT_FOUND:
             unknown = lengths == NOT_FOUND
-            lengths[unknown] = self._tracker.measure_checked(batch.take(unknown), envs[unknown])
+            lengths[unknown] = self._search(batch.take(unknown), envs[unknown])
         return lengths
+
+    def _search(self, batch: Batch, envs: np.ndarray) -> np.ndarray:
+        try:
+            return self._tracker.measure_checked(batch, envs)
+        except SolverLimitError as error:
+            if is_real_game(batch):  # Such a search is known to end, so a rare long one must not end a run.
+                return DistanceTracker(batch.size, self._tracker.cap).measure(batch)
+            raise SolverLimitError(
+                f'{error}, whose exact length a shaped reward or labels="step" needs. Set a low shaping_cap '
+                'and leave labels="step" off, or raise effort'
+            ) from None
 
 
 @inline

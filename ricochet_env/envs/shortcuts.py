@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ricochet_env.rules.bits import has_bit, move_code
-from ricochet_env.rules.jit import inline, kernel, subroutine
+from ricochet_env.jit.bits import has_bit, move_code
+from ricochet_env.jit.compiling import inline, kernel, subroutine
 from ricochet_env.rules.play import landing, may_finish, play_move
 from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import BARRIER, EAST, MAX_CELLS, MAX_ROBOTS, MAX_SIDE, NORTH, SOUTH, WEST, State

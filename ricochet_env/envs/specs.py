@@ -5,8 +5,11 @@ from dataclasses import fields, replace
 
 from gymnasium.envs.registration import EnvSpec
 
-from ricochet_env.datasets.sources import to_json_form
-from ricochet_env.rules import Puzzle
+from ricochet_env.envs.engine import Engine
+from ricochet_env.envs.limits import DefaultLimit
+from ricochet_env.envs.registration import ALL_IDS
+from ricochet_env.puzzles.opening import to_json_form
+from ricochet_env.rules import RicochetError
 
 
 class PortableSpec(EnvSpec):
@@ -17,11 +20,17 @@ class PortableSpec(EnvSpec):
         return EnvSpec.to_json(replace(self, kwargs=kwargs))
 
 
-def portable(spec: EnvSpec, puzzles_read: list[Puzzle]) -> EnvSpec:
-    given = spec.kwargs.get("puzzles")
-    if given is None:
-        return spec
+def portable(spec: EnvSpec, engine: Engine) -> EnvSpec:
+    """The spec that Gymnasium gives a new environment, which alone tells the ID's variant from a user's."""
     parts = {field.name: getattr(spec, field.name) for field in fields(spec) if field.init}
-    if isinstance(given, Iterator):  # It has been used up.
-        parts["kwargs"] = spec.kwargs | {"puzzles": puzzles_read}
+    parts["kwargs"] = kwargs = dict(spec.kwargs)
+    for place in (parts, kwargs):
+        if isinstance(place.get("max_episode_steps"), DefaultLimit):
+            place["max_episode_steps"] = int(engine.default_limit)
+    if kwargs.get("puzzles") is None:
+        return EnvSpec(**parts)
+    if spec.id in ALL_IDS and engine.settings.variant != ALL_IDS[spec.id]["variant"]:
+        raise RicochetError("variant: it says what to deal, so it cannot go with puzzles")
+    if isinstance(kwargs["puzzles"], Iterator):  # It has been used up.
+        kwargs["puzzles"] = list(engine.supplier.source)
     return PortableSpec(**parts)

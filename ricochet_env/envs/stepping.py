@@ -6,10 +6,10 @@ import numpy as np
 
 from ricochet_env.envs.rounds import other_chips, turn_over_chip
 from ricochet_env.envs.shortcuts import Shortcuts, legal_directions, move_robot, runs_of
-from ricochet_env.rules.bits import direction_of, robot_of
+from ricochet_env.jit.bits import direction_of, robot_of
+from ricochet_env.jit.compiling import inline, kernel, subroutine
 from ricochet_env.rules.chance import draw, scramble
 from ricochet_env.rules.deck import Deck, deal_state
-from ricochet_env.rules.jit import inline, kernel, subroutine
 from ricochet_env.rules.play import is_solved
 from ricochet_env.rules.state import ABSENT, MAX_ROBOTS, STATE, State
 
@@ -109,7 +109,7 @@ class Episodes(NamedTuple):
         return Results(self.rewards, self.terminated, self.truncated, *finals, self.won_round)
 
 
-class Terms(NamedTuple):
+class StepRules(NamedTuple):
     autoreset: int
     max_steps: int
     move_reward: float
@@ -195,7 +195,9 @@ def begin_games(supply: Supply, games: Games, envs: np.ndarray, deal: bool) -> N
 
 
 @kernel
-def step_games(supply: Supply, games: Games, results: Results, terms: Terms, actions: np.ndarray) -> int:
+def step_games(
+    supply: Supply, games: Games, results: Results, step_rules: StepRules, actions: np.ndarray
+) -> int:
     """Play an action in each environment. Returns how many restarted, or BAD_ACTION with nothing changed."""
     bad = False
     for env in range(len(actions)):
@@ -208,22 +210,22 @@ def step_games(supply: Supply, games: Games, results: Results, terms: Terms, act
     restarts = 0
     for env in range(len(actions)):
         state, slot = games.states[env], games.slots[env]
-        if terms.autoreset == NEXT_STEP and results.terminated[env] | results.truncated[env]:
+        if step_rules.autoreset == NEXT_STEP and results.terminated[env] | results.truncated[env]:
             results.rewards[env] = 0.0  # The move is forgotten with the old episode.
             results.terminated[env] = results.truncated[env] = results.won_round[env] = False
         else:
             _write_mask(games, env)
             slot.steps += 1
             won = _has_won(state)
-            results.rewards[env] = terms.win_reward if won else terms.move_reward
+            results.rewards[env] = step_rules.win_reward if won else step_rules.move_reward
             if supply.rounds:
                 results.won_round[env] = won and slot.chips != 0
                 if results.won_round[env]:
                     turn_over_chip(supply.deck, state, slot)
                     won = False
             games.solved[env] = results.terminated[env] = won
-            out_of_time = results.truncated[env] = slot.steps >= terms.max_steps
-            if terms.autoreset != SAME_STEP or not (won or out_of_time):
+            out_of_time = results.truncated[env] = slot.steps >= step_rules.max_steps
+            if step_rules.autoreset != SAME_STEP or not (won or out_of_time):
                 continue
             results.final_states[restarts] = games.states[env]
             for robot in range(games.masks.shape[1]):

@@ -8,13 +8,13 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from ricochet_env.envs.batches import BatchControls, step_limit
+from ricochet_env.envs.batches import BatchControls
 from ricochet_env.envs.controls import RENDER_FPS, START_OPTIONS
 from ricochet_env.envs.engine import Engine, row_of
-from ricochet_env.envs.registration import MAX_EPISODE_STEPS
+from ricochet_env.envs.randomness import spread_seed
 from ricochet_env.envs.settings import RENDER_MODES, read_settings
 from ricochet_env.envs.stepping import NEXT_STEP, NO_AUTORESET, SAME_STEP
-from ricochet_env.generation.ranges import LONGEST
+from ricochet_env.puzzles.ranges import LONGEST
 from ricochet_env.rules import RicochetError, checks
 
 _MODES = {
@@ -30,15 +30,13 @@ class RicochetVectorEnv(BatchControls, VectorEnv):
     def __init__(
         self,
         num_envs: int = 1,
-        max_episode_steps: int | None = MAX_EPISODE_STEPS,
+        max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **keywords: Any,
     ) -> None:
         self.num_envs = checks.integer("num_envs", num_envs, 1, LONGEST)
         self.autoreset_mode = mode = read_mode(autoreset_mode)
-        self._engine = Engine(
-            read_settings(keywords), self.num_envs, _MODES[mode], step_limit(max_episode_steps, keywords)
-        )
+        self._engine = Engine(read_settings(keywords), self.num_envs, _MODES[mode], max_episode_steps)
         self.metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS, "autoreset_mode": mode}
         self.render_mode = self._engine.settings.render_mode
         self.single_observation_space, self.single_action_space = self._engine.make_spaces()
@@ -49,7 +47,7 @@ class RicochetVectorEnv(BatchControls, VectorEnv):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Environment i gets `seed + i`. Options: `reset_mask`, and a `puzzle` or `level`, or one each."""
+        """One seed, or one each. Options: `reset_mask`, and a `puzzle` or `level`, or one each."""
         chosen = checks.fields("options", options or {}, (), (*START_OPTIONS, "reset_mask"))
         seeds, mask = self._read_seeds(seed), self._read_mask(chosen.pop("reset_mask", self._everyone))
         starts = {name: self._one_each(f"options.{name}", _listed(value)) for name, value in chosen.items()}
@@ -60,7 +58,7 @@ class RicochetVectorEnv(BatchControls, VectorEnv):
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         engine, episodes = self._engine, self._engine.episodes
         if (
-            engine.terms.autoreset == NO_AUTORESET
+            engine.step_rules.autoreset == NO_AUTORESET
             and (ended := episodes.terminated | episodes.truncated).any()
         ):
             raise ResetNeeded(
@@ -70,7 +68,7 @@ class RicochetVectorEnv(BatchControls, VectorEnv):
         engine.take_actions(actions)
         restarted = engine.step()
         infos = self._report(self._everyone)
-        if engine.terms.autoreset == SAME_STEP and len(restarted):
+        if engine.step_rules.autoreset == SAME_STEP and len(restarted):
             infos |= self._final_infos(restarted)
         observations, rewards = engine.observe(episodes.states), episodes.rewards.copy()
         return observations, rewards, episodes.terminated.copy(), episodes.truncated.copy(), infos
@@ -133,8 +131,7 @@ class RicochetVectorEnv(BatchControls, VectorEnv):
                 None if one is None else checks.integer("seed", one, 0)
                 for one in self._one_each("seed", seed)
             ]
-        first = checks.integer("seed", seed, 0)
-        return range(first, first + self.num_envs)
+        return spread_seed(checks.integer("seed", seed, 0), self.num_envs)
 
     def _read_mask(self, mask: Any) -> np.ndarray:
         mask = np.asarray(mask)

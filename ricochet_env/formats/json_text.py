@@ -22,7 +22,6 @@ _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _STRING_OR_COMMENT = re.compile("|".join((_STRING, *COMMENTS)))
 _STRING_OR_LAST_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])")
 _LINE_BEFORE_OBJECT = re.compile(r"(\{.*+)\s++\{")
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def read(cursor: Cursor) -> Iterator[Puzzle]:
@@ -58,8 +57,6 @@ def _read_puzzle(cursor: Cursor) -> Puzzle:
         text = cursor.text[cursor.at : end]
         if len(text) > MAX_TEXT:
             raise FormatError(f"this puzzle {TOO_LONG}")
-        if not text.isascii() and (stray := _STRAY_BYTE.search(text)):
-            raise LineError(cursor.line_at(cursor.at + stray.start()), "not UTF-8: save the file as UTF-8")
         if text.count("{") + text.count("[") > MAX_DEPTH:
             _check_depth(data)
         if _is_table(data):

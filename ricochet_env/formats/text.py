@@ -10,20 +10,7 @@ from ricochet_env.formats.errors import LineError
 from ricochet_env.formats.limits import MAX_TEXT, TOO_LONG
 
 BLOCK = 2**16
-
-# UTF-32 comes first, as its little-endian mark begins like that of UTF-16. Without a mark, the
-# zero bytes of the first character give the encoding away.
-_ENCODINGS = {
-    rb"\xff\xfe\0\0|[^\0]\0\0\0": "utf-32-le",
-    rb"\0\0\xfe\xff|\0\0\0[^\0]": "utf-32-be",
-    rb"\xff\xfe|[^\0]\0": "utf-16-le",
-    rb"\xfe\xff|\0[^\0]": "utf-16-be",
-}
-_NOT_TEXT = {
-    b"\x1f\x8b": "this is a gzip file: unpack it, or pipe it in from zcat",
-    b"PK\x03\x04": "this is a zip file: unpack it first",
-    b"PAR1": "this is a Parquet file: read it with ricochet_env.datasets or pandas",
-}
+_NOT_TEXT = "this is not UTF-8 text: unpack the file, or save it as UTF-8"
 
 
 def gap_pattern(*comments: str) -> re.Pattern[str]:
@@ -56,10 +43,14 @@ class Cursor:
             while got < wanted and (block := next(self._blocks, None)) is not None:
                 parts.append(block)
                 got += len(block)
-        except UnicodeError as error:
-            line = self.line + sum(part.count("\n") for part in parts)
-            raise LineError(line, f"the text is damaged at or after this line: {error}") from None
+        except UnicodeDecodeError as error:
+            line = (
+                self.line + sum(part.count("\n") for part in parts) + error.object.count(10, 0, error.start)
+            )
+            raise LineError(line, _NOT_TEXT) from None
         self.text, self.at = "".join(parts), 0
+        if (zero := self.text.find("\0")) >= 0:
+            raise LineError(self.line_at(zero), _NOT_TEXT)
         return got > 0
 
     def line_at(self, position: int) -> int:
@@ -112,21 +103,9 @@ def _decode(stream: IO[Any]) -> Iterator[str]:
     """Blocks of text, in which every line ends in a line feed."""
     read = getattr(stream, "read1", stream.read)  # It returns what a pipe has, without waiting for more.
     block = read(BLOCK)
-    while 0 < len(block) < 4 and (more := read(BLOCK)):
-        block += more
-    newlines = io.IncrementalNewlineDecoder(None if isinstance(block, str) else _decoder(block), True)
-    yield newlines.decode(block).removeprefix("\ufeff")
-    while block and (block := read(BLOCK)):
+    decoder = None if isinstance(block, str) else codecs.getincrementaldecoder("utf-8-sig")()
+    newlines = io.IncrementalNewlineDecoder(decoder, True)
+    while block:
         yield newlines.decode(block)
+        block = read(BLOCK)
     yield newlines.decode(block, final=True)
-
-
-def _decoder(start: bytes) -> codecs.IncrementalDecoder:
-    for magic, reason in _NOT_TEXT.items():
-        if start.startswith(magic):
-            raise LineError(1, reason)
-    for pattern, encoding in _ENCODINGS.items():
-        if re.match(pattern, start):
-            return codecs.getincrementaldecoder(encoding)()
-    # A comment in a legacy encoding does no harm, so stray bytes are left for each reader to judge.
-    return codecs.getincrementaldecoder("utf-8")("surrogateescape")

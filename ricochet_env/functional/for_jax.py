@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ricochet_env.functional.game import Game, State
-from ricochet_env.functional.pool import Array, Tables, Terms
+from ricochet_env.functional.tables import Array, Layout, Tables
 from ricochet_env.rules import Puzzle, checks
 
 Info = dict[str, Array]
@@ -27,7 +27,7 @@ class JaxEnv:
     """One environment. It is a pytree, so a compiled function may close over it or take it as an argument."""
 
     _tables: Tables
-    _terms: Terms = field(metadata={"static": True})
+    _layout: Layout = field(metadata={"static": True})
     _levels: _Levels = field(metadata={"static": True})
 
     @property
@@ -37,11 +37,11 @@ class JaxEnv:
 
     @property
     def observation_space(self) -> spaces.Box:
-        return self._terms.spaces()[0]
+        return self._layout.spaces()[0]
 
     @property
     def action_space(self) -> spaces.Discrete:
-        return self._terms.spaces()[1]
+        return self._layout.spaces()[1]
 
     def reset(self, key: Array) -> tuple[State, Array]:
         """The state and the observation of a puzzle drawn evenly from the pool."""
@@ -70,11 +70,11 @@ class JaxEnv:
 
     @property
     def _game(self) -> Game:
-        return Game(jnp, self._tables, self._terms)
+        return Game(jnp, self._tables, self._layout)
 
 
-def on_device(tables: Tables, terms: Terms, puzzles: list[Puzzle]) -> JaxEnv:
-    return JaxEnv(Tables(*map(jnp.asarray, tables)), terms, _Levels(puzzles))
+def on_device(tables: Tables, layout: Layout, puzzles: list[Puzzle]) -> JaxEnv:
+    return JaxEnv(Tables(*map(jnp.asarray, tables)), layout, _Levels(puzzles))
 
 
 class Stream(NamedTuple):

@@ -10,7 +10,7 @@ from jumanji.types import StepType, TimeStep, restart
 
 from ricochet_env.functional.for_jax import JaxEnv
 from ricochet_env.functional.game import State
-from ricochet_env.functional.pool import Array
+from ricochet_env.functional.tables import Array
 
 
 class KeyedState(NamedTuple):

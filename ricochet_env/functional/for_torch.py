@@ -9,8 +9,8 @@ from gymnasium.vector.utils import batch_space
 
 from ricochet_env.envs.vector import read_mode
 from ricochet_env.functional.game import Game, State
-from ricochet_env.functional.pool import Tables, open_pool
-from ricochet_env.generation.ranges import LONGEST
+from ricochet_env.functional.tables import Tables, open_pool
+from ricochet_env.puzzles.ranges import LONGEST
 from ricochet_env.rules import RicochetError, checks
 from ricochet_env.rules.errors import brief
 
@@ -28,9 +28,9 @@ class TorchVectorEnv(VectorEnv):
         except (RuntimeError, AssertionError, TypeError) as error:
             raise RicochetError(f"device: cannot use {brief(device)}: {error}") from None
         self.device = self._ended.device
-        tables, terms, self.levels = open_pool(puzzles, keywords)
-        self._game = Game(torch, Tables(*(torch.from_numpy(each).to(self.device) for each in tables)), terms)
-        self.single_observation_space, self.single_action_space = terms.spaces()
+        tables, layout, self.levels = open_pool(puzzles, keywords)
+        self._game = Game(torch, Tables(*(torch.from_numpy(each).to(self.device) for each in tables)), layout)
+        self.single_observation_space, self.single_action_space = layout.spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.state: State | None = None

@@ -6,8 +6,8 @@
 from types import ModuleType
 from typing import NamedTuple
 
-from ricochet_env.functional.pool import Array, Tables, Terms
-from ricochet_env.functional.tracks import PLACE_BITS, PLACE_MASK
+from ricochet_env.functional.rails import PLACE_BITS, PLACE_MASK
+from ricochet_env.functional.tables import Array, Layout, Tables
 from ricochet_env.observations import PLANES
 from ricochet_env.rules.state import ABSENT, BOTH_AXES, HORIZONTAL, MAX_ROBOTS, VERTICAL
 
@@ -36,7 +36,7 @@ class State(NamedTuple):
 class Game(NamedTuple):
     xp: ModuleType
     tables: Tables
-    terms: Terms
+    layout: Layout
 
     def start(self, level: Array) -> State:
         tables = self.tables
@@ -44,12 +44,12 @@ class Game(NamedTuple):
 
     def step(self, state: State, action: Array) -> tuple[State, Array, Array, Array]:
         """The next state, the reward, terminated and truncated. An action out of range is illegal."""
-        xp, tables, terms, level = self.xp, self.tables, self.terms, state.level
-        actions = tables.counting[: 4 * terms.robots].reshape(terms.robots, 4)
+        xp, tables, layout, level = self.xp, self.tables, self.layout, state.level
+        actions = tables.counting[: 4 * layout.robots].reshape(layout.robots, 4)
         played = (actions == action[..., None, None]) & (state.landings >= 0)  # (robots, 4)
         cells = xp.amax(xp.where(played, state.landings, ABSENT), -1)
         cells, axes = xp.where(cells >= 0, cells, state.cells), state.axes
-        if terms.has_must_turn:
+        if layout.has_must_turn:
             counts = tables.must_turn[level][..., None] & tables.may_finish[level]
             axes = axes | xp.amax(xp.where(played & counts[..., None], tables.axis_bits, 0), -1)
         after = State(level, state.steps + 1, cells, axes, self.landings(level, cells))
@@ -57,15 +57,15 @@ class Game(NamedTuple):
         reward = xp.asarray(won, dtype=xp.float32)
         return (
             after,
-            reward if terms.reward == "sparse" else reward * 0 - 1,
+            reward if layout.reward == "sparse" else reward * 0 - 1,
             won,
-            after.steps >= terms.max_steps,
+            after.steps >= layout.max_steps,
         )
 
     def is_solved(self, state: State) -> Array:
         tables, level = self.tables, state.level
         home = (state.cells == tables.goal[level][..., None]) & tables.may_finish[level]
-        if self.terms.has_must_turn:
+        if self.layout.has_must_turn:
             home = home & ((state.axes == BOTH_AXES) | ~tables.must_turn[level][..., None])
         return home.any(-1)
 
@@ -85,28 +85,26 @@ class Game(NamedTuple):
     def observe(self, state: State) -> Array:
         fixed = self.tables.fixed[self.tables.fixed_row[state.level]]
         return (
-            self._integers(state, fixed) if self.terms.observation == "state" else self._planes(state, fixed)
+            self._integers(state, fixed) if self.layout.observation == "state" else self._planes(state, fixed)
         )
 
     def landings(self, level: Array, cells: Array) -> Array:
-        """A robot goes on along its track, up to the nearest place on it that is another robot's cell.
+        """A robot goes on along its rail, up to the nearest place on it that is another robot's cell.
 
         Masking the number of free places before another turns a negative one into one that is too large.
         """
         xp, tables, present = self.xp, self.tables, (cells >= 0)[..., None]
-        rows, at = tables.track_row[level], xp.where(cells >= 0, cells, 0)
-        firsts = rows * (self.terms.rows * self.terms.cols)
-        entries = tables.tracks[firsts + at]  # (robots, 4)
+        rows, at = tables.rail_row[level], xp.where(cells >= 0, cells, 0)
+        firsts = rows * (self.layout.rows * self.layout.cols)
+        entries = tables.rails[firsts + at]  # (robots, 4)
         place, room = entries & PLACE_MASK, entries >> PLACE_BITS & PLACE_MASK
-        if not self.terms.has_barriers:  # All robots share the tracks, and a slide keeps its heading.
+        if not self.layout.has_barriers:  # All robots share the rails, and a slide keeps its heading.
             free = (
                 xp.where(present, place, 0)[..., None, :, :] - place[..., None, :] - 1
             )  # (robots, others, 4)
             run = xp.minimum(room, xp.amin(free & PLACE_MASK, -2))
             return xp.where((run > 0) & present, at[..., None] + run * tables.offsets, ABSENT)
-        others = (
-            tables.tracks[firsts[..., None] + at[..., None, :]] & PLACE_MASK
-        )  # (robots, others, headings)
+        others = tables.rails[firsts[..., None] + at[..., None, :]] & PLACE_MASK  # (robots, others, headings)
         blocks = (cells[..., None] != cells[..., None, :]) & (cells >= 0)[..., None, :]
         others = xp.where(blocks[..., None], others, 0).reshape(*cells.shape, 1, -1)
         free = others - place[..., None] - 1  # (robots, 4, others × headings)
@@ -121,14 +119,14 @@ class Game(NamedTuple):
         return self.xp.amax(self.xp.where(is_color, values[..., None], 0), -2)
 
     def _integers(self, state: State, fixed: Array) -> Array:
-        tables, cols = self.tables, self.terms.cols
+        tables, cols = self.tables, self.layout.cols
         # A byte each, in the order of ROBOT_FIELDS. An absent robot's row and column are -1 in `fixed`.
         packed = state.cells // cols + 1 | state.cells % cols + 1 << 8 | state.axes << 16
         changes = self._by_color(state, packed, tables.field_colors) >> tables.field_shifts & 0xFF
         return fixed + self.xp.asarray(changes, dtype=self.xp.int16)
 
     def _planes(self, state: State, fixed: Array) -> Array:
-        xp, tables, (rows, cols) = self.xp, self.tables, (self.terms.rows, self.terms.cols)
+        xp, tables, (rows, cols) = self.xp, self.tables, (self.layout.rows, self.layout.cols)
         every_cell = tables.counting[: rows * cols]
         robots = (
             self._by_color(state, state.cells + 1, tables.counting[:MAX_ROBOTS])[..., None] == every_cell + 1

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ricochet_env.datasets.sources import as_puzzle
 from ricochet_env.language.prompts import prompt
 from ricochet_env.language.scoring import score
+from ricochet_env.puzzles.reading import as_puzzle
 from ricochet_env.rules import Puzzle
 
 

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from reasoning_gym.dataset import ProceduralDataset
 from reasoning_gym.factory import register_dataset
 
-from ricochet_env.datasets.sources import as_puzzle, open_puzzles, take_pool
-from ricochet_env.generation import Source
-from ricochet_env.generation.ranges import LengthRange
 from ricochet_env.language.datasets import prompt_row
 from ricochet_env.language.replies import has_answer_tag
 from ricochet_env.language.scoring import score
-from ricochet_env.rules import Puzzle
-from ricochet_env.rules.chance import seed_key
+from ricochet_env.puzzles import PuzzleList
+from ricochet_env.puzzles.opening import open_puzzles
+from ricochet_env.puzzles.reading import as_puzzle
+from ricochet_env.rules import Puzzle, RicochetError
 from ricochet_env.solver import solve
 
 NAME = "ricochet_robots"
@@ -27,6 +27,7 @@ class RicochetConfig:
     form: str = "list"
     seed: int | None = None
     size: int = 500
+    split: str | None = None
 
 
 class RicochetDataset(ProceduralDataset):
@@ -34,9 +35,14 @@ class RicochetDataset(ProceduralDataset):
 
     def __init__(self, config: RicochetConfig) -> None:
         super().__init__(config, config.seed, config.size)
-        self._wanted = LengthRange.checked(config.min_length or 1, config.max_length)
-        source = open_puzzles(config.puzzles)
-        self._source = source if isinstance(source, Source) else take_pool(source, None, None, self._wanted)
+        # It serves for scoring as well as for training, so a test suite may be named.
+        split = config.split or ("train" if config.puzzles is None else None)
+        source = open_puzzles(config.puzzles, split=split, default_split="all")
+        self._source = source.within(config.min_length or 1, config.max_length)
+        if isinstance(self._source, PuzzleList):
+            if len(self._source) < self.size:
+                raise RicochetError(f"size: there are only {len(self._source):,} such puzzles")
+            self._source = self._source.shuffled(self.seed)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         if not 0 <= index < self.size:
@@ -55,9 +61,9 @@ class RicochetDataset(ProceduralDataset):
 
     def _puzzle(self, index: int) -> Puzzle:
         source = self._source
-        if isinstance(source, Source):
-            return source.numbered(range(index, index + 1), source.key(self.seed), self._wanted)[0]
-        return source.puzzles[int(seed_key(self.seed, NAME, index)) % len(source.puzzles)]
+        if isinstance(source, PuzzleList):
+            return source[index]
+        return source.draw(source.key(self.seed) + np.array([index], np.uint64)).puzzles()[0]
 
 
 register_dataset(NAME, RicochetDataset, RicochetConfig)

@@ -58,7 +58,7 @@ def score(puzzle: Puzzle, reply: Any, *, length: int | None = None) -> Score:
 @functools.lru_cache(4096)
 def _least_length(puzzle: Puzzle) -> int:
     """The optimum, or else a lower bound."""
-    return int(solve_batch(pack([puzzle]), effort=EFFORT).length[0])
+    return int(solve_batch(pack([puzzle]), effort=EFFORT).lower_bound[0])
 
 
 def _why_unsolved(position: Puzzle) -> str:

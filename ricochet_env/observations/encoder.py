@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ricochet_env.jit.compiling import entry_point
 from ricochet_env.observations.features import FAR, FEATURES, FIRST_DISTANCE, GoalMaps, write_features
 from ricochet_env.observations.integers import (
     STATE_FIELDS,
@@ -19,9 +20,8 @@ from ricochet_env.observations.lone_robot import Scratch
 from ricochet_env.observations.padding import pad_checked_batch
 from ricochet_env.observations.planes import PLANES, write_planes
 from ricochet_env.rules import checks
-from ricochet_env.rules.batches import check_batch
-from ricochet_env.rules.jit import entry_point
-from ricochet_env.rules.state import MAX_SIDE, STATE, Batch
+from ricochet_env.rules.batches import Batch, check_batch
+from ricochet_env.rules.state import MAX_SIDE, STATE
 
 NAMES = {"planes": PLANES, "features": FEATURES, "state": STATE_FIELDS}
 """What each observation holds along its first axis."""

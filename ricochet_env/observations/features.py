@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_env.jit.bits import widen
+from ricochet_env.jit.compiling import inline, kernel
 from ricochet_env.observations.lone_robot import (
     Scratch,
     distances_from_robot,
@@ -11,8 +13,6 @@ from ricochet_env.observations.lone_robot import (
     survey_board,
 )
 from ricochet_env.observations.planes import PLANES
-from ricochet_env.rules.bits import widen
-from ricochet_env.rules.jit import inline, kernel
 from ricochet_env.rules.moves import ROBOTS
 from ricochet_env.rules.play import may_finish
 from ricochet_env.rules.state import ABSENT, MAX_ROBOTS, State

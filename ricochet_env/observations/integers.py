@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
+from ricochet_env.jit.compiling import kernel, subroutine
 from ricochet_env.rules.board import FACES, STANDARD_SIDE, lay_face
 from ricochet_env.rules.chance import scramble
-from ricochet_env.rules.jit import kernel, subroutine
 from ricochet_env.rules.moves import ROBOTS
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BOTH_AXES, MAX_ROBOTS
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_env.jit.bits import lowest_bit, opposite, widen, without_lowest_bit
+from ricochet_env.jit.compiling import inline, subroutine
 from ricochet_env.observations.stops import add_robot, copy_stops, find_stops, run_end
-from ricochet_env.rules.bits import lowest_bit, opposite, widen, without_lowest_bit
-from ricochet_env.rules.jit import inline, subroutine
 from ricochet_env.rules.sliding import BLOCKED, advance, axis_of, offset, slide
 from ricochet_env.rules.state import (
     ABSENT,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ricochet_env.rules.batches import check_batch, distinct_boards, with_checksums
+from ricochet_env.rules.batches import Batch, check_batch, distinct_boards, with_checksums
 from ricochet_env.rules.errors import PuzzleError
-from ricochet_env.rules.state import ABSENT, MAX_SIDE, NO_CHECKSUM, WALLS, Batch
+from ricochet_env.rules.state import ABSENT, MAX_SIDE, NO_CHECKSUM, WALLS
 
 
 def pad_batch(batch: Batch, rows: int, cols: int) -> Batch:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ricochet_env.rules.batches import with_checksums
+from ricochet_env.jit.compiling import inline, kernel
+from ricochet_env.rules.batches import Batch, with_checksums
 from ricochet_env.rules.board import COLORS
 from ricochet_env.rules.errors import RicochetError
-from ricochet_env.rules.jit import inline, kernel
 from ricochet_env.rules.moves import DIRECTIONS, ROBOTS
 from ricochet_env.rules.play import may_finish
 from ricochet_env.rules.state import (
@@ -25,7 +25,6 @@ from ricochet_env.rules.state import (
     STATE,
     VERTICAL,
     WEST,
-    Batch,
 )
 
 PLANES = (

@@ -6,8 +6,8 @@ each cell beyond which a slide does not simply go on: before a wall or a robot, 
 
 import numpy as np
 
-from ricochet_env.rules.bits import highest_bit, lowest_bit, widen
-from ricochet_env.rules.jit import inline, subroutine
+from ricochet_env.jit.bits import highest_bit, lowest_bit, widen
+from ricochet_env.jit.compiling import inline, subroutine
 from ricochet_env.rules.state import BARRIER, EAST, MAX_SIDE, NORTH, SOUTH, WEST
 
 

@@ -6,9 +6,9 @@ from itertools import product
 
 from ricochet_env.render import pieces
 from ricochet_env.render.palette import COLORS, GROUT, INK, MUTED, PAPER, TILE, WHITE, deep, mix
-from ricochet_env.render.routes import heading, place_numbers, plan_routes
 from ricochet_env.render.scene import Scene, describe_goal, describe_rules, initial
 from ricochet_env.render.shapes import Disc, Drawing, Label, Line, Point, Polygon, Shape, box, placed
+from ricochet_env.render.trails import heading, place_numbers, plan_routes
 from ricochet_env.rules import DIRECTIONS, ROBOTS, Cell, Goal
 from ricochet_env.rules.board import STEPS
 

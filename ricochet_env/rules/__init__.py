@@ -1,6 +1,6 @@
 """The rules of the game: boards, puzzles, sliding, dealing and symmetries."""
 
-from ricochet_env.rules.batches import check_batch
+from ricochet_env.rules.batches import Batch, check_batch
 from ricochet_env.rules.board import FACES, Barrier, Board, Cell, Target, Wall
 from ricochet_env.rules.dealing import Dealer, deal, deal_many
 from ricochet_env.rules.errors import IllegalMoveError, PuzzleError, RicochetError
@@ -8,7 +8,6 @@ from ricochet_env.rules.moves import DIRECTIONS, MOVES, ROBOTS, Move
 from ricochet_env.rules.packing import pack, unpack
 from ricochet_env.rules.planning import Children, children, position_keys, puzzle_keys
 from ricochet_env.rules.puzzle import Goal, Puzzle, Rules
-from ricochet_env.rules.state import Batch
 from ricochet_env.rules.symmetry import SYMMETRIES, Symmetry
 from ricochet_env.rules.variants import SPLITS, VARIANTS, variant_boards
 

@@ -1,4 +1,4 @@
-"""Checking and joining batches.
+"""Many packed puzzles, and checking them.
 
 Kernels trust their arrays, so every public function that takes a `Batch` calls `check_batch` first.
 Its cost grows with the states and not with the grids, of which it reads only those in use.
@@ -6,14 +6,14 @@ Its cost grows with the states and not with the grids, of which it reads only th
 
 import hashlib
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ricochet_env.rules.bits import widen
+from ricochet_env.jit.bits import widen
+from ricochet_env.jit.compiling import entry_point, inline, kernel
 from ricochet_env.rules.chance import scramble
 from ricochet_env.rules.errors import PuzzleError, brief
-from ricochet_env.rules.jit import entry_point, inline, kernel
 from ricochet_env.rules.state import (
     ABSENT,
     ANY_ROBOT,
@@ -29,7 +29,6 @@ from ricochet_env.rules.state import (
     STATE,
     WALLS,
     WEST,
-    Batch,
     State,
 )
 
@@ -69,6 +68,49 @@ _FAULTS = (
 _CELL_WEIGHTS = np.frombuffer(hashlib.shake_128(b"board checksum").digest(4 * MAX_CELLS), "<u4").astype("u4")
 _NO_GRIDS = np.empty((0, 0), np.uint8)
 _GIVEN_FIELDS = [name for name in STATE.names or () if name != "checksum"]
+
+
+class Batch(NamedTuple):
+    """Many puzzles, which may share boards.
+
+    It is a pair of arrays, so `len` and slices see those two. Use `size`, `take` and `join` for the puzzles.
+    """
+
+    grids: np.ndarray
+    """uint8 (boards, cells), padded to the largest board."""
+    states: np.ndarray
+    """STATE (puzzles,)."""
+
+    @property
+    def size(self) -> int:
+        """The number of puzzles."""
+        return len(self.states)
+
+    def take(self, rows: Any) -> "Batch":
+        """Copies of some puzzles, chosen by an index, a slice, a list or a mask. The grids are shared."""
+        try:
+            states = self.states[rows]
+        except (IndexError, KeyError, ValueError) as error:
+            raise PuzzleError(f"rows: {error}") from None
+        if states.dtype != self.states.dtype:
+            raise PuzzleError("rows: expected an index, a slice, a list of indices or a mask")
+        return Batch(self.grids, np.asarray(states).flatten())
+
+    @staticmethod
+    def join(batches: "Iterable[Batch]") -> "Batch":
+        """The puzzles of several batches, in order. Each board in use is stored once, as `pack` does."""
+        if isinstance(batches, Batch) or not isinstance(batches, Iterable):
+            raise PuzzleError(f"batches: expected a list of batches, got {type(batches).__name__}")
+        numbers: dict[bytes, int] = {}
+        parts = [np.empty(0, STATE)]
+        for grids, states in map(check_batch, batches):
+            boards, indices = distinct_boards(states)
+            contents = (grids[board, : rows * cols].tobytes() for board, rows, cols in boards)
+            parts.append(states.copy())
+            parts[-1]["board"] = np.array([numbers.setdefault(grid, len(numbers)) for grid in contents])[
+                indices
+            ]
+        return with_checksums(stack_grids(numbers), np.concatenate(parts, dtype=STATE))
 
 
 @inline
@@ -208,19 +250,6 @@ def distinct_boards(states: np.ndarray) -> tuple[list[tuple[int, int, int]], np.
     return boards, np.argsort(np.argsort(firsts))[indices]
 
 
-def join_batches(batches: Iterable[Batch]) -> Batch:
-    if isinstance(batches, Batch) or not isinstance(batches, Iterable):
-        raise PuzzleError(f"batches: expected a list of batches, got {type(batches).__name__}")
-    numbers: dict[bytes, int] = {}
-    parts = [np.empty(0, STATE)]
-    for grids, states in map(check_batch, batches):
-        boards, indices = distinct_boards(states)
-        contents = (grids[board, : rows * cols].tobytes() for board, rows, cols in boards)
-        parts.append(states.copy())
-        parts[-1]["board"] = np.array([numbers.setdefault(grid, len(numbers)) for grid in contents])[indices]
-    return with_checksums(stack_grids(numbers), np.concatenate(parts, dtype=STATE))
-
-
 def _refuse_faults(field: str, grids: np.ndarray, states: np.ndarray, with_grids: bool) -> None:
     row, fault = entry_point(_first_fault, grids, states, with_grids)(grids, states, with_grids)
     if fault != _SOUND:
@@ -240,7 +269,7 @@ def _as_states(field: str, states: Any) -> np.ndarray:
     if isinstance(states, np.ndarray) and states.ndim == 1:
         if states.dtype == STATE:
             return _laid_out(states, STATE)
-        # The same fields in another layout, such as those of release 0.1, which had no checksum.
+        # Stored states may have the same fields in another layout, or no checksum.
         if set(_GIVEN_FIELDS) <= set(names := states.dtype.names or ()):
             converted = np.zeros(len(states), STATE)
             for name in (name for name in STATE.names or () if name in names):

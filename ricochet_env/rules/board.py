@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from importlib import resources
 from typing import Any, NamedTuple
 
+from ricochet_env.jit.bits import opposite
 from ricochet_env.rules import checks
-from ricochet_env.rules.bits import opposite
 from ricochet_env.rules.errors import PuzzleError, brief
 from ricochet_env.rules.moves import DIRECTIONS, ROBOTS
 from ricochet_env.rules.notebook import DrawsItself

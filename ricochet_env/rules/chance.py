@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ricochet_env.jit.compiling import inline
 from ricochet_env.rules import checks
-from ricochet_env.rules.jit import inline
 
 _INCREMENT = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)

@@ -5,13 +5,13 @@ import functools
 import numpy as np
 
 from ricochet_env.rules import checks
-from ricochet_env.rules.batches import check_batch, stack_grids, with_checksums
+from ricochet_env.rules.batches import Batch, check_batch, stack_grids, with_checksums
 from ricochet_env.rules.board import Board
 from ricochet_env.rules.chance import seed_key
-from ricochet_env.rules.deck import Deck, deal_numbered
+from ricochet_env.rules.deck import Deck, deal_tickets
 from ricochet_env.rules.packing import GOAL_ROBOTS, puzzle_of
 from ricochet_env.rules.puzzle import BARRIER_RULES, Puzzle
-from ricochet_env.rules.state import BARRIER, STATE, WALLS, Batch
+from ricochet_env.rules.state import BARRIER, STATE, WALLS
 from ricochet_env.rules.variants import SPLITS, VARIANTS, variant_boards
 
 
@@ -39,7 +39,8 @@ class Dealer:
         """Puzzles `first` to `first + count - 1` of a seed's endless stream, packed."""
         states = np.zeros(checks.integer("count", count, 0), STATE)
         key = seed_key(seed, self.variant, self.split)
-        deal_numbered(self.deck, key, checks.integer("first", first, 0, 2**62), states)
+        first = checks.integer("first", first, 0, 2**62)
+        deal_tickets(self.deck, key + np.arange(first, first + count, dtype=np.uint64), states)
         return with_checksums(self.deck.grids, states)
 
     def unpack(self, states: np.ndarray) -> list[Puzzle]:

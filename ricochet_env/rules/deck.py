@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_env.jit.compiling import kernel, subroutine
 from ricochet_env.rules.chance import draw, scramble
-from ricochet_env.rules.jit import kernel, subroutine
 from ricochet_env.rules.state import ABSENT, MAX_ROBOTS, NO_CHECKSUM, State
 
 
@@ -51,7 +51,7 @@ def deal_state(deck: Deck, generator: np.uint64, state: State) -> np.uint64:
 
 
 @kernel
-def deal_numbered(deck: Deck, key: np.uint64, first: int, states: np.ndarray) -> None:
-    """Deal puzzles `first`, `first + 1`, ... of a key's stream. Each depends on its own number alone."""
+def deal_tickets(deck: Deck, tickets: np.ndarray, states: np.ndarray) -> None:
+    """Deal a puzzle for each uint64, which alone decides it."""
     for index in range(len(states)):
-        deal_state(deck, scramble(key + np.uint64(first + index)), states[index])
+        deal_state(deck, scramble(tickets[index]), states[index])

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ricochet_env.rules.batches import check_batch, check_states, stack_grids, with_checksums
+from ricochet_env.rules.batches import Batch, check_batch, check_states, stack_grids, with_checksums
 from ricochet_env.rules.board import Board
 from ricochet_env.rules.errors import PuzzleError, brief
 from ricochet_env.rules.moves import ROBOTS
 from ricochet_env.rules.puzzle import BARRIER_RULES, Goal, Puzzle, Rules
-from ricochet_env.rules.state import STATE, Batch, State
+from ricochet_env.rules.state import STATE, State
 
 GOAL_ROBOTS = (*ROBOTS, "any")
 _GOAL_ROBOT_NUMBERS = {name: number for number, name in enumerate(GOAL_ROBOTS)}

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ricochet_env.rules.batches import check_batch, check_states, distinct_boards
+from ricochet_env.rules.batches import Batch, check_batch, check_states, distinct_boards
 from ricochet_env.rules.play import landings, play_moves
-from ricochet_env.rules.state import ABSENT, ANY_ROBOT, MAX_CELLS, MAX_ROBOTS, Batch
+from ricochet_env.rules.state import ABSENT, ANY_ROBOT, MAX_CELLS, MAX_ROBOTS
 
 _AXES_BITS = 2
 _ROBOT_SHIFTS = 12 * np.arange(MAX_ROBOTS, dtype=np.uint64)

@@ -4,15 +4,13 @@ import contextlib
 
 import numpy as np
 
-from ricochet_env.rules.batches import check_batch, check_states
-from ricochet_env.rules.bits import direction_of, robot_of
+from ricochet_env.jit.bits import direction_of, robot_of
+from ricochet_env.jit.compiling import inline, kernel, subroutine
+from ricochet_env.rules.batches import Batch, check_batch, check_states
 from ricochet_env.rules.errors import PuzzleError, brief
-from ricochet_env.rules.jit import inline, kernel, subroutine
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.sliding import axis_of, slide
-from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BOTH_AXES, MAX_ROBOTS, Batch, State
-
-MAX_MOVES = MOVE_CODES  # its name in release 0.1
+from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BOTH_AXES, MAX_ROBOTS, State
 
 
 @inline
@@ -94,3 +92,9 @@ def solved(states: np.ndarray) -> np.ndarray:
     finishers = (goal_robot == np.arange(MAX_ROBOTS)) | (goal_robot == ANY_ROBOT)
     turned = ~states["must_turn"][:, None] | (states["axes"] == BOTH_AXES)
     return ((states["cells"] == states["goal"][:, None]) & finishers & turned).any(axis=1)
+
+
+def action_codes(states: np.ndarray) -> np.ndarray:
+    """int64 (puzzles, 20): the move code of each action number. Actions count only the robots present."""
+    present_first = np.argsort(states["cells"] == ABSENT, axis=1, kind="stable")
+    return (4 * present_first[:, :, None] + np.arange(4)).reshape(-1, MOVE_CODES)

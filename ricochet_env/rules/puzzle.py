@@ -8,8 +8,8 @@ from numbers import Integral
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from ricochet_env.jit.bits import direction_of, robot_of
 from ricochet_env.rules import checks
-from ricochet_env.rules.bits import direction_of, robot_of
 from ricochet_env.rules.board import Board, Cell, Target, read_board
 from ricochet_env.rules.errors import IllegalMoveError, PuzzleError, brief
 from ricochet_env.rules.moves import MOVES, ROBOTS, Move

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ricochet_env.rules.bits import widen
-from ricochet_env.rules.jit import inline
+from ricochet_env.jit.bits import widen
+from ricochet_env.jit.compiling import inline
 from ricochet_env.rules.state import BARRIER, BARRIER_COLOR, COLOR_SHIFT, MAX_ROBOTS, SLASH
 
 # What `slide` returns for an illegal move.

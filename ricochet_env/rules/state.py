@@ -4,12 +4,9 @@ A *grid* is one byte per cell, row by row. Bits 0-3 are the walls to the N, E, S
 the barrier's slant (0 for none), and bits 6-7 its colour. A *cell* is `row * cols + col`.
 """
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-
-from ricochet_env.rules.errors import PuzzleError
 
 NORTH, EAST, SOUTH, WEST = range(4)
 WALLS = 0b1111
@@ -48,37 +45,3 @@ STATE = np.dtype(
 
 # One STATE element. Kernels read its fields as attributes, which NumPy's types cannot express.
 State: TypeAlias = Any
-
-
-class Batch(NamedTuple):
-    """Many puzzles, which may share boards.
-
-    It is a pair of arrays, so `len` and slices see those two. Use `size`, `take` and `join` for the puzzles.
-    """
-
-    grids: np.ndarray
-    """uint8 (boards, cells), padded to the largest board."""
-    states: np.ndarray
-    """STATE (puzzles,)."""
-
-    @property
-    def size(self) -> int:
-        """The number of puzzles."""
-        return len(self.states)
-
-    def take(self, rows: Any) -> "Batch":
-        """Copies of some puzzles, chosen by an index, a slice, a list or a mask. The grids are shared."""
-        try:
-            states = self.states[rows]
-        except (IndexError, KeyError, ValueError) as error:
-            raise PuzzleError(f"rows: {error}") from None
-        if states.dtype != self.states.dtype:
-            raise PuzzleError("rows: expected an index, a slice, a list of indices or a mask")
-        return Batch(self.grids, np.asarray(states).flatten())
-
-    @staticmethod
-    def join(batches: "Iterable[Batch]") -> "Batch":
-        """The puzzles of several batches, in order. Each board in use is stored once, as `pack` does."""
-        from ricochet_env.rules.batches import join_batches  # That module is built on this one.
-
-        return join_batches(batches)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ricochet_env.rules.batches import check_batch, distinct_boards, with_checksums
+from ricochet_env.rules.batches import Batch, check_batch, distinct_boards, with_checksums
 from ricochet_env.rules.board import Board, Cell, mirror_board, turn_board
 from ricochet_env.rules.moves import DIRECTIONS, MOVES, Move
 from ricochet_env.rules.puzzle import Puzzle
@@ -17,7 +17,6 @@ from ricochet_env.rules.state import (
     HORIZONTAL,
     SLASH,
     VERTICAL,
-    Batch,
 )
 
 _TURNED_AXES = {"vertical": "horizontal", "horizontal": "vertical", "both": "both"}

@@ -8,8 +8,8 @@ have the same shadow, which makes it the better one to search first.
 
 import numpy as np
 
-from ricochet_env.rules.bits import has_bit
-from ricochet_env.rules.jit import inline
+from ricochet_env.jit.bits import has_bit
+from ricochet_env.jit.compiling import inline
 from ricochet_env.rules.state import MAX_ROBOTS
 from ricochet_env.solver.layout import STACK_FRAMES, Workspace, cell_of, node_in, part, with_node
 

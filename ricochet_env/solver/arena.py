@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ricochet_env.rules.bits import has_bit, lowest_bit, widen, without_lowest_bit
-from ricochet_env.rules.jit import inline, stage, subroutine
+from ricochet_env.jit.bits import has_bit, lowest_bit, widen, without_lowest_bit
+from ricochet_env.jit.compiling import inline, stage, subroutine
 from ricochet_env.rules.play import may_finish
 from ricochet_env.rules.state import ABSENT, BARRIER, COLOR_SHIFT, MAX_CELLS, MAX_ROBOTS, State
 from ricochet_env.solver.bounds import build_bounds

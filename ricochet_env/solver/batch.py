@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ricochet_env.rules import checks
-from ricochet_env.rules.batches import check_batch
+from ricochet_env.rules.batches import Batch, check_batch
 from ricochet_env.rules.errors import RicochetError, brief
 from ricochet_env.rules.puzzle import Puzzle
-from ricochet_env.rules.state import Batch
 from ricochet_env.solver.cancelling import raise_if_cancelled
 from ricochet_env.solver.homes import NO_HOMES, Homes
 from ricochet_env.solver.jobs import (
@@ -22,6 +21,8 @@ from ricochet_env.solver.jobs import (
     MIN_MEMORY_MB,
     NO_EFFORT_LIMIT,
     NO_MAX_LENGTH,
+    NO_SOLUTION,
+    NOT_FOUND,
     OPTIMAL,
     UNSOLVABLE,
     USUAL_LIMITS,
@@ -33,6 +34,7 @@ from ricochet_env.solver.single import SingleSearcher
 
 STATUSES = ("optimal", "unsolvable", "limit")
 
+_WITHOUT_LENGTH = np.array([0, NO_SOLUTION, NOT_FOUND], np.int32)  # by status
 _idle_searchers: list[SingleSearcher] = []
 
 
@@ -42,11 +44,13 @@ class Labels(NamedTuple):
     status: np.ndarray
     """uint8: an index into `STATUSES`."""
     length: np.ndarray
-    """int32: the optimum where `status` says so, or else only a lower bound, even 0. See `distance`."""
+    """int32: the optimum; or -1 if the puzzle is unsolvable, and -2 if a limit came first."""
     moves: np.ndarray
     """int8 (puzzles, longest): a shortest plan as move codes, padded with -1."""
     first_moves: np.ndarray
     """uint32: a bit for the code of each optimal first move, if they were asked for."""
+    lower_bound: np.ndarray
+    """int32: no plan is shorter than this."""
 
     @property
     def distance(self) -> np.ndarray:
@@ -68,11 +72,7 @@ def solve_batch(
     threads: int | None = 1,
     memory_mb: int = DEFAULT_MEMORY_MB,
 ) -> Labels:
-    """`solve_many` for packed puzzles.
-
-    `effort` limits each puzzle's search steps, of which a core makes one to four million a second.
-    Unlike a `timeout`, it gives the same answers on every machine.
-    """
+    """`solve_many` for packed puzzles."""
     batch = check_batch(batch)
     longest, limits, threads = check_limits(max_length, timeout, effort, threads, memory_mb)
     jobs = new_jobs(batch.size, longest)
@@ -81,7 +81,8 @@ def solve_batch(
     moves = plans[:, : jobs["length"].max(where=solved, initial=0)].copy()
     moves[~solved] = -1
     optimal_firsts = jobs["first_moves"] * (solved & bool(first_moves))
-    return Labels(jobs["status"].copy(), jobs["length"].copy(), moves, optimal_firsts)
+    status, bounds = jobs["status"].copy(), jobs["length"].copy()
+    return Labels(status, np.where(solved, bounds, _WITHOUT_LENGTH[status]), moves, optimal_firsts, bounds)
 
 
 def check_limits(

@@ -5,8 +5,8 @@ Slides are reversible, so each map is filled by walking away from the goal.
 
 import numpy as np
 
-from ricochet_env.rules.bits import lowest_bit, opposite, without_lowest_bit
-from ricochet_env.rules.jit import inline, subroutine
+from ricochet_env.jit.bits import lowest_bit, opposite, without_lowest_bit
+from ricochet_env.jit.compiling import inline, subroutine
 from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import (
     BARRIER,

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ricochet_env.rules.bits import direction_of, robot_of, widen
-from ricochet_env.rules.jit import inline, kernel
+from ricochet_env.jit.bits import direction_of, robot_of, widen
+from ricochet_env.jit.compiling import inline, kernel
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.state import State
 from ricochet_env.solver.effort import spend, steps_on_puzzle

@@ -7,8 +7,8 @@ plus that robot's floor afterwards unless it is a bystander. A list has all up t
 
 import numpy as np
 
-from ricochet_env.rules.bits import direction_of, lowest_bit, move_code, widen, without_lowest_bit
-from ricochet_env.rules.jit import inline, subroutine
+from ricochet_env.jit.bits import direction_of, lowest_bit, move_code, widen, without_lowest_bit
+from ricochet_env.jit.compiling import inline, subroutine
 from ricochet_env.rules.sliding import offset
 from ricochet_env.rules.state import MAX_CELLS
 from ricochet_env.solver.keys import make_node

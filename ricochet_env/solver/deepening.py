@@ -6,8 +6,8 @@ The kernel pauses whenever it needs Python: for the clock, for memory, or for a 
 
 import numpy as np
 
-from ricochet_env.rules.bits import has_bit, widen
-from ricochet_env.rules.jit import inline, kernel, stage
+from ricochet_env.jit.bits import has_bit, widen
+from ricochet_env.jit.compiling import inline, kernel, stage
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import is_solved
 from ricochet_env.rules.state import State
@@ -22,8 +22,6 @@ from ricochet_env.solver.effort import (
     spent_on_puzzle,
 )
 from ricochet_env.solver.jobs import AWAY, NO_HOME, OPTIMAL, UNSOLVABLE, Job
-from ricochet_env.solver.jobs import JOB as JOB  # Release 0.1 defined these two here.
-from ricochet_env.solver.jobs import LIMIT as LIMIT
 from ricochet_env.solver.keys import NO_KEY, key_after, key_of, name_moves
 from ricochet_env.solver.layout import FAILED, FOUND, MAX_BUDGET, PAUSED, Workspace, part
 from ricochet_env.solver.pairs import quick_bound

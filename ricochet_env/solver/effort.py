@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ricochet_env.rules.jit import inline
+from ricochet_env.jit.compiling import inline
 from ricochet_env.solver.layout import Workspace, part
 
 EFFORT = part(

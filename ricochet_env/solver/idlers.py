@@ -1,7 +1,7 @@
 """What the pair bound says about the helpers that take no part in a sole finisher's last bump."""
 
-from ricochet_env.rules.bits import has_bit
-from ricochet_env.rules.jit import inline
+from ricochet_env.jit.bits import has_bit
+from ricochet_env.jit.compiling import inline
 from ricochet_env.rules.sliding import offset
 from ricochet_env.solver.layout import FAR, Workspace, cell_of, node_in
 from ricochet_env.solver.pairs import pair_row

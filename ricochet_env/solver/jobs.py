@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 OPTIMAL, UNSOLVABLE, LIMIT = range(3)
+NO_SOLUTION, NOT_FOUND = -1, -2
+"""In the place of a length: the puzzle is unsolvable; a limit came first."""
 
 DEFAULT_MEMORY_MB = 1024
 MIN_MEMORY_MB = 32
@@ -39,11 +41,6 @@ class Limits(NamedTuple):
 
 
 USUAL_LIMITS = Limits()
-
-
-def limits_for(threads: int) -> Limits:
-    """Each thread gets the memory that one alone would, so that their number cannot change an answer."""
-    return Limits(memory_mb=threads * DEFAULT_MEMORY_MB)
 
 
 def new_jobs(count: int, max_length: int, reuse: bool = False) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ricochet_env.rules.bits import direction_of, move_code, robot_of, widen
-from ricochet_env.rules.jit import inline, subroutine
+from ricochet_env.jit.bits import direction_of, move_code, robot_of, widen
+from ricochet_env.jit.compiling import inline, subroutine
 from ricochet_env.rules.play import play_move
 from ricochet_env.rules.sliding import axis_of, slide
 from ricochet_env.rules.state import ABSENT, BOTH_AXES, MAX_ROBOTS, STATE, State

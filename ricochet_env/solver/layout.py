@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ricochet_env.rules.jit import inline
+from ricochet_env.jit.compiling import inline
 from ricochet_env.rules.state import MAX_CELLS
 
 CELL_BITS = 10

@@ -10,8 +10,8 @@ A *lane* is a line of cells, bent by barriers or not, that are all one rook move
 
 import numpy as np
 
-from ricochet_env.rules.bits import has_bit, opposite, without_lowest_bit
-from ricochet_env.rules.jit import inline, stage, subroutine
+from ricochet_env.jit.bits import has_bit, opposite, without_lowest_bit
+from ricochet_env.jit.compiling import inline, stage, subroutine
 from ricochet_env.rules.sliding import BLOCKED
 from ricochet_env.rules.state import BOTH_AXES, EAST, MAX_CELLS, MAX_ROBOTS, SOUTH
 from ricochet_env.solver.bounds import fill_span, floor_of, lone_distance, lone_map, raise_floor, spread_floor

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_env.rules.batches import Batch
 from ricochet_env.rules.moves import MOVE_CODES, MOVES, Move
 from ricochet_env.rules.packing import pack
 from ricochet_env.rules.planning import children, position_keys
 from ricochet_env.rules.play import solved
 from ricochet_env.rules.puzzle import Puzzle
-from ricochet_env.rules.state import Batch
 from ricochet_env.solver.batch import check_limits, distances, run_jobs
 from ricochet_env.solver.jobs import DEFAULT_MEMORY_MB, LIMIT, UNSOLVABLE, new_jobs
 from ricochet_env.solver.solutions import SolverLimitError
@@ -63,6 +63,7 @@ def action_values(
     max_length: int | None = None,
     timeout: float | None = None,
     *,
+    effort: int | None = None,
     memory_mb: int = DEFAULT_MEMORY_MB,
 ) -> dict[Move, int | None]:
     """For each legal move: 1 + the optimal length after it, or None if no plan follows it.
@@ -72,7 +73,7 @@ def action_values(
     Raises:
         SolverLimitError: If a limit comes first.
     """
-    found = action_values_batch(pack([puzzle]), max_length, timeout, memory_mb=memory_mb)
+    found = action_values_batch(pack([puzzle]), max_length, timeout, effort=effort, memory_mb=memory_mb)
     values: dict[Move, int | None] = {}
     for code in np.flatnonzero(found.legal[0]):
         move, value = MOVES[code], found.values[0, code]
@@ -88,16 +89,17 @@ def count_plans(
     max_length: int | None = None,
     timeout: float | None = None,
     *,
+    effort: int | None = None,
     memory_mb: int = DEFAULT_MEMORY_MB,
 ) -> int:
     """The number of shortest move sequences: 0 if the puzzle is unsolvable, and 1 if it is solved.
 
-    The limits are those of `solve`, and `timeout` is for the whole count.
+    The limits are those of `solve`, but `timeout` is for the whole count, and `effort` for each position.
 
     Raises:
         SolverLimitError: If a limit comes first.
     """
-    longest, limits, _ = check_limits(max_length, timeout, None, 1, memory_mb)
+    longest, limits, _ = check_limits(max_length, timeout, effort, 1, memory_mb)
     # The positions that shortest plans reach after so many moves, and the number of ways to each.
     layer, ways = pack([puzzle]), [1]
     seconds_left, is_first = limits.timeout, True

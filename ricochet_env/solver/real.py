@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ricochet_env.rules.bits import direction_of, lowest_bit, robot_of, without_lowest_bit
-from ricochet_env.rules.jit import inline, stage, subroutine
+from ricochet_env.jit.bits import direction_of, lowest_bit, robot_of, without_lowest_bit
+from ricochet_env.jit.compiling import inline, stage, subroutine
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.solver.anchors import begin_line, extend_line, walkers
 from ricochet_env.solver.bounds import finishes_alone

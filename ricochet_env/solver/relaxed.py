@@ -8,8 +8,8 @@ stops against it. Few bumps fit in a budget, so searching over them is cheap.
 
 import numpy as np
 
-from ricochet_env.rules.bits import direction_of, has_bit, move_code, robot_of, widen
-from ricochet_env.rules.jit import inline, stage, subroutine
+from ricochet_env.jit.bits import direction_of, has_bit, move_code, robot_of, widen
+from ricochet_env.jit.compiling import inline, stage, subroutine
 from ricochet_env.rules.state import BOTH_AXES, MAX_ROBOTS
 from ricochet_env.solver.anchors import shadow_of, walkers
 from ricochet_env.solver.bounds import finishes_alone, floor_of

@@ -13,8 +13,8 @@ A puzzle's only finisher has *aimed* routes, which leave out where it could no l
 
 import numpy as np
 
-from ricochet_env.rules.bits import lowest_bit, move_code, widen, without_lowest_bit
-from ricochet_env.rules.jit import inline, subroutine
+from ricochet_env.jit.bits import lowest_bit, move_code, widen, without_lowest_bit
+from ricochet_env.jit.compiling import inline, subroutine
 from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import BOTH_AXES, MAX_CELLS, MAX_ROBOTS, WALLS
 from ricochet_env.solver.bounds import fill_span, one_more

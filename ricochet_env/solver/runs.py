@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ricochet_env.rules.bits import has_bit, lowest_bit, move_code, opposite, without_lowest_bit
-from ricochet_env.rules.jit import inline, subroutine
+from ricochet_env.jit.bits import has_bit, lowest_bit, move_code, opposite, without_lowest_bit
+from ricochet_env.jit.compiling import inline, subroutine
 from ricochet_env.rules.sliding import BLOCKED, advance, offset
 from ricochet_env.rules.state import BARRIER, MAX_CELLS, MAX_ROBOTS, WALLS
 from ricochet_env.solver.layout import Workspace, map_of, part

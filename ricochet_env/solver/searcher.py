@@ -7,16 +7,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ricochet_env.rules.jit import entry_point
-from ricochet_env.rules.state import Batch
+from ricochet_env.jit.compiling import entry_point
+from ricochet_env.rules.batches import Batch
 from ricochet_env.solver.breadth import probe
 from ricochet_env.solver.cancelling import raise_if_cancelled
 from ricochet_env.solver.deepening import BETWEEN_JOBS, DONE, STALLED, deepen, job_in_hand
 from ricochet_env.solver.effort import steps_on_puzzle
 from ricochet_env.solver.homes import NO_HOMES, Homes
-from ricochet_env.solver.jobs import DEFAULT_MEMORY_MB as DEFAULT_MEMORY_MB  # Release 0.1 had these two here.
 from ricochet_env.solver.jobs import NO_EFFORT_LIMIT, Job, Limits
-from ricochet_env.solver.jobs import new_jobs as new_jobs
 from ricochet_env.solver.layout import MAX_BUDGET, aligned_zeros
 from ricochet_env.solver.transpositions import TranspositionTable
 from ricochet_env.solver.workspace import WORKSPACE

@@ -5,11 +5,12 @@ import struct
 
 import numpy as np
 
+from ricochet_env.rules.batches import Batch
 from ricochet_env.rules.packing import record_of
 from ricochet_env.rules.puzzle import Puzzle
-from ricochet_env.rules.state import MAX_CELLS, STATE, Batch
+from ricochet_env.rules.state import MAX_CELLS, STATE
 from ricochet_env.solver.deepening import DONE
-from ricochet_env.solver.jobs import JOB, LIMIT, Limits
+from ricochet_env.solver.jobs import JOB, LIMIT, NO_EFFORT_LIMIT, Limits
 from ricochet_env.solver.layout import MAX_BUDGET
 from ricochet_env.solver.searcher import Searcher
 
@@ -32,10 +33,11 @@ class SingleSearcher(Searcher):
         self._state[:] = record_of(puzzle, {})
         self._grid[: len(puzzle.board.grid)] = puzzle.board.grid
         self._job[:] = _JOB_FIELDS.pack(0, max_length, 0, LIMIT)
-        is_untimed = limits.timeout == math.inf  # The quick first slice is off the clock.
-        if is_untimed and self._first_slice() == DONE:
+        # The quick first slice heeds neither limit.
+        is_free = limits.timeout == math.inf and limits.effort == NO_EFFORT_LIMIT
+        if is_free and self._first_slice() == DONE:
             codes = bytes(self._plan)
         else:
-            codes = self.run(self._batch, self._jobs, limits, resume=is_untimed).tobytes()
+            codes = self.run(self._batch, self._jobs, limits, resume=is_free).tobytes()
         length, _, _, status = _JOB_FIELDS.unpack(self._job)
         return status, length, codes

@@ -37,16 +37,17 @@ def solve_many(
     *,
     max_length: int | None = None,
     timeout: float | None = None,
+    effort: int | None = None,
     memory_mb: int = DEFAULT_MEMORY_MB,
 ) -> list[Solution]:
     """Solve puzzles, in order. `threads=None` uses every core.
 
-    `timeout` is per puzzle. `memory_mb` is shared between the threads.
+    `timeout` and `effort` are per puzzle. `memory_mb` is shared between the threads.
     """
     if isinstance(puzzles, Puzzle):
         raise RicochetError("puzzles: expected a list of puzzles; solve() takes a single one")
     puzzles = list(puzzles)
-    longest, limits, threads = check_limits(max_length, timeout, None, threads, memory_mb)
+    longest, limits, threads = check_limits(max_length, timeout, effort, threads, memory_mb)
     if len(puzzles) == 1:
         return [_solution(puzzles[0], *run_single(puzzles[0], longest, limits))]
     jobs = new_jobs(len(puzzles), longest)
@@ -70,6 +71,7 @@ def solve(
     max_length: int | None = None,
     timeout: float | None = None,
     *,
+    effort: int | None = None,
     memory_mb: int = DEFAULT_MEMORY_MB,
 ) -> Solution:
     """A shortest plan, a proof that there is none, or a lower bound if a limit comes first.
@@ -78,9 +80,11 @@ def solve(
         puzzle: Any puzzle, under any rules.
         max_length: Give up once the optimum is known to be longer.
         timeout: Give up after this many seconds.
+        effort: Give up after this many search steps, of which a core makes one to four million a second.
+            Unlike a timeout, it gives the same answer on every machine.
         memory_mb: The most memory that the search may take, in MiB; at least 32.
     """
-    return solve_many([puzzle], max_length=max_length, timeout=timeout, memory_mb=memory_mb)[0]
+    return solve_many([puzzle], max_length=max_length, timeout=timeout, effort=effort, memory_mb=memory_mb)[0]
 
 
 def optimal_moves(
@@ -88,6 +92,7 @@ def optimal_moves(
     max_length: int | None = None,
     timeout: float | None = None,
     *,
+    effort: int | None = None,
     memory_mb: int = DEFAULT_MEMORY_MB,
 ) -> list[Move]:
     """Every first move of a shortest plan; none if the puzzle is solved or unsolvable.
@@ -95,8 +100,12 @@ def optimal_moves(
     Raises:
         SolverLimitError: If a limit comes first.
     """
-    labels = solve_batch(pack([puzzle]), max_length, timeout, first_moves=True, memory_mb=memory_mb)
+    labels = solve_batch(
+        pack([puzzle]), max_length, timeout, effort=effort, first_moves=True, memory_mb=memory_mb
+    )
     if labels.status[0] == LIMIT:
-        raise SolverLimitError(f"the solver reached its limit; the optimum is at least {labels.length[0]}")
+        raise SolverLimitError(
+            f"the solver reached its limit; the optimum is at least {labels.lower_bound[0]}"
+        )
     bits = int(labels.first_moves[0])
     return [move for code, move in enumerate(MOVES) if bits >> code & 1]

@@ -2,26 +2,25 @@
 
 import numpy as np
 
+from ricochet_env.jit.bits import robot_of, widen
+from ricochet_env.jit.compiling import inline, kernel, subroutine
 from ricochet_env.rules import checks
-from ricochet_env.rules.batches import check_batch
-from ricochet_env.rules.bits import robot_of, widen
+from ricochet_env.rules.batches import Batch, check_batch
 from ricochet_env.rules.errors import RicochetError
-from ricochet_env.rules.jit import inline, kernel, subroutine
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import is_solved, play_move
-from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, STATE, Batch, State
+from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, STATE, State
 from ricochet_env.solver.arena import arena_number
-from ricochet_env.solver.batch import check_threads, run_jobs
+from ricochet_env.solver.batch import check_limits, check_threads, run_jobs
 from ricochet_env.solver.homes import NO_HOMES, Homes
 from ricochet_env.solver.jobs import (
     AWAY,
+    DEFAULT_MEMORY_MB,
     LIMIT,
     NO_HOME,
     NO_MAX_LENGTH,
     OPTIMAL,
     UNSOLVABLE,
-    USUAL_LIMITS,
-    limits_for,
     new_jobs,
 )
 from ricochet_env.solver.layout import MAX_BUDGET
@@ -148,7 +147,7 @@ def _conclude(
     cap: int,
     lengths: np.ndarray,
 ) -> bool:
-    """Remember the results and report the lengths. False if the solver ran out of memory on one."""
+    """Remember the results and report the lengths. False if the solver reached a limit on one."""
     settled = True
     for row in range(len(jobs)):
         memory, job = memories[slots[row]], jobs[row]
@@ -169,11 +168,15 @@ class DistanceTracker:
 
     An answer depends on the state alone. History only makes it cheaper, so there is nothing to reset.
     Up to 64 slots, those with the longest puzzles, keep their last search, in about 1 MiB each.
+    A state that needs more than `effort` search steps raises a `SolverLimitError`.
     """
 
-    def __init__(self, slots: int = 1, cap: int | None = None, threads: int | None = 1) -> None:
+    def __init__(
+        self, slots: int = 1, cap: int | None = None, threads: int | None = 1, effort: int | None = None
+    ) -> None:
         self.cap = None if cap is None else checks.integer("cap", cap, 0)
-        self.threads = check_threads(threads)
+        self.threads, self.effort = check_threads(threads), effort
+        self._limits = check_limits(None, None, effort, 1, self.threads * DEFAULT_MEMORY_MB)[1]
         self._all_slots = np.arange(checks.integer("slots", slots, 1))
         self._memories = np.zeros(slots, _MEMORY)
         self._homes, self._owners = NO_HOMES, self._all_slots[:0].copy()
@@ -195,17 +198,18 @@ class DistanceTracker:
         _recall(self._memories, self._owners, slots, *batch, cap, jobs)
         self._searcher = None  # After an error it is dropped, as it may have been cancelled.
         if self.threads == 1:
-            plans = run_jobs(batch, jobs, USUAL_LIMITS, 1, False, self._homes, searcher)
+            plans = run_jobs(batch, jobs, self._limits, 1, False, self._homes, searcher)
         else:  # With the longest first, the threads end together.
             order = np.argsort(-jobs["length"], kind="stable")
-            jobs, limits = jobs[order], limits_for(self.threads)
-            plans = run_jobs(batch.take(order), jobs, limits, self.threads, False, self._homes, searcher)
+            jobs = jobs[order]
+            plans = run_jobs(
+                batch.take(order), jobs, self._limits, self.threads, False, self._homes, searcher
+            )
             jobs[order], plans[order] = jobs.copy(), plans.copy()
         self._searcher = searcher
         if not _conclude(self._memories, slots, jobs, plans, cap, lengths):
-            raise SolverLimitError(
-                "the solver ran out of memory on a state; set a cap (shaping_cap) on the length"
-            )
+            spent = "its memory" if self.effort is None else f"its memory or {self.effort:,} search steps"
+            raise SolverLimitError(f"the solver used up {spent} on one state")
         return lengths
 
     def _make_room(self, cells: int) -> Searcher:
@@ -227,4 +231,4 @@ class DistanceTracker:
         return np.ascontiguousarray(chosen)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return DistanceTracker, (len(self._all_slots), self.cap, self.threads)
+        return DistanceTracker, (len(self._all_slots), self.cap, self.threads, self.effort)

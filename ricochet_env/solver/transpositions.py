@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ricochet_env.rules.bits import widen
-from ricochet_env.rules.jit import inline, kernel, subroutine
+from ricochet_env.jit.bits import widen
+from ricochet_env.jit.compiling import inline, kernel, subroutine
 from ricochet_env.solver.keys import canonical, same_move
 from ricochet_env.solver.layout import FAR, Workspace, aligned_zeros, part
 from ricochet_env.solver.vectors import prefetch

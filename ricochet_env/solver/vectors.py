@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ricochet_env.rules.numba_internals import array_data, cast, declare
+from ricochet_env.jit.numba_internals import array_data, cast, declare
 
 BLOCK = 64
 

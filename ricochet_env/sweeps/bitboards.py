@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ricochet_env.rules.numba_internals import array_data, cast, declare
+from ricochet_env.jit.numba_internals import array_data, cast, declare
 
 SIDE = 16
 SQUARES = SIDE * SIDE

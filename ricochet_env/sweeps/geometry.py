@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ricochet_env.jit.compiling import inline
 from ricochet_env.rules import Board
 from ricochet_env.rules.board import STEPS
-from ricochet_env.rules.jit import inline
 from ricochet_env.rules.state import WALLS
 from ricochet_env.sweeps.bitboards import SIDE, SQUARES, WORDS, Vector, load, to_bitboards, without
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ricochet_env.rules.jit import inline, kernel, subroutine
+from ricochet_env.jit.compiling import inline, kernel, subroutine
 from ricochet_env.rules.state import EAST, NORTH, SOUTH, WEST
 from ricochet_env.sweeps.bitboards import (
     FULL_ROW,

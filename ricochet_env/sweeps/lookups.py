@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ricochet_env.rules.bits import widen
+from ricochet_env.jit.bits import widen
+from ricochet_env.jit.compiling import inline, kernel
 from ricochet_env.rules.chance import draw, scramble
-from ricochet_env.rules.jit import inline, kernel
 from ricochet_env.rules.play import is_solved
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, MAX_ROBOTS, State
 from ricochet_env.sweeps.bitboards import (

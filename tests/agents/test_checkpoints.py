@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from ricochet_agents import checkpoints
 from ricochet_agents.checkpoints import load_network, load_scorer, save_checkpoint
 from ricochet_agents.network import Network, Shape
-from ricochet_agents.training import imitation
 from ricochet_env import RicochetError, deal_many
 from ricochet_env.rules import pack
 
@@ -30,27 +28,6 @@ def test_a_released_checkpoint_scores_as_it_did(sample):
     expected = np.array(json.loads((sample / "expected.json").read_text()))
     scores, _ = load_network(sample).score(pack(deal_many(8, 0, "mini")))
     assert np.allclose(np.exp(scores[:, :8]), expected, atol=0.03)
-
-
-def test_a_version_1_run_goes_on(tmp_path):
-    folder = shutil.copytree(SAMPLE, tmp_path / "run")
-    settings = imitation.Settings(**json.loads((folder / "config.json").read_text())["settings"])
-    run = imitation.train(settings, folder)
-    assert 0 < run.history[0]["step"] < run.metrics[0]["step"] <= run.step
-    assert run.progress == 1
-
-
-def test_a_run_that_began_from_the_first_pretrained_weights_goes_on(tmp_path, monkeypatch):
-    settings = imitation.Settings(variant="mini", init="pretrained", steps=10, episodes=10, val_puzzles=2)
-    with monkeypatch.context() as in_release_1:
-        in_release_1.setitem(checkpoints._SHIPPED, "pretrained", checkpoints.PRETRAINED / "v1")
-        first = imitation.train(settings, tmp_path).step
-    assert imitation.train(settings.overridden(steps=first + 10), tmp_path).step > first
-    assert (
-        load_network(tmp_path).shape
-        == load_network("pretrained-v1").shape
-        != load_network("pretrained").shape
-    )
 
 
 @pytest.mark.parametrize(

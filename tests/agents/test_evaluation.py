@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from ricochet_agents import Agent, ScorerAgent, evaluate, load_agent, load_episodes, load_summary
-from ricochet_agents.evaluation import running
+from ricochet_agents.evaluation import exam
 from ricochet_agents.players.heuristic import heuristic_scorer
 from ricochet_env import Board, Puzzle, RicochetError, action_values, deal_many, save, solve
 from ricochet_env.cli import main
@@ -57,7 +57,7 @@ def test_a_solved_start_the_move_limit_and_an_unknown_optimum(monkeypatch):
         [True, False]
     ] * 2
     assert result.summary["beyond_max_moves"] == 1
-    monkeypatch.setattr(running, "solve", lambda puzzle, timeout: solve(puzzle, max_length=1))
+    monkeypatch.setattr(exam, "solve", lambda puzzle, timeout: solve(puzzle, max_length=1))
     unknown = evaluate("optimal", [TWO_MOVES, WITH_HELPER])
     assert unknown.summary["optimum_unknown"] == 2 and values(unknown["optimal"]) == [1, None, None]
     assert "unknown optimum" in unknown.to_text()
@@ -217,7 +217,7 @@ def test_the_first_formats_still_open_and_newer_ones_are_refused(tmp_path):
     today.save_summary(tmp_path / "today.json")
     assert load_summary(tmp_path / "today.json") == today.summary
     for read, record in ((load_summary, summary), (load_episodes, episodes[0])):
-        (tmp_path / "new").write_text(json.dumps(record | {"format_version": 2}))
+        (tmp_path / "new").write_text(json.dumps(record | {"format_version": 9}))
         with pytest.raises(RicochetError, match="newer release"):
             read(tmp_path / "new")
 
@@ -318,7 +318,7 @@ def test_a_dead_end_and_an_unknown_regret_are_counted_apart_and_stay_valid_json(
 
 
 def test_the_long_pool_is_not_solved_again(monkeypatch, tmp_path):
-    monkeypatch.setattr(running, "solve", None)
+    monkeypatch.setattr(exam, "solve", None)
     result = evaluate("random", "long-train", count=2, min_length=14, max_moves=2, regret_effort=0)
     assert [optimum.length for optimum in result.optima] == [p.metadata["length"] for p in result.puzzles]
     assert result["random"]["by_length"][0]["length"] >= 14 and result["random"]["by_robots"] == []
@@ -331,7 +331,6 @@ def test_the_long_pool_is_not_solved_again(monkeypatch, tmp_path):
     [
         "keen.py:play --report keen.py",
         "keen:play --episodes link",
-        "keen:play --report keen.cfg",
         "run --report run/checkpoint.json",
         "run/weights.safetensors --episodes run/config.json",
         "random --group seeds run --episodes run/training.safetensors",
@@ -343,10 +342,7 @@ def test_no_input_is_overwritten(words, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.delitem(sys.modules, "keen", raising=False)
-    Path("keen.py").write_text(
-        "def play(puzzle):\n    with open('keen.cfg') as file:\n        return file.read()\n"
-    )
-    Path("keen.cfg").write_text("red:E")
+    Path("keen.py").write_text("def play(puzzle):\n    return 'red:E'\n")
     Path("link").symlink_to("keen.py")
     shutil.copytree(DATA / "run-v1", "run")
     Path("levels").mkdir()

@@ -15,7 +15,8 @@ from ricochet_agents.checkpoints import load_network, load_scorer, save_checkpoi
 from ricochet_agents.network import AxialTransformer, PlanesNetwork, RecurrentNet, ResNet
 from ricochet_agents.network.readout import PLANE_COUNT, ROBOT_PLANES, at_robots
 from ricochet_agents.training import dqn, imitation, ppo
-from ricochet_agents.training.task import task_of
+from ricochet_agents.training.task import Task
+from ricochet_agents.training.validation import validate
 from ricochet_env import Board, Puzzle, PuzzleGenerator, RicochetError, deal_many, solve
 from ricochet_env.cli import main
 from ricochet_env.observations import PLANES, encode
@@ -26,9 +27,12 @@ SAMPLE = Path(__file__).parents[1] / "data/planes-checkpoint-v1"
 MIXED = PuzzleGenerator(size=(range(4, 12), range(4, 12)), robots=range(1, 6), walls="random", check=False)
 SHORT_RUNS = [
     (imitation, {"steps": 60, "episodes": 32}),
-    (ppo, {"steps": 32, "envs": 4, "rollout_steps": 4, "batch_size": 16}),
-    (dqn, {"steps": 32, "envs": 4, "episode_steps": 3, "batch_size": 8, "val_steps": 32}),
-    (dqn, {"steps": 32, "envs": 4, "episode_steps": 3, "batch_size": 8, "val_steps": 32, "her": True}),
+    (ppo, {"steps": 32, "num_envs": 4, "rollout_steps": 4, "batch_size": 16}),
+    (dqn, {"steps": 32, "num_envs": 4, "max_episode_steps": 3, "batch_size": 8, "val_steps": 32}),
+    (
+        dqn,
+        {"steps": 32, "num_envs": 4, "max_episode_steps": 3, "batch_size": 8, "val_steps": 32, "her": True},
+    ),
 ]
 
 
@@ -101,16 +105,16 @@ def test_every_method_trains_the_module_itself_saves_it_and_goes_on(method, keyw
     ("method", "keywords"),
     [
         (imitation, {"steps": 4000, "episodes": 256}),
-        (ppo, {"steps": 4000, "episode_steps": 3}),
-        (dqn, {"steps": 4000, "episode_steps": 3}),
-        (dqn, {"steps": 4000, "episode_steps": 3, "reward": "sparse"}),
+        (ppo, {"steps": 4000, "max_episode_steps": 3}),
+        (dqn, {"steps": 4000, "max_episode_steps": 3}),
+        (dqn, {"steps": 4000, "max_episode_steps": 3, "reward": "sparse"}),
     ],
 )
 def test_a_plain_module_learns_with_every_method(method, keywords, tmp_path):
     torch.manual_seed(0)
     net, puzzles = flat(4, 4), PuzzleGenerator(size=4, robots=1, walls="random")
     settings = method.Settings(puzzles=puzzles, max_length=1, val_puzzles=100, **keywords)
-    before = task_of(settings, []).validation(settings)(net)["val/optimal"]
+    before = validate(net, Task(settings).validation)["val/optimal"]
     assert method.train(settings, tmp_path, network=net).history[-1]["val/optimal"] > max(0.6, before + 0.2)
 
 
@@ -124,7 +128,7 @@ def test_a_plain_module_learns_with_every_method(method, keywords, tmp_path):
         ("resnet:depth=3", "unknown key"),
         ("transformer:heads=3", "heads must be even"),
         ("nowhere.py:make", "cannot be loaded"),
-        ("vgg", "expected resnet, transformer, recurrent"),
+        ("vgg", "expected routes, wishes, resnet, transformer, recurrent"),
     ],
 )
 def test_an_unfit_network_is_refused_before_anything_is_written(network, message, tmp_path):

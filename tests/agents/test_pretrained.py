@@ -15,10 +15,8 @@ def verified(agent):
     return verify_result(PUBLISHED / f"{agent}.json")
 
 
-@pytest.mark.parametrize(
-    ("agent", "suite"), [*(("pretrained", suite) for suite in SAMPLES), ("pretrained-v1", "full")]
-)
-def test_the_shipped_weights_score_near_what_is_published(agent, suite):
+@pytest.mark.parametrize("suite", SAMPLES)
+def test_the_shipped_weights_score_near_what_is_published(suite, agent="pretrained"):
     count, published = SAMPLES[suite], verified(agent)[f"{suite}-v1"]
     found = evaluate(agent, suite, count=count, regret_effort=0)[agent]
     for score in ("solved", "optimal"):

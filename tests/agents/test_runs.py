@@ -15,19 +15,19 @@ from small_networks import flat
 from ricochet_agents import evaluate
 from ricochet_agents.training import dqn, imitation, load_curves, optimizer, plot_curves, ppo
 from ricochet_agents.training.run import Run
-from ricochet_agents.training.task import task_of
-from ricochet_env import Board, PuzzleGenerator, RicochetError, deal, deal_many, save, solve_many, sweep
+from ricochet_agents.training.task import Task
+from ricochet_env import PuzzleGenerator, RicochetError, deal, deal_many, save, solve_many, sweep
 from ricochet_env.cli import main
 from ricochet_env.datasets import label
-from ricochet_env.generation import generated_split
+from ricochet_env.puzzles import open_puzzles
 from ricochet_env.solver import solve_batch
 
 SMALL = "resnet:width=4,blocks=1"
 QUICK = imitation.Settings(variant="mini", network=SMALL, steps=40, episodes=16, val_puzzles=2)
 METHODS = {
     imitation: {"steps": 8, "episodes": 8},
-    ppo: {"steps": 8, "envs": 2, "rollout_steps": 4, "batch_size": 8},
-    dqn: {"steps": 16, "envs": 2, "episode_steps": 3, "batch_size": 4, "val_steps": 16},
+    ppo: {"steps": 8, "num_envs": 2, "rollout_steps": 4, "batch_size": 8},
+    dqn: {"steps": 16, "num_envs": 2, "max_episode_steps": 3, "batch_size": 4, "val_steps": 16},
 }
 
 
@@ -74,7 +74,7 @@ def test_a_kill_between_the_state_and_the_first_weights_loses_nothing(tmp_path):
 
 
 def test_diverged_weights_do_not_replace_good_ones(tmp_path):
-    settings, net = QUICK.overridden(network=""), flat()
+    settings, net = QUICK, flat()
     imitation.train(settings, tmp_path, network=net)
     saved = contents(tmp_path)["weights.safetensors"]
     net[1].weight.register_hook(lambda gradient: gradient * torch.nan)
@@ -122,12 +122,12 @@ def sources(tmp_path_factory):
     save(puzzles[20:], files[1])
     label(folder / "labels", 40, variant="mini")
     return {
-        "suite": "mini",
+        "suite": "anywhere-val",
         "list": puzzles,
         "paths": files,
         "folder": folder / "levels",
         "labels": folder / "labels",
-        "sweep": sweep(puzzles[0]),
+        "sweep": sweep(deal(0, "mini", split="train")),
         "generator": PuzzleGenerator(size=(range(5, 8), 6), robots=range(1, 6)),
         "function": mini_puzzle,
     }
@@ -138,8 +138,8 @@ def sources(tmp_path_factory):
 )
 def test_every_source_is_trained_and_tested_within_a_length_range(kind, sources, tmp_path):
     common = {"network": SMALL, "puzzles": sources[kind], "min_length": 4, "max_length": 5, "val_puzzles": 3}
-    task = task_of(imitation.Settings(**common), [])
-    assert set(solve_batch(task.deal(30, np.random.default_rng(0))).length) <= {4, 5}
+    task = Task(imitation.Settings(**common))
+    assert set(solve_batch(task.train.draw(np.arange(30, dtype=np.uint64)).batch).length) <= {4, 5}
     for method, keywords in METHODS.items():
         assert method.train(method.Settings(**common, **keywords), tmp_path / method.__name__).history
     result = evaluate(tmp_path / ppo.__name__, sources[kind], count=3, min_length=6, max_moves=2)
@@ -148,37 +148,26 @@ def test_every_source_is_trained_and_tested_within_a_length_range(kind, sources,
     assert not result.summary["agents"][0]["errors"]
 
 
+def episodes_of(source, **keywords):
+    settings = imitation.Settings(focus_length=7, own_moves=0.5, **keywords)
+    return imitation.Episodes(settings, source.within(*settings.lengths))
+
+
 def test_imitation_learns_from_no_state_beyond_the_range_and_fits_its_effort():
-    episodes = imitation.Episodes(imitation.Settings(min_length=2, max_length=3, episodes=200), ["mini"])
+    episodes = episodes_of(open_puzzles(variant="mini"), min_length=2, max_length=3, episodes=200)
     _, lengths, optimal = episodes.label()
     assert set(lengths) == {2, 3}
     episodes.move_on(np.zeros(optimal.shape), optimal)
     assert set(episodes.label()[1]) == {1, 2, 3}
-    starved = imitation.Episodes(imitation.Settings(min_length=9, episodes=4, effort=1), ["classic"])
+    starved = episodes_of(open_puzzles(), min_length=9, episodes=4, effort=1)
     assert starved.effort > 1 and starved.label()[1].min() >= 9
 
 
 def test_imitation_looks_a_sweeps_labels_up(sources, monkeypatch):
     monkeypatch.setattr(imitation, "solve_batch", None)
-    batch, lengths, optimal = imitation.Episodes(
-        imitation.Settings(puzzles=sources["sweep"], episodes=50), []
-    ).label()
+    batch, lengths, optimal = episodes_of(open_puzzles(sources["sweep"]), episodes=50).label()
     labels = solve_batch(batch, first_moves=True)
     assert (lengths == labels.length).all() and (optimal @ 2 ** np.arange(20) == labels.first_moves).all()
-
-
-def test_validation_sees_no_training_board():
-    def boards(batch):
-        return {batch.grids[board].tobytes() for board in batch.states["board"]}
-
-    settings = imitation.Settings(puzzles=deal_many(400, 0, "mini", split="test"), val_puzzles=30)
-    task = task_of(settings, [])
-    ((validated, _),) = task.validation(settings)._sets
-    assert validated.size > 10 and not boards(validated) & boards(task.deal(5000, np.random.default_rng(0)))
-
-    settings = settings.overridden(puzzles=PuzzleGenerator(size=6, robots=2))
-    ((validated, _),) = task_of(settings, []).validation(settings)._sets
-    assert {generated_split(Board(6, 6, grid)) for grid in boards(validated)} == {"val"}
 
 
 @pytest.fixture(scope="module")
@@ -205,7 +194,7 @@ def test_seeds_line_up_in_the_curves_and_in_the_plot(seeds):
 
 
 def test_curves_forget_what_a_killed_process_did_not_save(tmp_path, monkeypatch):
-    settings, advance = QUICK.overridden(steps=60, val_steps=30), Run.advance
+    settings, advance = QUICK.overridden(steps=60, val_steps=30, episodes=4), Run.advance
 
     def killed_after_a_checkpoint(run, step, metrics):
         if run.history:

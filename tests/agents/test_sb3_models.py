@@ -148,11 +148,12 @@ def with_extractor(env, network):
 
 
 def test_the_extractor_keeps_its_weights_and_does_not_saturate_the_next_layer():
-    env = make_sb3_env(n_envs=16, seed=0)
+    env = make_sb3_env(n_envs=16)
     policy = with_extractor(env, "pretrained").policy
     torch.testing.assert_close(
         policy.features_extractor.network.state_dict(), load_network("pretrained").state_dict()
     )
+    env.seed(range(16))
     planes = torch.tensor(env.reset()).float()
     hidden = policy.mlp_extractor.policy_net[:2](policy.features_extractor(planes))
     assert (hidden.abs() > 0.99).float().mean() < 0.05
@@ -186,18 +187,6 @@ def test_a_saved_model_loads_without_its_first_checkpoint(make, replacement, tmp
     assert (
         loaded.predict(planes, deterministic=True)[0] == model.predict(planes, deterministic=True)[0]
     ).all()
-
-
-def test_a_released_model_that_began_from_pretrained_still_loads(tmp_path):
-    env = mini_env()
-    model = MaskablePPO(RicochetPolicy, env, policy_kwargs={"network": "pretrained-v1"})
-    # As release 0.1 saved it: under that name, and with no note on the space.
-    model.policy_kwargs = {"network": "pretrained"}
-    del model.observation_space.ricochet_first_networks
-    for _ in range(2):
-        model.save(tmp_path / "model")
-        weights, model = model.policy.state_dict(), MaskablePPO.load(tmp_path / "model")
-        torch.testing.assert_close(model.policy.state_dict(), weights)
 
 
 @pytest.mark.parametrize("observation", ["planes", "features"])

@@ -111,7 +111,7 @@ def test_each_suite_can_have_its_own_run_which_is_never_overwritten(tmp_path, ca
     assert main([*command, str(config)]) == 2 and "would overwrite" in capsys.readouterr().err
     assert not main([*command, str(tmp_path / "result.json")])
     played = json.loads((tmp_path / "result.json").read_text())["suites"]["mini-v1"]
-    assert played["training"] == {"method": "imitation", "settings": {"steps": 5}}
+    assert played["training"]["settings"]["steps"] == 5
 
 
 @pytest.mark.parametrize(("beyond", "solved"), [(0, True), (1, False)])

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from filelock import FileLock
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -11,12 +12,13 @@ from ricochet_agents import evaluate
 from ricochet_agents.checkpoints import load_network
 from ricochet_agents.policies import RicochetPolicy, RicochetQPolicy
 from ricochet_agents.training import dqn, imitation, ppo
-from ricochet_agents.training.run import Run, first_network, open_run
-from ricochet_agents.training.validation import Validation
+from ricochet_agents.training.run import Run
+from ricochet_agents.training.validation import validate
 from ricochet_env import RicochetError, deal_many, make_sb3_env
 from ricochet_env.cli import main
+from ricochet_env.puzzles import open_puzzles
 
-TINY = {"variant": "mini", "rounds": 1, "token_width": 16, "action_width": 32, "val_puzzles": 150}
+TINY = {"variant": "mini", "network": "wishes:rounds=1,width=16,action_width=32", "val_puzzles": 150}
 BRIEF = TINY | {"val_puzzles": 4, "checkpoint_seconds": 0}
 
 
@@ -34,10 +36,10 @@ BRIEF = TINY | {"val_puzzles": 4, "checkpoint_seconds": 0}
 def test_each_method_learns_short_puzzles(method, keywords, tmp_path):
     settings = method.Settings(**TINY, **keywords)
     method.train(settings, tmp_path)
-    score = Validation(["mini"], 150, max_length=3)
+    puzzles = open_puzzles(variant="mini", split="val").within(1, 3).take(150)
     before, after = (
-        score(first_network(settings))["val/optimal"],
-        score(load_network(tmp_path))["val/optimal"],
+        validate(Run(tmp_path / "new", "imitation", settings).network, puzzles)["val/optimal"],
+        validate(load_network(tmp_path), puzzles)["val/optimal"],
     )
     assert after > max(0.7, before + 0.3)
     assert "val/optimal" in EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()["scalars"]
@@ -45,8 +47,8 @@ def test_each_method_learns_short_puzzles(method, keywords, tmp_path):
 
 SHORT_RUNS = [
     (imitation, {"steps": 300, "episodes": 64}),
-    (ppo, {"steps": 192, "envs": 4, "rollout_steps": 12}),
-    (dqn, {"steps": 1100, "envs": 32, "episode_steps": 5}),
+    (ppo, {"steps": 192, "num_envs": 4, "rollout_steps": 12}),
+    (dqn, {"steps": 1100, "num_envs": 32, "max_episode_steps": 5}),
 ]
 
 
@@ -82,7 +84,7 @@ def test_a_stopped_run_goes_on(method, keywords, tmp_path, monkeypatch):
         patch.setattr(Run, "_restore", check_restored)
         run = method.train(settings, tmp_path)
     assert run.history[0]["step"] == stopped["step"] < run.metrics[0]["step"]
-    assert run.step >= settings.steps
+    assert settings.steps - keywords.get("num_envs", 1) < run.step <= settings.steps
     assert method.train(settings, tmp_path).metrics == []
 
 
@@ -95,7 +97,7 @@ def test_other_folders_are_left_alone(tmp_path):
     with pytest.raises(RicochetError, match="not empty"):
         imitation.train(settings, tmp_path)
     with (
-        open_run(tmp_path / "run", "imitation", settings, 1),
+        FileLock(tmp_path / "run/.lock"),
         pytest.raises(RicochetError, match="another process"),
     ):
         imitation.train(settings, tmp_path / "run")
@@ -103,9 +105,7 @@ def test_other_folders_are_left_alone(tmp_path):
 
 
 def test_ppo_starts_from_a_checkpoint(tmp_path, capsys):
-    flags = (
-        "--variant mini --steps 1 --envs 2 --rollout-steps 4 --batch-size 8 --val-puzzles 2 --learning-rate 0"
-    )
+    flags = "--variant mini --steps 8 --num-envs 2 --rollout-steps 4 --val-puzzles 2 --learning-rate 0"
     assert not main(["train", "ppo", "--out", str(tmp_path), "--init", "pretrained", *flags.split()])
     torch.testing.assert_close(load_network(tmp_path).state_dict(), load_network("pretrained").state_dict())
     assert json.loads((tmp_path / "config.json").read_text())["settings"]["init"] == "pretrained"
@@ -120,7 +120,7 @@ def test_ppo_starts_from_a_checkpoint(tmp_path, capsys):
         "dqn --gamma 2",
         "imitation --variant huge",
         "imitation --init nowhere",
-        "dqn --rounds 99",
+        "dqn --network routes:rounds=99",
     ],
 )
 def test_a_bad_flag_is_named(flags, tmp_path, capsys):

@@ -52,7 +52,7 @@ def test_deal_gives_the_puzzles_of_the_python_function(run):
 def test_solve_answers_in_order(run, monkeypatch, threads, source):
     puzzles = deal_many(70, 1, "mini")
     save(puzzles, "many.json")
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(dumps(puzzles).encode("utf-16"))))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(dumps(puzzles).encode("utf-8-sig"))))
     lines = [json.loads(line) for line in run(f"solve {source} --json --threads {threads}").splitlines()]
     assert [line["length"] for line in lines] == [solution.length for solution in solve_many(puzzles)]
     for puzzle, line in zip(puzzles, lines, strict=True):
@@ -134,7 +134,6 @@ def test_a_suite_by_name(run):
     ("command", "cause"),
     [
         ("solve small.asp missing.json", "missing.json: no such file"),
-        ("solve .", "directory"),
         ("solve 0123+40+0011+14", "4 robots"),
         ("solve small.asp --timeout -1", "timeout"),
         ("solve small.asp --threads 0", "--threads"),

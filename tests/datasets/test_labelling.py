@@ -12,7 +12,7 @@ import pytest
 
 from ricochet_env import Board, Puzzle, RicochetError, deal_many, optimal_moves, save, solve
 from ricochet_env.cli import main
-from ricochet_env.datasets import LabelLoader, iter_labelled, label, labelling, read_labels, shards
+from ricochet_env.datasets import LabelLoader, iter_labelled, label, labelling, read_labels
 from ricochet_env.files import write_atomically
 from ricochet_env.rules import MOVES, VARIANTS, variant_boards
 
@@ -110,8 +110,8 @@ def test_own_file(tmp_path):
 
 
 def test_a_range_that_cannot_be_met_is_an_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "RAREST", 500)
-    with pytest.raises(RicochetError, match="widen it"):
+    monkeypatch.setattr("ricochet_env.puzzles.deals.Deals._tries", 500)
+    with pytest.raises(RicochetError, match="max_length=1: none of"):
         label(tmp_path, 50, variant="full", max_length=1)  # Turning takes two moves.
     assert label(tmp_path, 50, variant="full", max_length=3)["puzzles"] == 50
 

@@ -29,7 +29,7 @@ def test_batches_hold_what_the_environment_and_the_solver_say(tmp_path, observat
 
 
 def test_each_pass_gives_every_row_once_in_a_new_seeded_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(loader, "POOL_ROWS", 50)
+    monkeypatch.setattr(loader, "SHUFFLED_ROWS", 50)
     label(tmp_path, 200, variant="mini", shard_size=30)
 
     def rows(batches):

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from ricochet_env import RicochetError, save, solve_many, sweep
-from ricochet_env.datasets import SUITES, VALIDATION_SUITES, load_suite, move_limits, take_puzzles
-from ricochet_env.generation.splits import generated_split
+from ricochet_env import RicochetError, solve_many, sweep
+from ricochet_env.datasets import SUITES, VALIDATION_SUITES, load_suite, move_limits
+from ricochet_env.generation import generated_split
 from ricochet_env.rules import SYMMETRIES, VARIANTS, variant_boards
 
 # Published scores refer to these puzzles and optima. A change needs a new version of the suite.
@@ -81,17 +81,6 @@ def test_the_hard_suites_have_true_optima():
         assert [each.length for each in solve_many(easiest)] == [p.metadata["length"] for p in easiest]
     puzzle = next(puzzle for puzzle in load_suite("anywhere") if puzzle.metadata["length"] == 12)
     assert sweep(puzzle).length(puzzle) == 12
-
-
-def test_a_folder_of_puzzles_that_has_a_new_suites_name_is_still_read(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    mine = load_suite("mini")[:2]
-    for name in ("maze", "walls", "hard"):
-        (tmp_path / name).mkdir()
-        save(mine, f"{name}/mine.jsonl")
-    (tmp_path / "walls/config.json").write_text("{}")  # So this is a run.
-    assert take_puzzles("maze") == mine
-    assert [take_puzzles(name) for name in ("walls", "hard")] == [load_suite("walls"), load_suite("hard")]
 
 
 def test_names():

@@ -86,7 +86,7 @@ def test_common_wrappers(wrap):
 )
 def test_vector_wrappers_treat_it_like_a_sync_vector_env(wrap, env_id):
     pair = [wrap(gym.make_vec(env_id, 3, mode, max_episode_steps=3)) for mode in (None, "sync")]
-    assert_same(*(envs.reset(seed=0) for envs in pair))
+    assert_same(*(envs.reset(seed=list(range(envs.num_envs))) for envs in pair))
     for action in range(8):
         results = [envs.step(np.full(3, action)) for envs in pair]
         for *_, info in results:
@@ -121,7 +121,7 @@ def test_async_vector_env(context):
     ours = gym.make_vec(CLASSIC, 2, **keywords)
     theirs = gym.make_vec(f"ricochet_env:{CLASSIC}", 2, "async", {"context": context}, **keywords)
     try:
-        assert_same(ours.reset(seed=0), theirs.reset(seed=0))
+        assert_same(ours.reset(seed=range(ours.num_envs)), theirs.reset(seed=0))
         for envs in (ours, theirs):
             envs.call("set_length_range", 2, 3)
         for action in range(10):

@@ -14,7 +14,7 @@ from ricochet_env import PuzzleGenerator, RicochetError, deal, deal_many, make_s
 MAKERS = {
     "dealt": lambda: gym.make(MINI),
     "in a range": lambda: gym.make(MINI, min_length=4),
-    "listed": lambda: gym.make(MINI, puzzles="mini"),
+    "listed": lambda: gym.make(MINI, puzzles="mini", split="test"),
     "generated": lambda: gym.make(MINI, puzzles=PuzzleGenerator(6, 2)),
     "batched": lambda: gym.make_vec(MINI, 3, max_episode_steps=1),
 }
@@ -119,7 +119,7 @@ def test_a_batch_answers_as_a_sync_vector_env():
 )
 def test_the_sb3_batch_answers_as_a_dummy_vec_env(call):
     answers = []
-    for venv in (make_sb3_env(MINI, 2, seed=0), make_vec_env(MINI, 2, seed=0)):
+    for venv in (make_sb3_env(MINI, 2, seed=[0, 1]), make_vec_env(MINI, 2, seed=0)):
         venv.reset()
         for action in range(45):
             venv.step(np.array([action % 8, action % 7]))

@@ -59,8 +59,8 @@ def test_a_range_that_cannot_be_met_is_refused(env_id, keywords):
 
 
 def test_a_reset_that_runs_out_of_deals_still_gives_a_puzzle_in_range(monkeypatch):
-    monkeypatch.setattr("ricochet_env.envs.dealt.RESET_DEALS", 1)
     envs = gym.make_vec(MINI, 20, min_length=7, max_length=7)
+    monkeypatch.setattr("ricochet_env.puzzles.deals.Deals._tries", 0)
     assert envs.reset(seed=0)[1]["optimal_length"].tolist() == [7] * 20
     assert {solve(puzzle).length for puzzle in envs.puzzles} == {7}
     assert len(set(envs.puzzles)) < 20

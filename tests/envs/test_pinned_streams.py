@@ -40,6 +40,8 @@ OPTIONS = {
 
 def digest(name, option):
     puzzles, options = SOURCES[name](), OPTIONS[option]
+    if name in ("list", "suite"):  # Their levels are their first puzzles.
+        options = {key: value for key, value in options.items() if key != "level_seed"}
     env = gym.make(MINI, puzzles=puzzles, **options)
     seen = []
     for episode in range(25):

@@ -42,7 +42,7 @@ def test_an_episode_takes_all_17_chips_where_the_robots_stand(keywords):
 
 def test_a_last_robot_that_is_already_home_leaves_and_comes_back():
     envs, rng = gym.make_vec(ROUNDS, 300, variant="mini", observation="state"), np.random.default_rng(0)
-    envs.reset(seed=0)
+    envs.reset(seed=range(300))
     turning = {}
     for _ in range(600):
         observations, *_, info = envs.step(rng.integers(8, size=300))
@@ -69,7 +69,7 @@ def test_a_batch_equals_single_environments(mode, keywords):
     mode, keywords = gym.vector.AutoresetMode(mode), keywords | {"variant": "mini", "max_episode_steps": 17}
     ours = gym.make_vec(ROUNDS, 6, autoreset_mode=mode, **keywords)
     theirs = gym.make_vec(ROUNDS, 6, "sync", {"autoreset_mode": mode}, **keywords)
-    assert_same(ours.reset(seed=0), theirs.reset(seed=0))
+    assert_same(ours.reset(seed=range(ours.num_envs)), theirs.reset(seed=0))
     endings = np.zeros(2, int)
     for _ in range(80):
         actions = np.array([next((move.code for move in solve(puzzle).moves), 0) for puzzle in ours.puzzles])

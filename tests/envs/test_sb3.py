@@ -25,7 +25,7 @@ def one_puzzle():
 
 
 def assert_equal_steps(ours, theirs):
-    ours.seed(3), theirs.seed(3)
+    ours.seed(theirs.seed(3))
     history, rng = [(ours.reset(), theirs.reset())], np.random.default_rng(0)
     for _ in range(60):
         assert_same(get_action_masks(ours), get_action_masks(theirs))

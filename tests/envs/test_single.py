@@ -167,7 +167,7 @@ def test_puzzles_from_a_file_a_suite_or_dicts(tmp_path):
         [puzzle.to_dict() for puzzle in puzzles],
     ]
     for source, expected in [*((source, puzzles) for source in sources), ("Mini", load_suite("mini"))]:
-        env, seen = gym.make(CLASSIC, puzzles=source), set()
+        env, seen = gym.make(CLASSIC, puzzles=source, split="test" if source == "Mini" else None), set()
         assert (env.action_space.n, env.observation_space.shape[1:]) == (8, (8, 8))
         for seed in range(20):
             assert env.reset(seed=seed)[1]["optimal_length"] == solve(env.unwrapped.puzzle).length

@@ -84,7 +84,7 @@ def test_a_batch_equals_single_environments(keywords, mode):
     mode = gym.vector.AutoresetMode(mode)
     ours = gym.make_vec(CLASSIC, 3, autoreset_mode=mode, max_episode_steps=3, **keywords)
     theirs = gym.make_vec(CLASSIC, 3, "sync", {"autoreset_mode": mode}, max_episode_steps=3, **keywords)
-    assert_same(ours.reset(seed=1), theirs.reset(seed=1))
+    assert_same(ours.reset(seed=range(1, 1 + ours.num_envs)), theirs.reset(seed=1))
     for step, actions in enumerate(np.random.default_rng(0).integers(8, size=(14, 3))):
         ours = pickle.loads(pickle.dumps(ours)) if step == 5 and not callable(keywords["puzzles"]) else ours
         assert_same(ours.step(actions), theirs.step(actions))

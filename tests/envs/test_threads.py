@@ -21,7 +21,7 @@ def history(count, **keywords):
         {"effort": 100},
         {"min_length": 7, "max_length": 9},
         {"puzzles": "generate:size=9"},
-        {"puzzles": "classic", "barriers": "stop", "must_turn": True},
+        {"puzzles": "classic", "split": "test", "barriers": "stop", "must_turn": True},
     ],
     ids=str,
 )

@@ -50,7 +50,7 @@ def test_a_batch_equals_single_envs_step_for_step(env_id, mode):
         theirs = gym.make_vec(env_id, 4, "sync", {"autoreset_mode": mode}, **keywords)
         assert isinstance(ours, RicochetVectorEnv) and ours.metadata["autoreset_mode"] is mode
         assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
-        history = [(ours.reset(seed=seed), theirs.reset(seed=seed))]
+        history = [(ours.reset(seed=range(seed, seed + ours.num_envs)), theirs.reset(seed=seed))]
         for step in range(20):
             assert ours.get_attr("puzzle") == theirs.get_attr("puzzle")
             if step == 10:
@@ -83,7 +83,9 @@ def test_a_given_puzzle_is_followed_by_dealt_ones():
     given = deal_many(1, 0, "barriers")[0]
     ours = gym.make_vec(CLASSIC, 2, max_episode_steps=2, autoreset_mode="SameStep")
     theirs = gym.make_vec(CLASSIC, 2, "sync", {"autoreset_mode": "SameStep"}, max_episode_steps=2)
-    assert_same(*(envs.reset(seed=0, options={"puzzle": given}) for envs in (ours, theirs)))
+    assert_same(
+        *(envs.reset(seed=list(range(ours.num_envs)), options={"puzzle": given}) for envs in (ours, theirs))
+    )
     for action in range(5):
         assert_same(*(envs.step(np.array([action, 15 - action])) for envs in (ours, theirs)))
 

@@ -35,8 +35,9 @@ BROKEN = [
     (f"[\n{LINE}{LINE}]", 3, "expected , or ]"),
     (f"[\n{LINE},{LINE}", 4, "closing ]"),
     ((LINE + LINE.replace("{", '{"id": "é",', 1)).encode("cp1252"), 2, "UTF-8"),
-    (LINE.encode("utf-16")[:-1], 1, "damaged"),
-    (gzip.compress(b"{}"), 1, "gzip"),
+    (LINE.encode("utf-16"), 1, "save it as UTF-8"),
+    (LINE.encode("utf-16-le"), 1, "save it as UTF-8"),
+    (gzip.compress(b"{}"), 1, "unpack"),
     ("\n\nrow,col\n", 3, "none of the formats"),
     (PDDL.replace("(BLOCKED cell-3-1 west)", ""), 4, "(BLOCKED cell-3-1 west) is missing"),
     (PDDL.replace("cell-2-1 east", "cell-2-1 up"), 4, "expected (NEXT"),
@@ -139,7 +140,7 @@ class Endless(io.RawIOBase):
     ids=lambda text: text[:10],
 )
 def test_endless_input_is_refused_after_a_bounded_read(start, repeated):
-    with pytest.raises(FormatError, match=r"limit|expected a puzzle|none of the formats"):
+    with pytest.raises(FormatError, match=r"limit|expected a puzzle|none of the formats|not UTF-8"):
         load(Endless(start, repeated))
 
 

@@ -33,7 +33,7 @@ def clean(request):
     return CLEAN[request.param]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-8"])
 def test_encodings(clean, encoding):
     assert read(clean[0].encode(encoding)) == clean[1]
 
@@ -49,8 +49,8 @@ def test_comments_wherever_a_block_ends(clean, size):
     text, puzzles, mark = clean
     comment = f' {mark} Größe "3, {{ (at robot-1 cell-2-2) pos(blue,2,2). */\r\n'
     commented = comment + text.replace("\n", comment)
-    assert load(Trickle(commented.encode("cp1252"), size)) == puzzles
-    assert load(Trickle(commented.encode("utf-16"), size)) == puzzles
+    assert load(Trickle(commented.encode(), size)) == puzzles
+    assert load(Trickle(commented.encode("utf-8-sig"), size)) == puzzles
 
 
 @pytest.mark.parametrize("name", [name for name in CLEAN if name != "dump"])

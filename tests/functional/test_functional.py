@@ -246,14 +246,20 @@ def test_the_ppo_example_learns():
 @pytest.mark.parametrize(
     "make, message",
     [
-        (lambda: jax_env("mini", reward="shaped"), "reward.*step.*sparse"),
-        (lambda: jax_env("mini", observation="features"), "observation"),
-        (lambda: jax_env("mini", gamma=1), "gamma"),
+        (lambda: jax_env(variant="mini", reward="shaped"), "reward.*step.*sparse"),
+        (lambda: jax_env(variant="mini", observation="features"), "observation"),
+        (lambda: jax_env(variant="mini", gamma=1), "gamma"),
         (lambda: jax_env([]), "no puzzle"),
-        (lambda: jax_env("mini", levels=3).reset_to(3), "index"),
-        (lambda: torch_env("mini", device="nowhere"), "device"),
-        (lambda: torch_env("mini", 2, levels=3).reset(options={"level": [0, 3]}), "options.level"),
-        (lambda: (envs := torch_env("mini", 2, levels=3)).reset() and envs.step([0.5, 1]), "2 integers"),
+        (lambda: jax_env(variant="mini", levels=3).reset_to(3), "index"),
+        (lambda: torch_env(variant="mini", device="nowhere"), "device"),
+        (
+            lambda: torch_env(variant="mini", num_envs=2, levels=3).reset(options={"level": [0, 3]}),
+            "options.level",
+        ),
+        (
+            lambda: (envs := torch_env(variant="mini", num_envs=2, levels=3)).reset() and envs.step([0.5, 1]),
+            "2 integers",
+        ),
     ],
 )
 def test_bad_input_is_named(make, message):

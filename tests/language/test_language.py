@@ -169,7 +169,8 @@ def test_the_reward_rises_to_the_optimum():
 
 
 @pytest.mark.parametrize(
-    "source", [["--variant", "mini"], ["--puzzles", "generate:size=6"], ["--puzzles", "mini"]]
+    "source",
+    [["--variant", "mini"], ["--puzzles", "generate:size=6"], ["--puzzles", "mini", "--split", "test"]],
 )
 def test_dealt_prompts_go_with_the_reward_function(source, tmp_path):
     out = tmp_path / "prompts.jsonl"

@@ -16,9 +16,9 @@ from ricochet_env import Board, IllegalMoveError, Puzzle, RicochetError, Rules, 
 from ricochet_env.render import pieces, raster, to_gif, to_image, to_pixels, to_svg, to_text
 from ricochet_env.render.drawing import Layout
 from ricochet_env.render.painting import paint
-from ricochet_env.render.routes import place_numbers, plan_routes
 from ricochet_env.render.scene import scene_of
 from ricochet_env.render.shapes import Drawing, Label
+from ricochet_env.render.trails import place_numbers, plan_routes
 from ricochet_env.rules import ROBOTS, Barrier, Target, Wall
 from ricochet_env.rules.board import COLORS, SYMBOLS
 

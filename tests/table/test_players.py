@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ricochet_agents.table_player import BeamPlayer
+from ricochet_agents.players.bidding import BeamPlayer
 from ricochet_env import Board, Puzzle, RicochetError, deal, deal_many, solve
 from ricochet_env.rules import Wall
 from ricochet_env.table import STRENGTHS, Idea, Seat, Settings, SolverBot, Table, play_match, shortest_plan

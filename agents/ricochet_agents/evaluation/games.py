@@ -11,10 +11,11 @@ from tqdm import tqdm
 
 from ricochet_agents.evaluation import regret, scores
 from ricochet_agents.evaluation.episodes import Episode
-from ricochet_env.datasets.versions import Format
+from ricochet_agents.evaluation.exam import Exam
+from ricochet_env.formats.versions import Format
 from ricochet_env.rules import Puzzle
 
-SUMMARY_FORMAT = Format("ricochet-evaluation", 1)
+SUMMARY_FORMAT = Format("ricochet-evaluation", 2)
 
 
 def _with_bar(puzzles: list[Puzzle]) -> Iterable[Puzzle]:
@@ -26,11 +27,7 @@ def _with_bar(puzzles: list[Puzzle]) -> Iterable[Puzzle]:
 class Games:
     """Several agents' episodes on the same puzzles."""
 
-    source: str
-    max_moves: int
-    puzzles: list[Puzzle]
-    optima: list[scores.Optimum]
-    """Each puzzle's `status`, optimal `length` and `moves`."""
+    exam: Exam
     episodes: dict[str, list[Episode]]
     """By agent, each puzzle's `solved`, `moves`, `seconds` and `error`."""
     options: dict[str, dict[str, Any]]
@@ -39,6 +36,23 @@ class Games:
     """By method, the agents that are its seeds."""
     regret_effort: int = regret.EFFORT
     """The solver's steps for each position whose length a regret needs."""
+
+    @property
+    def source(self) -> str:
+        return self.exam.description
+
+    @property
+    def max_moves(self) -> int:
+        return max(self.exam.limits)
+
+    @property
+    def puzzles(self) -> list[Puzzle]:
+        return self.exam.puzzles
+
+    @property
+    def optima(self) -> list[scores.Optimum]:
+        """Each puzzle's `status`, optimal `length` and `moves`."""
+        return self.exam.optima
 
     @functools.cached_property
     def total_regrets(self) -> dict[str, list[float | None]]:
@@ -70,10 +84,14 @@ class Games:
         return SUMMARY_FORMAT.header | {
             "source": self.source,
             "puzzles": len(self.puzzles),
+            "splits": self.exam.splits,
             "max_moves": self.max_moves,
+            "least_max_moves": min(self.exam.limits),
             "unsolvable": statuses.count("unsolvable"),
             "optimum_unknown": statuses.count("limit"),
-            "beyond_max_moves": sum((length or 0) > self.max_moves for length in lengths),
+            "beyond_max_moves": sum(
+                (length or 0) > limit for length, limit in zip(lengths, self.exam.limits, strict=True)
+            ),
             "agents": [
                 {
                     "agent": name,

@@ -11,8 +11,8 @@ from typing import Any
 from ricochet_agents.evaluation import tables
 from ricochet_agents.evaluation.games import SUMMARY_FORMAT, Games
 from ricochet_agents.evaluation.report import report_html
-from ricochet_env.datasets.versions import Format
 from ricochet_env.files import atomic_file, write_atomically
+from ricochet_env.formats.versions import Format
 
 EPISODES_FORMAT = Format("ricochet-episode", 1)
 

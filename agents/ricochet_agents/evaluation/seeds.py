@@ -2,12 +2,12 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ricochet_agents.checkpoints import checkpoint_folder
 from ricochet_agents.run_config import CONFIG, read_config, recipe_of
-from ricochet_env.rules import RicochetError
+from ricochet_env.rules import VARIANTS, RicochetError
 
 
 def group_seeds(agents: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -24,6 +24,13 @@ def group_seeds(agents: Mapping[str, Any]) -> dict[str, list[str]]:
         pattern = name_pattern(names)
         groups[pattern if pattern not in groups else " + ".join(names)] = names
     return groups
+
+
+def shared_variant(agents: Iterable[Any]) -> str:
+    """The one variant that the runs among the agents were dealt; or else classic."""
+    configs = filter(None, map(_config_of, agents))
+    variants = {str(config["settings"].get("variant")).strip().lower() for config in configs}
+    return variants.pop() if len(variants) == 1 and variants <= VARIANTS.keys() else "classic"
 
 
 def name_pattern(names: list[str]) -> str:

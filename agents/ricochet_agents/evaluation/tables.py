@@ -36,9 +36,12 @@ def html_table(table: Table) -> str:
 
 def describe(summary: dict[str, Any]) -> list[str]:
     """What was played, and whatever a reader must know to judge the scores."""
+    splits, least, most = summary["splits"], summary["least_max_moves"], summary["max_moves"]
+    limits = most if least == most else f"{least} to {most}, by puzzle"
+    boards = ", ".join(f"{count:,} on {split} boards" for split, count in splits.items())
     lines = [
-        f"Puzzles: {summary['puzzles']:,}, from {summary['source']}. Moves allowed: {summary['max_moves']}. "
-        "In brackets: 95% intervals."
+        f"Puzzles: {boards}, from {summary['source']}.",
+        f"Moves allowed: {limits}. In brackets: 95% intervals.",
     ]
     notes = {
         "unsolvable": "Unsolvable, and left out of the shares",

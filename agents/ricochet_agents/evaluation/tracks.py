@@ -9,8 +9,8 @@ from ricochet_agents import run_config
 from ricochet_agents.evaluation.running import evaluate
 from ricochet_agents.players.loading import load_agent
 from ricochet_env import __version__
-from ricochet_env.datasets.suites import suite_version
-from ricochet_env.datasets.versions import Format
+from ricochet_env.formats.versions import Format
+from ricochet_env.puzzles.suites import suite_version
 from ricochet_env.rules import RicochetError, checks
 
 RESULT_FORMAT = Format("ricochet-result", 1)
@@ -113,7 +113,7 @@ def _training_of(agent: Any, track: str) -> dict[str, Any] | None:
         return None
     config, rules = run_config.read_config(Path(agent)), TRACKS[track]
     method, settings = config.get("method"), checks.mapping("settings", config.get("settings"))
-    steps, longest = (checks.integer(key, settings.get(key, 0), 0) for key in ("steps", "max_length"))
+    steps, longest = (checks.integer(key, settings.get(key) or 0, 0) for key in ("steps", "max_length"))
     for breaks, reason in (
         (method not in rules.methods, f"it is trained by {method}"),
         (steps > BUDGET, f"its {steps:,} steps exceed the budget of {BUDGET:,}"),

@@ -10,7 +10,7 @@ from typing import Any
 from ricochet_agents.evaluation import scores, tables
 from ricochet_agents.evaluation.episodes import Episode
 from ricochet_agents.evaluation.tracks import RESULT_FORMAT, TRACKS
-from ricochet_env.datasets.suites import load_suite, move_limit
+from ricochet_env.puzzles.suites import load_suite, move_limit
 from ricochet_env.rules import Move, Puzzle, RicochetError, checks
 from ricochet_env.rules.errors import brief
 

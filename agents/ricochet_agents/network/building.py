@@ -6,9 +6,11 @@ from typing import Any
 
 from torch import nn
 
+from ricochet_agents.network.model import Network
 from ricochet_agents.network.planes import TrainedOn
 from ricochet_agents.network.recurrent import RecurrentNet
 from ricochet_agents.network.resnet import ResNet
+from ricochet_agents.network.shape import DESIGNS, Shape
 from ricochet_agents.network.transformer import AxialTransformer
 from ricochet_agents.signatures import parameters_of, required_by
 from ricochet_env.observations import PLANES
@@ -23,20 +25,23 @@ PLAIN: dict[str, type[nn.Module]] = {
 }
 """The reference networks. Each keeps its arguments as attributes of the same names."""
 
-_LARGEST_OPTION = 1024
+NAMES = (*reversed(DESIGNS), *PLAIN)
+
+_LARGEST_OPTION = 2048
+_SHAPE_OPTIONS = {"rounds": "rounds", "width": "token_width", "action_width": "action_width"}
 
 
 def build_network(network: Any, task: TrainedOn | None = None) -> nn.Module:
-    """A module from a plain network's name, `"file.py:factory"`, a factory, or the module itself.
+    """A module from a network's name, `"file.py:factory"`, a factory, or the module itself.
 
     A name may have options, as in `"resnet:width=64,blocks=4"`. A factory needs no argument, but may ask
     for any of `channels`, `rows`, `cols`, `robots` and `actions`.
     """
     if isinstance(network, str):
-        if plain := parse_plain(network):
-            return build_plain(*plain)
+        if named := parse_named(network):
+            return build_named(*named)
         if not is_reference(network):
-            raise RicochetError(f"network: expected {', '.join(PLAIN)} or file.py:factory, got {network!r}")
+            raise RicochetError(f"network: expected {', '.join(NAMES)} or file.py:factory, got {network!r}")
         network = import_reference(network, "network")
     if callable(network) and not isinstance(network, nn.Module):
         network = _call_factory(network, task)
@@ -47,10 +52,10 @@ def build_network(network: Any, task: TrainedOn | None = None) -> nn.Module:
     return network
 
 
-def parse_plain(text: str) -> tuple[str, dict[str, Any]] | None:
+def parse_named(text: str) -> tuple[str, dict[str, Any]] | None:
     """The name and options in a text such as `"resnet:width=64"`, or None if it is of another kind."""
     name, _, listed = text.partition(":")
-    if name.lower() not in PLAIN or is_reference(text):
+    if name.lower() not in NAMES or is_reference(text):
         return None
     pairs = (option.partition("=") for option in listed.split(",") if option.strip())
     return name.lower(), {
@@ -58,22 +63,28 @@ def parse_plain(text: str) -> tuple[str, dict[str, Any]] | None:
     }
 
 
-def build_plain(name: Any, options: Mapping[str, Any]) -> nn.Module:
-    kind = PLAIN[checks.choice("network", name, tuple(PLAIN))]
-    given = checks.fields(f"network {name}", options, (), list(parameters_of(kind)))
+def build_named(name: Any, options: Mapping[str, Any]) -> nn.Module:
+    name = checks.choice("network", name, NAMES)
+    known = _SHAPE_OPTIONS if name in DESIGNS else parameters_of(PLAIN[name])
+    given = checks.fields(f"network {name}", options, (), list(known))
     sizes = {key: checks.integer(f"network {name}: {key}", given[key], 1, _LARGEST_OPTION) for key in given}
     try:
-        return kind(**sizes)
+        if name in DESIGNS:
+            return Network(Shape(design=name, **{_SHAPE_OPTIONS[key]: size for key, size in sizes.items()}))
+        return PLAIN[name](**sizes)
     except ValueError as error:
         raise RicochetError(f"network {name}: {error}") from None
 
 
-def describe_plain(module: nn.Module) -> tuple[str, dict[str, int]] | None:
-    """The name and options that build a reference network again. None for any other module."""
+def describe_named(module: nn.Module) -> tuple[str, dict[str, int]] | None:
+    """The name and options that build one of our networks again. None for any other module."""
+    if isinstance(module, Network) and type(module).__module__.startswith("ricochet_agents."):
+        return module.shape.design, {
+            key: getattr(module.shape, field) for key, field in _SHAPE_OPTIONS.items()
+        }
     for name, kind in PLAIN.items():
         if type(module) is kind:
-            options = {key: getattr(module, key) for key in inspect.signature(kind).parameters}
-            return name, options
+            return name, {key: getattr(module, key) for key in inspect.signature(kind).parameters}
     return None
 
 

@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-from ricochet_env.rules.jit import inline
-from ricochet_env.rules.numba_internals import array_data
+from ricochet_env.jit.compiling import inline
+from ricochet_env.jit.numba_internals import array_data
 
 CHANNELS = 8
 

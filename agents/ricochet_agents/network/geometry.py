@@ -22,13 +22,14 @@ from ricochet_agents.network.maps import (
     measure_from,
     measure_to_goal,
 )
+from ricochet_env.jit.bits import has_bit, move_code, opposite, widen
+from ricochet_env.jit.compiling import inline, kernel, subroutine
 from ricochet_env.observations.padding import pad_batch
 from ricochet_env.rules import check_batch
-from ricochet_env.rules.bits import has_bit, move_code, opposite, widen
-from ricochet_env.rules.jit import inline, kernel, subroutine
+from ricochet_env.rules.batches import Batch
 from ricochet_env.rules.play import landing
 from ricochet_env.rules.sliding import axis_of, offset
-from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, BOTH_AXES, MAX_ROBOTS, Batch, State
+from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, BOTH_AXES, MAX_ROBOTS, State
 
 FAR = 12
 """Stands for this many moves or more, or never."""

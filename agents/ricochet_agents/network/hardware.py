@@ -4,10 +4,7 @@ import functools
 
 import torch
 
-from ricochet_agents.allocator import keep_freed_memory
 from ricochet_env.rules import RicochetError, checks
-
-__all__ = ["fast_dtype", "keep_freed_memory", "pick_device"]
 
 
 def pick_device(name: str) -> torch.device:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ricochet_env.rules.bits import opposite, widen
-from ricochet_env.rules.jit import subroutine
+from ricochet_env.jit.bits import opposite, widen
+from ricochet_env.jit.compiling import subroutine
 from ricochet_env.rules.sliding import BLOCKED, advance, axis_of
 from ricochet_env.rules.state import BARRIER, BOTH_AXES, MAX_ROBOTS, State
 

@@ -27,8 +27,11 @@ from ricochet_agents.network.protocol import ILLEGAL, BatchNetwork, Output
 from ricochet_agents.network.shape import Shape
 from ricochet_agents.network.spread import WISHES, spread
 from ricochet_env.rules import RicochetError
+from ricochet_env.rules.batches import Batch
 from ricochet_env.rules.sliding import offset
-from ricochet_env.rules.state import MAX_ROBOTS, Batch
+from ricochet_env.rules.state import MAX_ROBOTS
+
+_ActionBlock = ActionBlock  # Saved SB3 models hold this name in their pickles.
 
 _VALUES = 2 * CHANNELS  # A cell's values to one robot: on each map, one for each discount.
 _LOG_SCALE = 4  # A wish is exp(_LOG_SCALE × score), and values come back to the scale of the scores.

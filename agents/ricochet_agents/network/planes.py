@@ -12,10 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from ricochet_agents.network.protocol import ILLEGAL, BatchNetwork, Output, evaluating
-from ricochet_agents.players.agent import action_codes
 from ricochet_env.observations import encode
 from ricochet_env.rules import ROBOTS, Batch, Board, Puzzle, RicochetError, check_batch, pack
-from ricochet_env.rules.play import landings
+from ricochet_env.rules.play import action_codes, landings
 from ricochet_env.rules.state import ABSENT, MAX_ROBOTS
 
 _NEVER = -1e30
@@ -59,7 +58,7 @@ class PlanesNetwork(BatchNetwork):
         by_action, value = self._call(planes, int((batch.states["cells"] != ABSENT).sum(axis=1).max()))
         self.has_value = value is not None
 
-        codes = torch.from_numpy(action_codes(batch)[:, : by_action.shape[1]]).to(by_action.device)
+        codes = torch.from_numpy(action_codes(batch.states)[:, : by_action.shape[1]]).to(by_action.device)
         illegal = torch.from_numpy(landings(batch) < 0).to(by_action.device)
         logits = by_action.new_zeros(illegal.shape).scatter(1, codes, by_action.clamp(min=_NEVER / 2))
         logits = logits.masked_fill(illegal, _NEVER)

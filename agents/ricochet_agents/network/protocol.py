@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from ricochet_env.rules import check_batch
-from ricochet_env.rules.state import MAX_ROBOTS, Batch
+from ricochet_env.rules.batches import Batch
+from ricochet_env.rules.state import MAX_ROBOTS
 
 ILLEGAL = -1e4
 """The logit of an illegal move."""

@@ -14,7 +14,7 @@ import torch
 from ricochet_agents.network.channels import CHANNELS, add, load, store, zero
 from ricochet_agents.network.geometry import FINISHER, Views
 from ricochet_agents.network.maps import ANY_HELPER, Maps
-from ricochet_env.rules.jit import inline, kernel, subroutine
+from ricochet_env.jit.compiling import inline, kernel, subroutine
 from ricochet_env.rules.state import ABSENT
 
 _FINISHER_MOVES, _FINISHER_BLOCKS, _HELPER_MOVES, _HELPER_BLOCKS, _ROLES = range(5)

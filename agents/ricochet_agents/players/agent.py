@@ -6,11 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
 from ricochet_agents.signatures import required_by
-from ricochet_env.rules import Batch, Move, Puzzle, RicochetError, checks
-from ricochet_env.rules.state import ABSENT, MAX_ROBOTS
+from ricochet_env.rules import Move, Puzzle, RicochetError, checks
 
 MAX_MOVES = 40
 MOST_MOVES = 10_000
@@ -71,12 +68,6 @@ def start_episode(player: Any, puzzle: Puzzle) -> None:
             reset(puzzle=puzzle)
         elif not wanted:
             reset()
-
-
-def action_codes(batch: Batch) -> np.ndarray:
-    """int64 (N, 20): the move code of each action number. Actions count only the robots present."""
-    present_first = np.argsort(batch.states["cells"] == ABSENT, axis=1, kind="stable")
-    return (4 * present_first[:, :, None] + np.arange(4)).reshape(-1, 4 * MAX_ROBOTS)
 
 
 def referee(puzzle: Puzzle, moves: Iterable[Any], max_moves: int) -> Iterator[Move]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ricochet_agents.players.search import MAX_MOVES, MAX_WIDTH, Scorer, beam_search
+from ricochet_agents.players.search import MAX_BEAM, MAX_MOVES, Scorer, beam_search
 from ricochet_env.rules import Batch, Puzzle, checks
 from ricochet_env.table import Idea, round_puzzles
 from ricochet_env.table.settings import positive
@@ -19,7 +19,7 @@ class BeamPlayer:
 
     def __init__(self, scorer: Scorer, beam: int = 64, states_per_second: float = 0.5) -> None:
         self.scorer = scorer
-        self.beam = checks.integer("beam", beam, 1, MAX_WIDTH)
+        self.beam = checks.integer("beam", beam, 1, MAX_BEAM)
         self.states_per_second = positive("states_per_second", states_per_second)
 
     def think(self, puzzle: Puzzle, rng: np.random.Generator) -> Iterator[Idea]:

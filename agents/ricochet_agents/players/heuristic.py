@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_env.jit.compiling import kernel, subroutine
 from ricochet_env.rules import check_batch
-from ricochet_env.rules.jit import kernel, subroutine
+from ricochet_env.rules.batches import Batch
 from ricochet_env.rules.play import landings, may_finish, play_moves
 from ricochet_env.rules.sliding import BLOCKED, advance, axis_of
-from ricochet_env.rules.state import ABSENT, BARRIER, BOTH_AXES, MAX_CELLS, MAX_ROBOTS, Batch, State
+from ricochet_env.rules.state import ABSENT, BARRIER, BOTH_AXES, MAX_CELLS, MAX_ROBOTS, State
 
 NO_ROUTE = 40
 # The price of a blocker on a cell that no helper reaches alone in fewer moves.

@@ -12,14 +12,14 @@ from ricochet_agents.players.adapters import FunctionAgent, Sb3Agent
 from ricochet_agents.players.agent import Agent
 from ricochet_agents.players.heuristic import heuristic_scorer
 from ricochet_agents.players.scorer_agent import ScorerAgent
-from ricochet_agents.players.search import MAX_WIDTH
+from ricochet_agents.players.search import MAX_BEAM
 from ricochet_agents.signatures import parameters_of, required_by
 from ricochet_env.extras import require_extra
 from ricochet_env.references import import_reference, is_reference
 from ricochet_env.rules import RicochetError, checks, deal
 from ricochet_env.rules.errors import brief
 
-BUILT_IN = ("random", "heuristic", "optimal", "pretrained", "pretrained-v1")
+BUILT_IN = ("random", "heuristic", "optimal", "pretrained")
 
 
 def load_agent(
@@ -33,7 +33,7 @@ def load_agent(
     """An agent with `act(puzzle)` and `plan(puzzle)`.
 
     Args:
-        agent: `"random"`, `"heuristic"`, `"optimal"`, `"pretrained"`, `"pretrained-v1"`, a checkpoint's
+        agent: `"random"`, `"heuristic"`, `"optimal"`, `"pretrained"`, a checkpoint's
             path, `"module:name"`, a torch module on the planes, a function, an SB3 model, or an `Agent`.
         beam: The width of the search for `heuristic`, networks and checkpoints. Others ignore it.
         avoid_repeats: Whether an agent that gives logits, without a beam, avoids going back to a state of
@@ -42,7 +42,7 @@ def load_agent(
         network: For the checkpoint of a network of your own: see `checkpoints.load_network`.
     """
     if beam is not None:
-        checks.integer("beam", beam, 1, MAX_WIDTH)
+        checks.integer("beam", beam, 1, MAX_BEAM)
     if avoid_repeats is not None:
         checks.boolean("avoid_repeats", avoid_repeats)
     if isinstance(agent, str | os.PathLike):

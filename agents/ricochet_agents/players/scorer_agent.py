@@ -22,7 +22,7 @@ class ScorerAgent(Agent):
         distance_weight: float = search.DISTANCE_WEIGHT,
     ) -> None:
         self.scorer, self.name = scorer, name
-        self.beam = None if beam is None else checks.integer("beam", beam, 1, search.MAX_WIDTH)
+        self.beam = None if beam is None else checks.integer("beam", beam, 1, search.MAX_BEAM)
         self.avoid_repeats = checks.boolean("avoid_repeats", avoid_repeats)
         self.distance_weight = distance_weight
         self.batch_size = max(1, min(128, search.STATES_PER_PASS // (self.beam or 1)))

@@ -13,7 +13,7 @@ from ricochet_env.rules.play import landings, play_moves, solved
 Scorer = Callable[[Batch], tuple[np.ndarray, np.ndarray]]
 """Gives log-probabilities (N, 20) by move code, and the estimated moves to go (N,)."""
 
-MAX_WIDTH = 65_536
+MAX_BEAM = 65_536
 DISTANCE_WEIGHT = 0.5
 STATES_PER_PASS = 512
 
@@ -62,35 +62,35 @@ def play_greedily(
 def beam_search(
     scorer: Scorer,
     puzzle: Puzzle,
-    width: int,
+    beam: int,
     max_moves: int = MAX_MOVES,
     distance_weight: float = DISTANCE_WEIGHT,
 ) -> list[Move] | None:
     """The solution that `beam_search_batch` finds for one puzzle, or None."""
-    plans = beam_search_batch(scorer, pack([puzzle]), width, max_moves, distance_weight)
+    plans = beam_search_batch(scorer, pack([puzzle]), beam, max_moves, distance_weight)
     return decode_moves(plans.moves[0]) if plans.solved[0] else None
 
 
 def beam_search_batch(
     scorer: Scorer,
     batch: Batch,
-    width: int,
+    beam: int,
     max_moves: int = MAX_MOVES,
     distance_weight: float = DISTANCE_WEIGHT,
 ) -> Plans:
-    """Search each puzzle, scoring at most `width` of its states per depth.
+    """Search each puzzle, scoring at most `beam` of its states per depth.
 
     A line's rank is its summed log-probability, less `distance_weight` times the moves to go as
     estimated before its last move. Every successor of the beam is checked for being solved.
     An unsolved puzzle gets its best-ranked line.
     """
-    checks.integer("beam", width, 1, MAX_WIDTH)
+    checks.integer("beam", beam, 1, MAX_BEAM)
     batch = check_batch(batch)
     plans = _no_plans(batch, max_moves)
     unsolved = np.flatnonzero(~plans.solved)
-    together = max(1, 4 * STATES_PER_PASS // width)
+    together = max(1, 4 * STATES_PER_PASS // beam)
     for first in range(0, len(unsolved), together):
-        _search_together(scorer, batch, unsolved[first : first + together], width, distance_weight, plans)
+        _search_together(scorer, batch, unsolved[first : first + together], beam, distance_weight, plans)
     return plans
 
 
@@ -111,7 +111,7 @@ def decode_moves(codes: np.ndarray) -> list[Move]:
 
 
 def _search_together(
-    scorer: Scorer, batch: Batch, owners: np.ndarray, width: int, distance_weight: float, plans: Plans
+    scorer: Scorer, batch: Batch, owners: np.ndarray, beam: int, distance_weight: float, plans: Plans
 ) -> None:
     """Fill in the plans of some puzzles. `owners` says to which puzzle each state of the beam belongs."""
     states = batch.states[owners]
@@ -119,9 +119,9 @@ def _search_together(
     lines = np.empty((len(owners), 0), np.int8)
     seen_owners, seen_keys = owners, position_keys(states)
     for depth in range(1, plans.moves.shape[1] + 1):
-        beam = Batch(batch.grids, states)
-        scores, distances = score_moves(scorer, beam)
-        parents, codes, states = _successors(beam, scores)
+        front = Batch(batch.grids, states)
+        scores, distances = score_moves(scorer, front)
+        parents, codes, states = _successors(front, scores)
         owners, keys = owners[parents], position_keys(states)
         totals = totals[parents] + scores[parents, codes]
         lines = np.column_stack([lines[parents], codes.astype(np.int8)])
@@ -134,7 +134,7 @@ def _search_together(
         plans.moves[owners[best], :depth] = lines[best]
         plans.solved[owners[best]] = won[best]
 
-        kept = order[(places < width) & ~plans.solved[owners[order]]]
+        kept = order[(places < beam) & ~plans.solved[owners[order]]]
         if not len(kept):
             return
         owners, states, totals, lines = owners[kept], states[kept], totals[kept], lines[kept]

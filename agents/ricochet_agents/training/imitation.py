@@ -1,6 +1,6 @@
 """Imitation of the solver, with DAgger.
 
-A pool of episodes is kept going. In each round the solver labels every episode's state with its
+Many episodes are kept going. In each round the solver labels every episode's state with its
 distance and all its optimal moves, the network learns from each state once, and each episode moves
 on, often by the network's own choice. So the states that its mistakes lead to are labelled too.
 """
@@ -13,18 +13,18 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ricochet_agents.network import ILLEGAL, Output
-from ricochet_agents.network.hardware import pick_device
+from ricochet_agents.network import ILLEGAL, Network, Output
 from ricochet_agents.network.planes import as_batch_network
+from ricochet_agents.training.first_network import gives_value
 from ricochet_agents.training.optimizer import OPTIMIZERS
-from ricochet_agents.training.run import Run, first_network, gives_value, open_run
+from ricochet_agents.training.run import Run
 from ricochet_agents.training.settings import CommonSettings, setting
-from ricochet_agents.training.task import Task, task_of
-from ricochet_env.datasets.sources import EFFORT
+from ricochet_env.puzzles import Source
+from ricochet_env.puzzles.ranges import EFFORT
 from ricochet_env.rules import Batch, RicochetError, children, pack
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import play_moves
-from ricochet_env.solver import LIMIT, OPTIMAL, solve_batch
+from ricochet_env.solver import LIMIT, solve_batch
 
 _MOST_EMPTY_ROUNDS = 20
 _TRIAL_PUZZLES = 8
@@ -32,30 +32,33 @@ _TRIAL_PUZZLES = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(CommonSettings):
-    variant: str = setting("classic", "variants to learn, with commas; name one twice to double its share")
     steps: int = setting(200_000, "states to label", low=1)
     batch_size: int = setting(48, "states per update", low=1, high=4096)
-    episodes: int = setting(1536, "episodes in the pool", low=1, high=10**6)
+    episodes: int = setting(1536, "episodes that are kept going", low=1, high=10**6)
     learning_rate: float = setting(0.004, "the peak rate, which falls to 0 at the end")
-    own_moves: float = setting(0.5, "the share of moves that the network chooses", high=1)
-    focus_length: int = setting(7, "states nearer the goal than this are thinned out", low=1)
+    own_moves: float | None = setting(
+        None, "the share of moves that the network chooses (default: 0.5, but 0 for a plain network)", high=1
+    )
+    focus_length: int | None = setting(
+        None, "states nearer the goal are thinned out (default: 7, but 1 for a plain network)", low=1
+    )
     effort: int = setting(30_000, "solver steps per label; harder states are skipped", low=1)
     easy_share: float = setting(1.0, "the share of already mastered states to learn from", low=0.01, high=1)
 
 
 class Episodes:
-    """The pool: states of the task's puzzles, and their labels."""
+    """The states of the puzzles, and their labels."""
 
-    def __init__(self, settings: Settings, task: Task | list[str]) -> None:
+    def __init__(self, settings: Any, puzzles: Source) -> None:
         self.settings, self.random = settings, np.random.default_rng(settings.seed)
-        self.task = task if isinstance(task, Task) else task_of(settings, task)
-        self.pool = pack([])
+        self.puzzles = puzzles
+        self.states = pack([])
         # The defaults of `effort` and `focus_length` suit the game as dealt. Other puzzles need them fitted.
-        self._as_dealt = self.task.fingerprint is None and not settings.lengths.filters
+        self._as_dealt = settings.puzzles is None and not settings.lengths.filters
         self.effort = settings.effort if self._as_dealt else self._fitting_effort()
 
     def label(self) -> tuple[Batch, np.ndarray, np.ndarray]:
-        """The pool, topped up and shuffled; each state's distance; and its optimal moves as bool (N, 20)."""
+        """The states, topped up and shuffled; their distances; and their optimal moves as bool (N, 20)."""
         for _ in range(_MOST_EMPTY_ROUNDS):
             batch, lengths, optimal = self._label_once()
             if batch.size:
@@ -71,48 +74,49 @@ class Episodes:
         """
         own = self.random.random((len(logits), 1)) < self.settings.own_moves
         draws = np.where(own | optimal, logits + self.random.gumbel(size=logits.shape), -np.inf)
-        moves = np.full(self.pool.size, -1)
+        moves = np.full(self.states.size, -1)
         moves[: len(logits)] = draws.argmax(axis=1)
-        self.pool = play_moves(self.pool, moves)
+        self.states = play_moves(self.states, moves)
 
     def _label_once(self) -> tuple[Batch, np.ndarray, np.ndarray]:
         settings = self.settings
-        # A round takes about as long whatever the effort, and a short run needs no full pool.
-        room = (settings.episodes - self.pool.size) * settings.effort // self.effort
+        # A round takes as long whatever the effort, and a short run needs few episodes.
+        room = (settings.episodes - self.states.size) * settings.effort // self.effort
         room = room if self._as_dealt else min(room, settings.steps)
         # Short puzzles are soon learned, so most are dropped. Half of the deals survive that.
-        batch = Batch.join([self.pool, self.task.deal(2 * max(room, 1), self.random)])
-        fresh = np.arange(batch.size) >= self.pool.size
+        batch = Batch.join([self.states, self._draw(2 * max(room, 1), self.random)])
+        fresh = np.arange(batch.size) >= self.states.size
         lengths, optimal = self._look_up(batch) or self._solve(batch)
-        usable = (
-            (lengths > 0) & (lengths >= fresh * settings.min_length) & (lengths <= settings.lengths.longest)
-        )
+        usable = (lengths > 0) & (lengths <= settings.lengths.longest)
         focus = settings.focus_length
         if not self._as_dealt and usable.any():
             focus = min(focus, np.quantile(lengths[usable], 0.75))
         chance = (usable * lengths / focus) ** np.where(fresh, 3, 0.75)
         order = self.random.permutation(np.flatnonzero(self.random.random(batch.size) < chance))
-        self.pool = batch.take(order)
-        return self.pool, lengths[order], optimal[order]
+        self.states = batch.take(order)
+        return self.states, lengths[order], optimal[order]
+
+    def _draw(self, count: int, random: np.random.Generator) -> Batch:
+        return self.puzzles.draw(random.integers(2**64, size=count, dtype=np.uint64), or_example=True).batch
 
     def _solve(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """Each state's length, or -1 for none within the limits; and its optimal moves."""
+        """Each state's length, or a negative number for none within the limits; and its optimal moves."""
         labels = solve_batch(batch, self.settings.lengths.max_length, effort=self.effort, first_moves=True)
         optimal = (labels.first_moves[:, None] >> np.arange(MOVE_CODES) & 1).astype(bool)
-        return np.where(labels.status == OPTIMAL, labels.length, -1), optimal
+        return labels.length, optimal
 
     def _look_up(self, batch: Batch) -> tuple[np.ndarray, np.ndarray] | None:
-        """The same without a search, if the task knows its lengths."""
-        if (lengths := self.task.known_lengths(batch)) is None:
+        """The same without a search, if the source knows its lengths."""
+        if (lengths := self.puzzles.known_lengths(batch)) is None:
             return None
         after, parents, moves = children(batch)
         optimal = np.zeros((batch.size, MOVE_CODES), bool)
-        optimal[parents, moves] = self.task.known_lengths(after) == lengths[parents] - 1
+        optimal[parents, moves] = self.puzzles.known_lengths(after) == lengths[parents] - 1
         return lengths, optimal
 
     def _fitting_effort(self) -> int:
-        """The setting, raised until it is enough for half of some of the task's puzzles."""
-        effort, trial = self.settings.effort, self.task.trial(_TRIAL_PUZZLES)
+        """The setting, raised until it is enough for half of some of the puzzles."""
+        effort, trial = self.settings.effort, self._draw(_TRIAL_PUZZLES, np.random.default_rng(0))
         if self._look_up(trial):
             return effort
         while effort < EFFORT and (solve_batch(trial, effort=effort).status == LIMIT).mean() > 0.5:
@@ -144,18 +148,16 @@ def train(
 ) -> Run:
     """Train into the folder `out`, or go on with the same run there.
 
-    `network` and `puzzles` replace those of the settings. A module given is itself trained.
+    `network` and `puzzles` replace the settings' choice. A module given is itself trained.
     """
-    settings = settings.overridden(network=network, puzzles=puzzles)
-    task = task_of(settings, settings.variant.split(","))
-    device = pick_device(settings.device)
-    module = first_network(settings, task, teaches_distance=True, out=out).to(device).train()
-    model, with_distance = as_batch_network(module), gives_value(module, task)
+    run = Run(out, "imitation", settings, network, puzzles)
+    # Ours soon masters the states near the goal. A plain network is still learning them at the end.
+    is_ours = isinstance(run.network, Network)
+    settings = run.fill(focus_length=7 if is_ours else 1, own_moves=0.5 if is_ours else 0.0)
+    model = as_batch_network(run.network.to(run.device).train())
     optimizer = OPTIMIZERS[settings.optimizer](model.parameters(), settings.learning_rate)
-    validation = task.validation(settings)
-    episodes = Episodes(settings, task)
-    with open_run(out, "imitation", settings, settings.steps, task, module) as run:
-        run.begin(model, optimizer, validation)
+    episodes, with_distance = Episodes(settings, run.task.train), gives_value(run.network, run.task.train)
+    with run.training(model, optimizer):
         episodes.random = np.random.default_rng(run.seed)
         torch.manual_seed(run.seed)
         while run.progress < 1:
@@ -178,7 +180,7 @@ def train(
                 rows = rows.repeat(2) if len(rows) == 1 else rows  # Batch normalisation needs two.
                 output = model(batch.take(rows))
                 length, moves, weight = (
-                    torch.from_numpy(array[rows]).to(device) for array in (lengths, optimal, 1 / chance)
+                    torch.from_numpy(array[rows]).to(run.device) for array in (lengths, optimal, 1 / chance)
                 )
                 model.zero_grad()
                 loss_of(output, length, moves, weight, with_distance).backward()

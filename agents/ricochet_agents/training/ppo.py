@@ -9,19 +9,18 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 
-from ricochet_agents.extractors import Lent
+from ricochet_agents.extractors import InPlace
 from ricochet_agents.network import PlanesNetwork, ResNet
-from ricochet_agents.network.hardware import pick_device
-from ricochet_agents.players.agent import MAX_MOVES
 from ricochet_agents.policies import RicochetPolicy
 from ricochet_agents.training.episodes import EpisodeLog
+from ricochet_agents.training.first_network import gives_value
 from ricochet_agents.training.optimizer import OPTIMIZERS
-from ricochet_agents.training.run import Run, first_network, gives_value, open_run
+from ricochet_agents.training.run import Run
 from ricochet_agents.training.settings import CommonSettings, setting
-from ricochet_agents.training.task import task_of
 from ricochet_env import make_sb3_env
 from ricochet_env.envs.settings import REWARDS
-from ricochet_env.rules import VARIANTS, RicochetError
+from ricochet_env.puzzles.ranges import moves_allowed
+from ricochet_env.rules import RicochetError
 
 # Few deals are longer than this, so here the curriculum lifts its limit.
 _CURRICULUM_END = 10
@@ -29,14 +28,14 @@ _CURRICULUM_END = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(CommonSettings):
-    variant: str = setting("classic", "the variant to learn", choices=tuple(VARIANTS))
-    steps: int = setting(200_000, "environment steps", low=1)
     reward: str = setting("shaped", "the environment's reward", choices=REWARDS)
     shaping_cap: int = setting(12, "the length at which the shaping potential is clipped", low=1)
     start_length: int = setting(3, "the curriculum's first limit on the optimal length; 0 for no curriculum")
     promote_at: float = setting(0.8, "the share of solved episodes that raises the limit by one", high=1)
-    episode_steps: int = setting(MAX_MOVES, "steps after which a training episode is cut off", low=1)
-    envs: int = setting(16, "environments", low=1, high=65_536)
+    max_episode_steps: int | None = setting(
+        None, "when a training episode is cut off (default: the environment's)", low=1
+    )
+    num_envs: int = setting(16, "environments", low=1, high=65_536)
     rollout_steps: int = setting(48, "steps of each environment between updates", low=2)
     batch_size: int = setting(48, "steps per gradient update", low=2, high=4096)
     epochs: int = setting(1, "passes over each rollout", low=1)
@@ -61,15 +60,14 @@ def _next_limit(limit: int) -> int:
     return limit + 1 if limit < _CURRICULUM_END else 0
 
 
-def _apply_limit(games: Any, limit: int, settings: Settings) -> int:
+def _apply_limit(games: Any, limit: int) -> int:
     """Set the curriculum's limit, or the next one that some puzzle is short enough for, and give it."""
-    shortest, longest = settings.lengths
     while limit:
         with contextlib.suppress(RicochetError):
-            games.set_length_range(shortest, min(limit, longest or limit))
+            games.set_length_range(None, limit)
             return limit
         limit = _next_limit(limit)
-    games.set_length_range(shortest, longest)
+    games.set_length_range(None, None)
     return limit
 
 
@@ -78,48 +76,50 @@ def train(
 ) -> Run:
     """Train into the folder `out`, or go on with the same run there.
 
-    `network` and `puzzles` replace those of the settings. A module given is itself trained.
+    `network` and `puzzles` replace the settings' choice. A module given is itself trained.
     """
-    settings = settings.overridden(network=network, puzzles=puzzles)
-    task = task_of(settings, [settings.variant])
-    actor_critic = module = first_network(settings, task, out=out)
-    if not gives_value(module, task):
-        actor_critic = PlanesNetwork(_WithCritic(module), (task.rows, task.cols))
+    run = Run(out, "ppo", settings, network, puzzles)
+    source, actor_critic = run.task.train, run.network
+    settings = run.fill(max_episode_steps=moves_allowed(source.longest()))
+    if not gives_value(run.network, source):
+        actor_critic = PlanesNetwork(_WithCritic(run.network), (source.rows, source.cols))
     games = make_sb3_env(
-        n_envs=settings.envs,
-        max_episode_steps=settings.episode_steps,
+        n_envs=settings.num_envs,
+        puzzles=source,
+        max_episode_steps=settings.max_episode_steps,
         reward=settings.reward,
         gamma=settings.gamma,
         shaping_cap=settings.shaping_cap,
-        **task.env_keywords,
     )
     # Scaling the returns lets one set of settings serve all three rewards.
     env = VecNormalize(games, norm_obs=False, gamma=settings.gamma)
-    validation = task.validation(settings)
-    with open_run(out, "ppo", settings, settings.steps, task, module) as run:
-        model = MaskablePPO(
-            RicochetPolicy,
-            env,
-            policy_kwargs={"network": Lent(actor_critic), "optimizer_class": OPTIMIZERS[settings.optimizer]},
-            learning_rate=lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress)),
-            n_steps=settings.rollout_steps,
-            batch_size=settings.batch_size,
-            n_epochs=settings.epochs,
-            gamma=settings.gamma,
-            gae_lambda=settings.gae_lambda,
-            ent_coef=settings.entropy,
-            seed=settings.seed,
-            device=pick_device(settings.device),
-        )
-        episodes = EpisodeLog(model)
-        run.begin(model.policy, model.policy.optimizer, validation)
+    model = MaskablePPO(
+        RicochetPolicy,
+        env,
+        policy_kwargs={"network": InPlace(actor_critic), "optimizer_class": OPTIMIZERS[settings.optimizer]},
+        learning_rate=lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress)),
+        n_steps=settings.rollout_steps,
+        batch_size=settings.batch_size,
+        n_epochs=settings.epochs,
+        gamma=settings.gamma,
+        gae_lambda=settings.gae_lambda,
+        ent_coef=settings.entropy,
+        seed=settings.seed,
+        device=run.device,
+    )
+    episodes = EpisodeLog(model)
+    with run.training(model.policy, model.policy.optimizer, settings.num_envs):
         model.num_timesteps = run.step
         model.set_random_seed(run.seed)
         limit = run.notes.get("limit", settings.start_length)
         vars(env.ret_rms).update(run.notes.get("returns", {}))
 
         while run.progress < 1:
-            limit = _apply_limit(games, limit, settings)
+            limit = _apply_limit(games, limit)
+            steps_left = (run.total_steps - run.step) // settings.num_envs
+            model.n_steps = model.rollout_buffer.buffer_size = min(settings.rollout_steps, steps_left)
+            # A last batch of one step has no spread to normalise by.
+            model.normalize_advantage = model.n_steps * settings.num_envs % settings.batch_size != 1
             model.learn(1, episodes, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
             metrics = episodes.take_metrics() | {"train/length_limit": limit}
             if limit and metrics.get("episodes/solved", 0) >= settings.promote_at:

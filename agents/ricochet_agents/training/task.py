@@ -1,181 +1,125 @@
 """The puzzles that a run trains on, and those that it validates on."""
 
-import abc
 import logging
 import zlib
-from typing import Any
 
-import numpy as np
+from ricochet_agents.training.settings import CommonSettings
+from ricochet_env.generation import PuzzleGenerator
+from ricochet_env.puzzles import PuzzleList, Source, open_puzzles
+from ricochet_env.puzzles.generator import UNNAMED
+from ricochet_env.puzzles.ranges import ANY_LENGTH
+from ricochet_env.puzzles.source import HELD_OUT_SEED, SplitSource
+from ricochet_env.puzzles.splits import Boards, splits_of
+from ricochet_env.rules import SPLITS, VARIANTS, Batch, RicochetError
 
-from ricochet_agents.training.settings import CommonSettings, is_unset
-from ricochet_agents.training.validation import Validation
-from ricochet_env.datasets.dealing import deal_within
-from ricochet_env.datasets.sources import Pool, is_shipped_pool, is_suite, open_puzzles, take_pool
-from ricochet_env.generation import PuzzleGenerator, Source
-from ricochet_env.generation.ranges import ANY_LENGTH, LengthRange
-from ricochet_env.generation.source import extent_of
-from ricochet_env.rules import Batch, Dealer, RicochetError, pack
-
-# A shorter list is not worth splitting.
-_FEWEST_TO_SPLIT = 200
-_HELD_OUT_SHARE = 0.1
-# No run's seed is as large.
-_VALIDATION_SEED = 2**62
+_TRIAL_PUZZLES = 200
 
 _log = logging.getLogger("ricochet_agents")
 
 
-class Task(abc.ABC):
-    """Make one with `task_of`."""
+class Task:
+    """Training and validation share no board, unless there is only one, and neither has a test board."""
 
-    lengths: LengthRange
-    rows: int
-    """The most rows, columns and robots of any puzzle."""
-    cols: int
-    robots: int
-    env_keywords: dict[str, Any]
-    """For an environment that plays these puzzles, apart from the length range."""
-    fingerprint: str | None = None
-    """Tells these puzzles from others, however they were named. None for the dealt ones."""
+    def __init__(self, settings: CommonSettings) -> None:
+        self._settings = settings
+        default_split = "train" if settings.puzzles is None else "all"  # Test boards are dealt with below.
+        self.given = open_puzzles(settings.puzzles, variant=settings.variant, default_split=default_split)
+        train = self._without_test_boards("puzzles", self.given).within(*settings.lengths)
+        if settings.validation is None:
+            train, held_out = train.train_and_val(settings.val_puzzles)
+            candidates = self._listed(held_out)
+        else:
+            named = open_puzzles(settings.validation, default_split="val")
+            train, candidates = _apart(train, self._listed(self._without_test_boards("validation", named)))
+        self.train = train
+        self.validation = candidates.shuffled(0).within(1).take(settings.val_puzzles)
+        try:
+            boards = self.validation.known_boards()
+        except RicochetError as error:
+            raise RicochetError(f"validation: it needs a puzzle that takes a move or more; {error}") from None
+        self.shares_board = len(boards) == 1 and _trial(train).known_boards() == boards
+        if self.shares_board:
+            _log.warning("There is one board only, so validation plays on the training board.")
+        self.splits = {"training": _splits(train), "validation": _splits(self.validation)}
 
-    @abc.abstractmethod
-    def deal(self, count: int, random: np.random.Generator) -> Batch:
-        """About `count` starts. Dealt ones may lie outside the length range."""
+    @property
+    def fingerprint(self) -> str | None:
+        """Tells these puzzles from others, however they were named. None for dealt ones."""
+        source = self.given
+        if self._settings.puzzles is None:
+            return None
+        if isinstance(source, PuzzleList):
+            return checksum(source.drawn.batch)
+        if isinstance(source, PuzzleGenerator) and source == PuzzleGenerator.parse(str(source)):
+            return str(source.replace(split=UNNAMED) if source.split == "train" else source)
+        first, again = (checksum(source.take(8).drawn.batch) for _ in range(2))
+        return first if first == again else "unseeded"  # A function may take its chances from elsewhere.
 
-    def trial(self, count: int) -> Batch:
-        """Some starts within the range, the same at every call."""
-        return self.deal(count, np.random.default_rng(0))
+    def _listed(self, source: Source) -> PuzzleList:
+        if isinstance(source, PuzzleList):
+            return source
+        return source.within(1).take(self._settings.val_puzzles, HELD_OUT_SEED)
 
-    def known_lengths(self, batch: Batch) -> np.ndarray | None:
-        """Optimal lengths that take no search, as a sweep has them; negative where there is none."""
-        return None
-
-    def validation(self, settings: CommonSettings) -> Validation:
-        if is_unset(settings.validation):
-            return self._own_validation(settings.val_puzzles)
-        return _validation_on(open_puzzles(settings.validation), settings.val_puzzles, ANY_LENGTH)
-
-    @abc.abstractmethod
-    def _own_validation(self, count: int) -> Validation:
-        """On puzzles like these that training does not see."""
-
-
-class _Dealt(Task):
-    def __init__(self, variants: list[str], lengths: LengthRange) -> None:
-        self.lengths, self._dealers = lengths, [Dealer(variant, "train") for variant in variants]
-        if len({dealer.deck.side for dealer in self._dealers}) > 1:
-            raise RicochetError("variant: mini cannot be mixed with the real boards")
-        self.rows = self.cols = self._dealers[0].deck.side
-        self.robots = max(dealer.deck.robots for dealer in self._dealers)
-        self.env_keywords = {"variant": variants[0]}
-
-    def deal(self, count: int, random: np.random.Generator) -> Batch:
-        share = -(-count // len(self._dealers))
-        return Batch.join(dealer.batch(int(random.integers(2**62)), share) for dealer in self._dealers)
-
-    def trial(self, count: int) -> Batch:
-        return pack(deal_within(self._dealers[0], 0, count, self.lengths).puzzles)
-
-    def _own_validation(self, count: int) -> Validation:
-        variants = [dealer.variant for dealer in self._dealers]
-        return Validation(variants, count, self.lengths.max_length, self.lengths.min_length)
-
-
-class _Listed(Task):
-    """A shipped set, files, a label folder or a list."""
-
-    def __init__(self, pool: Pool, lengths: LengthRange, holds_out: bool) -> None:
-        if not pool.puzzles:
-            raise RicochetError("puzzles: there are none")
-        self.lengths, pool = lengths, take_pool(pool, None, None, lengths)
-        held = _rows_to_hold_out(pool) if holds_out else np.zeros(len(pool.puzzles), bool)
-        self._pool, self._held_out = _take(pool, np.flatnonzero(~held)), _take(pool, np.flatnonzero(held))
-        self._batch = pack(self._pool.puzzles)
-        self.rows, self.cols, self.robots = extent_of(self._batch.states)
-        self.env_keywords, self.fingerprint = {"puzzles": self._pool}, _checksum(self._batch)
-
-    def deal(self, count: int, random: np.random.Generator) -> Batch:
-        return self._batch.take(random.integers(self._batch.size, size=count))
-
-    def _own_validation(self, count: int) -> Validation:
-        # A network of a fixed size could not play any other.
-        fitting = [
-            row
-            for row, puzzle in enumerate(self._held_out.puzzles)
-            if puzzle.board.rows <= self.rows
-            and puzzle.board.cols <= self.cols
-            and len(puzzle.robots) <= self.robots
-        ]
-        if not fitting:
-            _log.warning(
-                "There are too few puzzles to hold some out, so validation plays the training puzzles."
+    def _without_test_boards(self, field: str, source: Source) -> Source:
+        if isinstance(source, PuzzleList) and not len(source):
+            raise RicochetError(f"{field}: there are none")
+        if self._settings.allow_test_boards or "test" not in _splits(source):
+            return source
+        splits = splits_of(_trial(source).drawn.batch)
+        found = int((splits == "test").sum())
+        if found == len(splits):
+            name = source.origin.removesuffix("-v1")
+            raise RicochetError(
+                f"{field}: all of them are on test boards, so test scores would mean nothing. "
+                + (f'To deal on train boards, give variant="{name}" instead. ' if name in VARIANTS else "")
+                + "To take them anyway, give --allow-test-boards (allow_test_boards=True)"
             )
-        return _validation_on(
-            _take(self._held_out, np.array(fitting)) if fitting else self._pool, count, ANY_LENGTH
+        if found:
+            counted = "puzzles" if isinstance(source, PuzzleList) else "trial draws"
+            _log.warning(
+                f"{field}: {found:,} of {len(splits):,} {counted} are on test boards, and are left out."
+            )
+        return source.on_boards(Boards(("train", "val")))
+
+
+def _trial(source: Source) -> PuzzleList:
+    """A list, or some puzzles that show what an endless source is like."""
+    if isinstance(source, PuzzleList):
+        return source
+    return source.changed(check=False, length_range=ANY_LENGTH).take(_TRIAL_PUZZLES, HELD_OUT_SEED)
+
+
+def _splits(source: Source) -> list[str]:
+    """Those that its boards may be in."""
+    possible = set(source.allowed_boards.splits)
+    if isinstance(source, SplitSource):
+        possible &= {source.split} if source.split else possible
+    elif source.known_boards() is not None:
+        possible &= set(splits_of(_trial(source).drawn.batch))
+    return [split for split in SPLITS if split in possible]
+
+
+def _apart(train: Source, validation: PuzzleList) -> tuple[Source, PuzzleList]:
+    """Where the training boards can be listed, validation gives way; and otherwise training does."""
+    wanted, trained = validation.known_boards(), train.known_boards()
+    if set(_splits(train)).isdisjoint(_splits(validation)):
+        return train, validation
+    if len(wanted) == 1 and wanted == (trained or _trial(train).known_boards()):
+        return train, validation
+    if trained is None:
+        return train.on_boards(Boards(left_out=wanted)), validation
+    if wanted <= trained:
+        raise RicochetError("validation: all of its boards are trained on; name others, or leave it out")
+    kept = validation.on_boards(Boards(left_out=trained))
+    if shared := len(validation) - len(kept):
+        _log.warning(
+            f"validation: {shared:,} of {len(validation):,} puzzles are on training boards, and are left out."
         )
+    return train, kept
 
 
-class _Endless(Task):
-    """A generator, a sweep or a function."""
-
-    def __init__(self, source: Source, lengths: LengthRange) -> None:
-        source.require(lengths)
-        self.lengths, self._source, self.env_keywords = lengths, source, {"puzzles": source}
-        self.rows, self.cols, self.robots = source.rows, source.cols, source.robots
-        if isinstance(source, PuzzleGenerator):
-            self.fingerprint = str(source)
-        else:  # A function that takes its chances from elsewhere cannot be recognised.
-            first, again = (_checksum(pack(source.sample(8, 0))) for _ in range(2))
-            self.fingerprint = first if first == again else "unseeded"
-
-    def deal(self, count: int, random: np.random.Generator) -> Batch:
-        return self._source.draw(random.integers(2**64, size=count, dtype=np.uint64), self.lengths).batch
-
-    def known_lengths(self, batch: Batch) -> np.ndarray | None:
-        return self._source.known_lengths(batch)
-
-    def _own_validation(self, count: int) -> Validation:
-        source = self._source
-        twin = source.replace(split="val") if isinstance(source, PuzzleGenerator) else source
-        return _validation_on(twin, count, self.lengths)
-
-
-def task_of(settings: CommonSettings, variants: list[str]) -> Task:
-    """The settings' `puzzles`, or else the variants as dealt on training boards."""
-    if is_unset(settings.puzzles):
-        return _Dealt(variants, settings.lengths)
-    if is_suite(settings.puzzles) and not is_shipped_pool(settings.puzzles):
-        _log.warning("%s is a test suite: after training on it, scores on it mean nothing.", settings.puzzles)
-    opened = open_puzzles(settings.puzzles)
-    if isinstance(opened, Source):
-        return _Endless(opened, settings.lengths)
-    return _Listed(opened, settings.lengths, holds_out=is_unset(settings.validation))
-
-
-def _validation_on(opened: Source | Pool, count: int, lengths: LengthRange) -> Validation:
-    if isinstance(opened, Pool):  # A list may be sorted by length or by board.
-        opened = _take(opened, np.random.default_rng(0).permutation(len(opened.puzzles)))
-    # With a range, every puzzle that is taken comes with its length.
-    wanted = lengths._replace(min_length=lengths.min_length or 1)
-    return Validation.on(take_pool(opened, count, _VALIDATION_SEED, wanted))
-
-
-def _rows_to_hold_out(pool: Pool) -> np.ndarray:
-    """bool (puzzles,): about a tenth. They are whole boards, if there are enough boards."""
-    if len(pool.puzzles) < _FEWEST_TO_SPLIT:
-        return np.zeros(len(pool.puzzles), bool)
-    by_board = len({puzzle.board.grid for puzzle in pool.puzzles}) * _HELD_OUT_SHARE >= 1
-    numbers: dict[Any, int] = {}
-    kinds = [numbers.setdefault(p.board.grid if by_board else p, len(numbers)) for p in pool.puzzles]
-    return np.random.default_rng(0).permutation(len(numbers))[kinds] < int(_HELD_OUT_SHARE * len(numbers))
-
-
-def _take(pool: Pool, rows: np.ndarray) -> Pool:
-    return Pool([pool.puzzles[row] for row in rows], pool.lengths[rows])
-
-
-def _checksum(batch: Batch) -> str:
-    checksum = zlib.crc32(batch.grids.tobytes())
+def checksum(batch: Batch) -> str:
+    total = zlib.crc32(batch.grids.tobytes())
     for name in ("board", "cells", "goal", "goal_robot", "axes", "cols", "barriers_stop", "must_turn"):
-        checksum = zlib.crc32(batch.states[name].tobytes(), checksum)
-    return f"checksum {checksum:08x}"
+        total = zlib.crc32(batch.states[name].tobytes(), total)
+    return f"checksum {total:08x}"

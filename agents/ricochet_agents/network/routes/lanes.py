@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ricochet_env.jit.bits import opposite, widen
+from ricochet_env.jit.compiling import kernel
 from ricochet_env.observations.padding import pad_batch
 from ricochet_env.rules import check_batch
-from ricochet_env.rules.bits import opposite, widen
-from ricochet_env.rules.jit import kernel
+from ricochet_env.rules.batches import Batch
 from ricochet_env.rules.play import landings
 from ricochet_env.rules.sliding import BLOCKED, advance
-from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, BOTH_AXES, Batch
+from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, BOTH_AXES
 
 WALL, NOWHERE = range(2)
 """Two rows after a board's cells. A wall stops a slide for free, and nothing gets to or through nowhere."""

@@ -6,8 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ricochet_agents.network.channels import CHANNELS, add, each, higher, if_less, load, lower, store
-from ricochet_agents.network.channels import where_flagged as flagged
+from ricochet_agents.network.channels import (
+    CHANNELS,
+    add,
+    each,
+    higher,
+    if_less,
+    load,
+    lower,
+    store,
+    where_flagged as flagged,
+)
 from ricochet_agents.network.routes.lanes import NOWHERE, WALL, Lanes
 from ricochet_agents.network.routes.paths import (
     BLOCKER,
@@ -22,7 +31,7 @@ from ricochet_agents.network.routes.paths import (
     find_paths,
     trace_paths,
 )
-from ricochet_env.rules.jit import inline, kernel, subroutine
+from ricochet_env.jit.compiling import inline, kernel, subroutine
 from ricochet_env.rules.state import ABSENT
 
 _BLOCKER, _ENDING, _PRICES = range(3)

@@ -19,7 +19,8 @@ from ricochet_agents.network.protocol import ILLEGAL, Output
 from ricochet_agents.network.routes.lanes import CELL_FEATURES, MOVE_FEATURES, Scene, make_scene
 from ricochet_agents.network.routes.layer import HEARD, PRICES, UNIT, route
 from ricochet_agents.network.shape import Shape
-from ricochet_env.rules.state import MAX_ROBOTS, Batch
+from ricochet_env.rules.batches import Batch
+from ricochet_env.rules.state import MAX_ROBOTS
 
 _USUAL_LENGTH = 8
 

@@ -19,7 +19,7 @@ from ricochet_agents.network.channels import (
     store,
     where_flagged,
 )
-from ricochet_env.rules.jit import inline, subroutine
+from ricochet_env.jit.compiling import inline, subroutine
 
 NEVER = 1e4
 

@@ -1,0 +1,201 @@
+"""What users stored with a release still opens. Each folder of data/released was written by that commit."""
+
+import json
+import shutil
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from gymnasium.envs.registration import EnvSpec
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import DQN
+
+from ricochet_agents import evaluate, load_episodes, load_summary, verify_result
+from ricochet_agents.checkpoints import load_network, load_scorer
+from ricochet_agents.training import dqn, imitation, load_curves, ppo
+from ricochet_env import RicochetError, deal_many, load, make_sb3_env, sweep
+from ricochet_env.datasets import label, read_labels
+from ricochet_env.rules import pack
+
+DATA = Path(__file__).parent / "data"
+SECOND = DATA / "released/860fd3a"
+TINY = "wishes:rounds=1,width=4,action_width=4"
+IMITATION = {"episodes": 20, "steps": 80}
+RUNS = {
+    "run-ppo": (
+        ppo,
+        {
+            "variant": "mini",
+            "network": TINY,
+            "steps": 64,
+            "num_envs": 4,
+            "rollout_steps": 8,
+            "batch_size": 16,
+        },
+    ),
+    "run-dqn": (
+        dqn,
+        {
+            "variant": "mini",
+            "network": TINY,
+            "steps": 600,
+            "num_envs": 2,
+            "buffer_size": 200,
+            "max_episode_steps": 5,
+        },
+    ),
+    "run-routes": (
+        imitation,
+        {"variant": "mini", "network": "routes:rounds=1,width=4,action_width=4", **IMITATION},
+    ),
+    "run-resnet": (imitation, {"variant": "mini", "network": "resnet:width=4,blocks=1", **IMITATION}),
+    "run-transformer": (
+        imitation,
+        {
+            "puzzles": "generate:size=8,robots=2",
+            "network": "transformer:width=4,layers=1,heads=2",
+            **IMITATION,
+        },
+    ),
+    "run-recurrent": (
+        imitation,
+        {
+            "puzzles": deal_many(220, 3, "mini", split="train"),
+            "network": "recurrent:width=4,steps=2",
+            **IMITATION,
+        },
+    ),
+}
+
+
+def samples(pattern):
+    paths = sorted(DATA.glob(f"released/*/{pattern}"))
+    return pytest.mark.parametrize("sample", paths, ids=[f"{path.parent.name}-{path.name}" for path in paths])
+
+
+def expected(sample):
+    return np.array(json.loads(sample.with_name("expected.json").read_text())[sample.name])
+
+
+@samples("run-*")
+def test_a_run_scores_as_it_did_and_goes_on(sample, tmp_path):
+    assert np.exp(load_scorer(sample)(pack(deal_many(4, 0, "mini")))[0][:, :8]) == pytest.approx(
+        expected(sample), abs=0.03
+    )
+    (method, settings), folder = RUNS[sample.name], shutil.copytree(sample, tmp_path / "run")
+    before = load_curves(folder)["step"].max()
+    for more in (0, 64):  # The second time from the config that the first has written.
+        steps = settings["steps"] + more
+        run = method.train(method.Settings(**settings | {"steps": steps}, val_puzzles=3), folder)
+        assert before < run.metrics[0]["step"] <= run.step == steps
+    with pytest.raises(RicochetError, match="another run"):
+        method.train(
+            method.Settings(
+                **settings | {"variant": None, "puzzles": "generate:size=8,robots=2,walls=random"}
+            ),
+            folder,
+        )
+
+
+def test_a_run_of_the_former_default_network_goes_on_with_it(tmp_path):
+    """By the command that began it, although a new run would now get another network."""
+    settings = imitation.Settings(variant="mini", network="wishes", steps=10, episodes=10, val_puzzles=2)
+    imitation.train(settings, tmp_path)
+    config = json.loads((SECOND / "run-routes/config.json").read_text())
+    config["settings"] |= {
+        "design": "wishes",
+        "rounds": 3,
+        "token_width": 40,
+        "action_width": 96,
+        "steps": 10,
+        "episodes": 10,
+    }
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    for steps in (20, 30):
+        assert (
+            imitation.train(
+                imitation.Settings(variant="mini", steps=steps, episodes=10, val_puzzles=2), tmp_path
+            ).step
+            == steps
+        )
+    assert load_network(tmp_path).shape.design == "wishes"
+
+
+def test_an_unfinished_run_of_the_first_release_goes_on(tmp_path):
+    folder = shutil.copytree(DATA / "run-v1", tmp_path / "run")
+    first = {
+        "network": "wishes:rounds=2,width=8,action_width=12",
+        "steps": 3000,
+        "episodes": 200,
+        "learning_rate": 0.02,
+    }
+    run = imitation.train(imitation.Settings(variant="mini", val_puzzles=2, **first), folder)
+    assert 0 < run.history[0]["step"] < run.metrics[0]["step"] <= run.step == 3000
+
+
+def test_a_run_goes_on_when_its_first_checkpoint_is_gone(tmp_path):
+    first = shutil.copytree(SECOND / "run-routes", tmp_path / "first")
+    settings = imitation.Settings(variant="mini", init=first, steps=10, episodes=10, val_puzzles=2)
+    imitation.train(settings, tmp_path / "run")
+    shutil.rmtree(first)
+    assert imitation.train(settings.overridden(steps=20), tmp_path / "run").step == 20
+
+
+@samples("sb3-*.zip")
+def test_a_saved_model_acts_as_it_did(sample):
+    step = {}
+    if (sample.parent.name, sample.stem) == ("2712a53", "sb3-pretrained"):  # The changelog's step.
+        step = {"policy_kwargs": {"network": "wishes:rounds=4,width=56,action_width=128"}}
+    policy = (DQN if "dqn" in sample.name else MaskablePPO).load(sample, custom_objects=step).policy
+    planes = torch.tensor(make_sb3_env("RicochetRobots-Mini-v0", 1, seed=0).reset()).float()
+    with torch.no_grad():
+        found = (
+            policy.q_net(planes)
+            if "dqn" in sample.name
+            else policy.get_distribution(planes).distribution.probs
+        )
+    assert found.numpy() == pytest.approx(expected(sample), abs=0.05)
+
+
+@samples("labels-*")
+def test_a_label_folder_is_mended_with_the_same_puzzles(sample, tmp_path):
+    mine = sample.with_name("mine.jsonl")
+    settings = {
+        "labels-own": lambda: {"puzzles": mine},
+        "labels-range": lambda: {"count": 6, "variant": "mini", "min_length": 6},
+        "labels-generator": lambda: {"count": 6, "puzzles": "generate:size=6,robots=2", "min_length": 3},
+        "labels-sweep": lambda: {"count": 6, "puzzles": sweep(load(mine)[0])},
+        "labels-long-train": lambda: {
+            "count": 4,
+            "puzzles": "long-train",
+            "min_length": 14,
+            "max_length": 14,
+            "shard_size": 2,
+        },
+    }[sample.name]()
+    folder, columns = (
+        shutil.copytree(sample, tmp_path / "labels"),
+        ["index", "id", "puzzle", "length", "optimal_mask"],
+    )
+    (folder / "shard-000001.parquet").unlink()
+    label(folder, **{"shard_size": 3} | settings, workers=1)
+    assert read_labels(folder, columns).equals(read_labels(sample, columns))
+    assert evaluate("optimal", sample)["optimal"]["optimal"]["value"] == 1
+
+
+def test_results_open():
+    claimed = json.loads((SECOND / "result.json").read_text())["suites"]["mini-v1"]["solved"]
+    assert verify_result(SECOND / "result.json")["mini-v1"]["solved"]["value"] == claimed
+    assert [agent["agent"] for agent in load_summary(SECOND / "evaluation.json")["agents"]] == [
+        "heuristic",
+        "run-routes",
+    ]
+    assert len(load_episodes(SECOND / "episodes.jsonl")) == 6
+
+
+@pytest.mark.parametrize("text", (SECOND / "env-specs.jsonl").read_text().splitlines(), ids=range(5))
+def test_an_env_spec_makes_its_environment(text):
+    env = gym.make(EnvSpec.from_json(text))
+    assert env.reset(seed=0)[1]["optimal_length"] > 0 and env.spec.max_episode_steps == 40
