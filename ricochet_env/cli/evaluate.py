@@ -16,6 +16,17 @@ from ricochet_env.rules import RicochetError
 
 # Code and models. An agent may read these without naming them, and no result belongs in one.
 _PRECIOUS = (".py", ".safetensors", ".zip", ".pt", ".pth", ".onnx", ".h5", ".parquet")
+_PASSED_ON = (
+    "max_moves",
+    "variant",
+    "split",
+    "count",
+    "seed",
+    "min_length",
+    "max_length",
+    "timeout",
+    "regret_effort",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -100,7 +111,6 @@ def claim_results(outputs: Mapping[str, str], inputs: Iterable[str | os.PathLike
 def run(args: argparse.Namespace) -> None:
     from ricochet_agents import evaluate
     from ricochet_agents.allocator import keep_freed_memory
-    from ricochet_agents.evaluation.regret import EFFORT
 
     keep_freed_memory()
     if args.regrets and args.episodes is None:
@@ -117,15 +127,7 @@ def run(args: argparse.Namespace) -> None:
             [*args.agents, *({name: seeds} for name, *seeds in args.group)],
             named_source(args.puzzles),
             **agent_options(args),
-            max_moves=args.max_moves,
-            variant=args.variant,
-            split=args.split,
-            count=args.count,
-            seed=args.seed,
-            min_length=args.min_length,
-            max_length=args.max_length,
-            timeout=args.timeout,
-            regret_effort=EFFORT if args.regret_effort is None else args.regret_effort,
+            **{name: getattr(args, name) for name in _PASSED_ON if getattr(args, name) is not None},
             progress=True,
         )
     try:

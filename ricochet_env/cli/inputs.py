@@ -24,23 +24,17 @@ def add_puzzles_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_source_arguments(add: Callable[..., Any], default_split: str, rules: bool = True) -> None:
-    """The flags that narrow --puzzles, or say what to deal without it."""
-    add(
-        "--variant",
-        type=str.lower,
-        choices=VARIANTS,
-        help="what to deal (default: classic)",
-    )
-    add(
-        "--split",
-        type=str.lower,
-        choices=(*SPLITS, "all"),
-        help=f"only these boards; {default_split}",
-    )
+def add_rule_arguments(add: Callable[..., Any], rules: bool = True) -> None:
+    add("--variant", type=str.lower, choices=VARIANTS, help="what to deal (default: classic)")
     if rules:
         add("--barriers", type=str.lower, choices=BARRIER_RULES, help="default: the puzzles' own rule")
         add("--must-turn", action=argparse.BooleanOptionalAction, help="default: the puzzles' own rule")
+
+
+def add_source_arguments(add: Callable[..., Any], default_split: str, rules: bool = True) -> None:
+    """The flags that narrow --puzzles, or say what to deal without it."""
+    add_rule_arguments(add, rules)
+    add("--split", type=str.lower, choices=(*SPLITS, "all"), help=f"only these boards; {default_split}")
     add("--min-length", type=int, metavar="N", help="only puzzles whose optimum is at least N moves")
     add("--max-length", type=int, metavar="N", help="only puzzles whose optimum is at most N moves")
 

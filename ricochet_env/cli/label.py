@@ -52,24 +52,8 @@ def run(args: argparse.Namespace) -> None:
     if args.minari is not None:
         check_new_dataset(args.minari)
     Guard(files_of([args.puzzles] if args.puzzles else []))
-    counts = label(
-        args.out,
-        args.count,
-        seed=args.seed,
-        variant=args.variant,
-        split=args.split,
-        barriers=args.barriers,
-        must_turn=args.must_turn,
-        puzzles=named_source(args.puzzles),
-        min_length=args.min_length,
-        max_length=args.max_length,
-        states=args.states,
-        effort=args.effort,
-        shard_size=args.shard_size,
-        workers=args.workers,
-        ray=args.ray,
-        progress=True,
-    )
+    options = {name: value for name, value in vars(args).items() if name != "minari"}
+    counts = label(**options | {"puzzles": named_source(args.puzzles)}, progress=True)
     print(f"{printable(args.out)}: " + ", ".join(f"{name} {count:,}" for name, count in counts.items()))
     if args.minari is not None:
         dataset = export_minari(args.out, args.minari, progress=True)

@@ -6,10 +6,10 @@ import secrets
 import sys
 from collections.abc import Iterator
 
+from ricochet_env.cli.inputs import add_rule_arguments
 from ricochet_env.cli.terminal import printable
 from ricochet_env.puzzles import open_puzzles
-from ricochet_env.rules import VARIANTS, Board, Puzzle, RicochetError, checks, pack
-from ricochet_env.rules.puzzle import BARRIER_RULES
+from ricochet_env.rules import Board, Puzzle, RicochetError, checks, pack
 from ricochet_env.table import STRENGTHS, Player, Settings, Table, shortest_plan
 from ricochet_env.table.settings import ENDINGS
 from ricochet_env.terminal.match import NAME_WIDTH, Match
@@ -27,22 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "puzzles", nargs="?", metavar="PUZZLES", help="a file, a DriftingDroids ID or a suite (default: deal)"
     )
-    add(
-        "--variant",
-        type=str.lower,
-        choices=VARIANTS,
-        help="what to deal (default: classic)",
-    )
+    add_rule_arguments(add)
     add("--seed", type=int, help="for the same puzzles and chips again")
-    add("--barriers", type=str.lower, choices=BARRIER_RULES, help="what barriers do to other colours")
-    add(
-        "--must-turn",
-        action=argparse.BooleanOptionalAction,
-        help="the finishing robot has to turn (on in a match)",
-    )
-    add = parser.add_argument_group(
-        "match", "Any of these starts a match instead of solo puzzles."
-    ).add_argument
+    about = "Any of these starts a match instead of solo puzzles, in which --must-turn is on by default."
+    add = parser.add_argument_group("match", about).add_argument
     add(
         "--bots",
         nargs="+",

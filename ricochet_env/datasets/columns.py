@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 
 from ricochet_env.rules import MOVES, Batch
 from ricochet_env.rules.batches import stack_grids, with_checksums
+from ricochet_env.rules.play import mask_bits
 from ricochet_env.rules.state import MAX_ROBOTS, STATE
 from ricochet_env.solver import OPTIMAL, STATUSES, UNSOLVABLE, Labels
 
@@ -88,11 +89,6 @@ def to_batch(table: pa.Table) -> Batch:
         values = column.flatten() if pa.types.is_list(kind) else column
         states[field] = values.to_numpy(zero_copy_only=False).reshape(states[field].shape)
     return with_checksums(stack_grids(grids.dictionary.to_pylist()), states)
-
-
-def mask_bits(masks: np.ndarray) -> np.ndarray:
-    """bool (N, 20): which move codes each mask holds."""
-    return masks[:, None] >> np.arange(len(MOVES)) & 1 == 1
 
 
 def _move_lists(codes: np.ndarray) -> pa.ListArray:

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ricochet_env.datasets.columns import PACKED_COLUMNS, mask_bits, to_batch
+from ricochet_env.datasets.columns import PACKED_COLUMNS, to_batch
 from ricochet_env.datasets.folder import open_folder
 from ricochet_env.extras import require_extra
 from ricochet_env.observations import OBSERVATIONS, encode
 from ricochet_env.rules import Batch, checks
-from ricochet_env.rules.play import action_codes, landings
+from ricochet_env.rules.play import action_codes, landings, mask_bits
 from ricochet_env.rules.state import ABSENT
 
 # Rows are shuffled in groups of at least this many, drawn from shards in random order.

@@ -58,9 +58,7 @@ def export_minari(
     # Built aside and then moved, so that an interrupted export cannot pass for a whole data set.
     with env, tempfile.TemporaryDirectory(prefix=".", dir=get_dataset_path()) as draft:
         with mock.patch.dict(os.environ, MINARI_DATASETS_PATH=draft), warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", r"`\w+` is set to None"
-            )  # It wants an author and a web address.
+            warnings.filterwarnings("ignore", r"`\w+` is set to None")  # It wants an author and a URL.
             minari.create_dataset_from_buffers(
                 dataset_id,
                 (_record(env, puzzle) for puzzle in puzzles),

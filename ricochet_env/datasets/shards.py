@@ -86,9 +86,7 @@ class _ShardMaker(NamedTuple):
             drawn = deals.within(settings.min_length, settings.max_length).seek(tickets, retry)[0]
         else:
             drawn = deals.draw(tickets)
-        return drawn._replace(
-            lengths=np.full(len(tickets), NOT_FOUND)
-        ).puzzles()  # The columns have the length.
+        return drawn._replace(lengths=np.full(len(tickets), NOT_FOUND)).puzzles()  # The columns have them.
 
     def stop_if_cancelled(self) -> None:
         if self.cancelled and self.cancelled.is_set():

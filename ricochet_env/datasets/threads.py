@@ -4,12 +4,12 @@ Threads suffice, as the kernels release the GIL, and unlike worker processes non
 """
 
 import itertools
-import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterator
 
 from ricochet_env.datasets.cluster import Job, Result
+from ricochet_env.solver.batch import check_threads
 
 
 def run_on_threads(
@@ -19,9 +19,7 @@ def run_on_threads(
 
     The event that `work` is given tells it when its result is no longer wanted.
     """
-    if workers is None:
-        workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    cancelled = threading.Event()
+    workers, cancelled = check_threads(workers), threading.Event()
     if workers == 1:
         yield from (work(job, cancelled) for job in jobs)
         return

@@ -71,10 +71,8 @@ class Controls:
         return self._compute_reward
 
     def _compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any = None) -> Any:
-        step_rules = self._engine.step_rules
-        return np.where(reaches(achieved_goal, desired_goal), step_rules.win_reward, step_rules.move_reward)[
-            ()
-        ]
+        rules = self._engine.step_rules
+        return np.where(reaches(achieved_goal, desired_goal), rules.win_reward, rules.move_reward)[()]
 
     @property
     def np_random(self) -> np.random.Generator:

@@ -1,6 +1,7 @@
 """The keywords that every environment takes, and their checks."""
 
-from numbers import Real
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ from ricochet_env.observations import OBSERVATIONS
 from ricochet_env.puzzles.ranges import EFFORT, LONGEST, find_lengths
 from ricochet_env.puzzles.splits import ALL
 from ricochet_env.rules import SPLITS, VARIANTS, Batch, RicochetError, checks
-from ricochet_env.rules.errors import brief
 from ricochet_env.rules.puzzle import BARRIER_RULES
 from ricochet_env.solver.batch import check_threads
 
@@ -50,14 +50,27 @@ class Settings(NamedTuple):
         return find_lengths(batch, max_length, self.effort, self.threads)
 
 
-_CHOICES = {
-    "variant": tuple(VARIANTS),
-    "observation": OBSERVATIONS,
-    "reward": REWARDS,
-    "labels": LABELS,
-    "split": (*SPLITS, ALL),
-    "barriers": BARRIER_RULES,
-    "render_mode": RENDER_MODES,
+def _levels(name: str, value: Any) -> int | str:
+    is_word = isinstance(value, str)
+    return checks.choice(name, value, [ALL_LEVELS]) if is_word else checks.integer(name, value, 1, LONGEST)
+
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("min_length", "max_length", "puzzles"), lambda _, value: value),
+    **dict.fromkeys(("goal_conditioned", "must_turn", "rounds"), checks.boolean),
+    "variant": partial(checks.choice, options=tuple(VARIANTS)),
+    "observation": partial(checks.choice, options=OBSERVATIONS),
+    "reward": partial(checks.choice, options=REWARDS),
+    "labels": partial(checks.choice, options=LABELS),
+    "split": lambda name, value: checks.choice(name, ALL if value is None else value, (*SPLITS, ALL)),
+    "barriers": partial(checks.choice, options=BARRIER_RULES),
+    "render_mode": partial(checks.choice, options=RENDER_MODES),
+    "gamma": partial(checks.number, low=0, high=1),
+    "shaping_cap": partial(checks.integer, low=1, high=LONGEST),
+    "levels": _levels,
+    "level_seed": partial(checks.integer, low=0),
+    "effort": partial(checks.integer, low=1),
+    "threads": lambda _, value: check_threads(value),
 }
 _MAY_BE_NONE = ("shaping_cap", "barriers", "must_turn", "render_mode", "levels")
 
@@ -71,9 +84,7 @@ def read_settings(keywords: dict[str, Any]) -> Settings:
                 f"{name}: no such keyword; there are {', '.join(Settings._fields)} "
                 f"(got an unexpected keyword argument {name!r})"
             )
-        if name == "split" and value is None:
-            value = ALL
-        checked[name] = None if value is None and name in _MAY_BE_NONE else _check(name, value)
+        checked[name] = None if value is None and name in _MAY_BE_NONE else _CHECKS[name](name, value)
     settings = Settings(**checked)
     if settings.goal_conditioned and settings.reward == "shaped":
         raise RicochetError(
@@ -83,28 +94,3 @@ def read_settings(keywords: dict[str, Any]) -> Settings:
     if settings.rounds and (settings.puzzles is not None or settings.levels or settings.goal_conditioned):
         raise RicochetError("rounds: they are dealt, so they take no puzzles, levels or goal_conditioned")
     return settings
-
-
-def _check(name: str, value: Any) -> Any:
-    if name in _CHOICES:
-        return checks.choice(name, value, _CHOICES[name])
-    if name in ("goal_conditioned", "must_turn", "rounds"):
-        return checks.boolean(name, value)
-    if name == "shaping_cap":
-        return checks.integer(name, value, 1, LONGEST)
-    if name == "levels":
-        is_word = isinstance(value, str)
-        return (
-            checks.choice(name, value, [ALL_LEVELS]) if is_word else checks.integer(name, value, 1, LONGEST)
-        )
-    if name == "threads":
-        return check_threads(value)
-    if name == "effort":
-        return checks.integer(name, value, 1)
-    if name == "level_seed":
-        return checks.integer(name, value, 0)
-    if name == "gamma":
-        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
-            raise RicochetError(f"gamma: expected a number from 0 to 1, got {brief(value)}")
-        return float(value)
-    return value

@@ -80,17 +80,12 @@ class Deals(SplitSource):
     def _in_order(self, key: np.uint64, chunk: int) -> Iterator[Entry]:
         misses, first = 0, 0
         while misses < 10 * RAREST:
-            drawn, passed, _ = self._sift(
-                self.propose(key + np.arange(first, first + chunk, dtype=np.uint64)), 1
-            )
-            yield from map(
-                Entry, self.dealer.unpack(drawn.batch.states[passed]), drawn.lengths[passed].tolist()
-            )
-            misses, first, chunk = (
-                0 if passed.any() else misses + chunk,
-                first + chunk,
-                min(2 * chunk, _CHUNK),
-            )
+            tickets = key + np.arange(first, first + chunk, dtype=np.uint64)
+            drawn, passed, _ = self._sift(self.propose(tickets), 1)
+            kept = drawn.take(passed)
+            yield from map(Entry, self.dealer.unpack(kept.batch.states), kept.lengths.tolist())
+            misses = 0 if passed.any() else misses + chunk
+            first, chunk = first + chunk, min(2 * chunk, _CHUNK)
         raise self._too_rare(misses)
 
     @property

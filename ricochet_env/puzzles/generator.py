@@ -3,7 +3,6 @@
 import functools
 import inspect
 import re
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -93,7 +92,7 @@ class PuzzleGenerator(SplitSource):
         if walls == "faces" and ({*rows, *cols} != {STANDARD_SIDE} or density is not None):
             raise RicochetError("size and density: real boards are 16×16, and have the walls that they have")
         densities = (0.0, 0.0) if walls == "faces" else _densities(walls, density)
-        vortex = None if vortex is None else _share("vortex", vortex, 1)
+        vortex = None if vortex is None else checks.number("vortex", vortex, 0, 1)
 
         self._texts = {
             "size": _text(rows) if square else f"{_text(rows)}x{_text(cols)}",
@@ -198,16 +197,10 @@ def _ends(field: str, value: Any, low: int, high: int) -> tuple[int, int]:
     return checks.integer(field, value[0], low, high), checks.integer(field, value[-1], low, high)
 
 
-def _share(field: str, value: Any, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= most:
-        raise RicochetError(f"{field}: expected a number from 0 to {most}, got {brief(value)}")
-    return float(value)
-
-
 def _densities(walls: str, density: Any) -> tuple[float, float]:
     usual, most = _DENSITIES[walls]
     ends = density if isinstance(density, tuple | list) and len(density) == 2 else (density, density)
-    low, high = (usual if density is None else _share("density", end, most) for end in ends)
+    low, high = (usual if density is None else checks.number("density", end, 0, most) for end in ends)
     if low > high:
         raise RicochetError(f"density: {low} is greater than {high}")
     return low, high

@@ -107,9 +107,8 @@ class Batch(NamedTuple):
             boards, indices = distinct_boards(states)
             contents = (grids[board, : rows * cols].tobytes() for board, rows, cols in boards)
             parts.append(states.copy())
-            parts[-1]["board"] = np.array([numbers.setdefault(grid, len(numbers)) for grid in contents])[
-                indices
-            ]
+            rows = np.array([numbers.setdefault(grid, len(numbers)) for grid in contents])
+            parts[-1]["board"] = rows[indices]
         return with_checksums(stack_grids(numbers), np.concatenate(parts, dtype=STATE))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import resources
 from typing import Any, NamedTuple
@@ -66,21 +66,20 @@ class Board(DrawsItself):
     def build(
         rows: int,
         cols: int,
-        walls: Iterable[Wall] = (),
-        barriers: Iterable[Barrier] = (),
-        targets: Iterable[Target] = (),
+        walls: Iterable[tuple[int, int, str]] = (),
+        barriers: Iterable[tuple[int, int, str, str]] = (),
+        targets: Iterable[tuple[int, int, str, str]] = (),
     ) -> Board:
         """A custom board. A wall may be given from either side, and the border is implied."""
         rows = checks.integer("board.rows", rows, 2, MAX_SIDE)
         cols = checks.integer("board.cols", cols, 2, MAX_SIDE)
         grid = _border(rows, cols)
-        for index, wall in enumerate(walls):
-            _add_wall(grid, rows, cols, f"board.walls[{index}]", wall)
-        for index, barrier in enumerate(barriers):
-            _add_barrier(grid, rows, cols, f"board.barriers[{index}]", barrier)
+        for name, wall in _each("walls", walls, Wall):
+            _add_wall(grid, rows, cols, name, wall)
+        for name, barrier in _each("barriers", barriers, Barrier):
+            _add_barrier(grid, rows, cols, name, barrier)
         placed: dict[Cell, Target] = {}
-        for index, target in enumerate(targets):
-            name = f"board.targets[{index}]"
+        for name, target in _each("targets", targets, Target):
             at = checks.cell(name, target[:2], rows, cols)
             color = checks.choice(f"{name}.color", target.color, (*COLORS, "any"))
             checked = Target(*at, color, checks.choice(f"{name}.symbol", target.symbol, SYMBOLS))
@@ -151,8 +150,7 @@ def read_board(data: Any) -> Board:
     """`Board.from_dict` for a record that is already tidied."""
     if any(str(key).lower() == "faces" for key in checks.mapping("board", data)):
         return Board.from_faces(checks.fields("board", data, ["faces"])["faces"])
-    parts = checks.fields("board", data, ["rows", "cols"], ["walls", "barriers", "targets"])
-    return Board.build(parts["rows"], parts["cols"], *_read_items(parts))
+    return Board.build(**checks.fields("board", data, ["rows", "cols"], ["walls", "barriers", "targets"]))
 
 
 def _border(rows: int, cols: int) -> bytearray:
@@ -181,14 +179,19 @@ def _add_barrier(grid: bytearray, rows: int, cols: int, name: str, barrier: Barr
     grid[row * cols + col] |= bits
 
 
-def _read_items(parts: Mapping[str, Any]) -> list[list[Any]]:
-    return [
-        [
-            kind(**checks.fields(f"board.{key}[{index}]", item, kind._fields))
-            for index, item in enumerate(checks.items(f"board.{key}", parts.get(key, ())))
-        ]
-        for key, kind in (("walls", Wall), ("barriers", Barrier), ("targets", Target))
-    ]
+def _each(key: str, items: Any, kind: Any) -> Iterator[tuple[str, Any]]:
+    """Walls, barriers or targets, each given as such, as a tuple or as a dict; with a name for errors."""
+    is_iterable = isinstance(items, Iterable) and not isinstance(items, str | Mapping)
+    for index, item in enumerate(items if is_iterable else checks.items(f"board.{key}", items)):
+        name = f"board.{key}[{index}]"
+        if isinstance(item, tuple | list) and len(item) != len(kind._fields):
+            raise PuzzleError(f"{name}: expected ({', '.join(kind._fields)}), got {brief(item)}")
+        yield (
+            name,
+            kind(*item)
+            if isinstance(item, tuple | list)
+            else kind(**checks.fields(name, item, kind._fields)),
+        )
 
 
 def turn_board(board: Board) -> Board:
@@ -226,7 +229,9 @@ def lay_face(face: str, corner: int) -> Board:
     """An otherwise empty 16×16 board with one face in a corner (0 is NW, then clockwise)."""
     if corner:
         return turn_board(lay_face(face, corner - 1))
-    return Board.build(STANDARD_SIDE, STANDARD_SIDE, *_read_items(_face_data()[face]))
+    return Board.build(
+        STANDARD_SIDE, STANDARD_SIDE, *map(_face_data()[face].get, ("walls", "barriers", "targets"), [()] * 3)
+    )
 
 
 def join_faces(faces: Sequence[str]) -> Board:

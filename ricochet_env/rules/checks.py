@@ -1,7 +1,8 @@
 """Checks on values from users. Each names the field in its error."""
 
+import math
 from collections.abc import Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,13 @@ def integer(field: str, value: Any, low: int, high: int | None = None) -> int:
         bounds = f"of at least {low}" if high is None else f"from {low} to {high}"
         raise PuzzleError(f"{field}: expected an integer {bounds}, got {brief(value)}")
     return int(value)
+
+
+def number(field: str, value: Any, low: float, high: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise PuzzleError(f"{field}: expected a number {bounds}, got {brief(value)}")
+    return float(value)
 
 
 def boolean(field: str, value: Any) -> bool:

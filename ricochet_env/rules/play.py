@@ -94,6 +94,11 @@ def solved(states: np.ndarray) -> np.ndarray:
     return ((states["cells"] == states["goal"][:, None]) & finishers & turned).any(axis=1)
 
 
+def mask_bits(masks: np.ndarray) -> np.ndarray:
+    """bool (N, 20): which move codes each mask holds."""
+    return masks[:, None] >> np.arange(MOVE_CODES) & 1 == 1
+
+
 def action_codes(states: np.ndarray) -> np.ndarray:
     """int64 (puzzles, 20): the move code of each action number. Actions count only the robots present."""
     present_first = np.argsort(states["cells"] == ABSENT, axis=1, kind="stable")

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Real
 from threading import Thread
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ import numpy as np
 
 from ricochet_env.rules import checks
 from ricochet_env.rules.batches import Batch, check_batch
-from ricochet_env.rules.errors import RicochetError, brief
 from ricochet_env.rules.puzzle import Puzzle
 from ricochet_env.solver.cancelling import raise_if_cancelled
 from ricochet_env.solver.homes import NO_HOMES, Homes
@@ -96,13 +94,16 @@ def check_limits(
     if not (timeout is None and effort is None and memory_mb is DEFAULT_MEMORY_MB):
         steps = NO_EFFORT_LIMIT if effort is None else checks.integer("effort", effort, 1)
         memory_mb = checks.integer("memory_mb", memory_mb, MIN_MEMORY_MB)
-        limits = Limits(_seconds(timeout), min(steps, NO_EFFORT_LIMIT), memory_mb)
+        seconds = math.inf if timeout is None else checks.number("timeout", timeout, 0)
+        limits = Limits(seconds, min(steps, NO_EFFORT_LIMIT), memory_mb)
     return longest, limits, check_threads(threads)
 
 
 def check_threads(threads: int | None) -> int:
     """None stands for every core."""
-    return _cores() if threads is None else checks.integer("threads", threads, 1)
+    if threads is not None:
+        return checks.integer("threads", threads, 1)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_jobs(
@@ -134,18 +135,6 @@ def run_single(puzzle: Puzzle, max_length: int, limits: Limits) -> tuple[int, in
     answer = searcher.solve(puzzle, max_length, limits)
     _idle_searchers.append(searcher)
     return answer
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _seconds(timeout: float | None) -> float:
-    if timeout is None:
-        return math.inf
-    if isinstance(timeout, bool) or not isinstance(timeout, Real) or not timeout >= 0:
-        raise RicochetError(f"timeout: expected a number of seconds, at least 0, got {brief(timeout)}")
-    return float(timeout)
 
 
 def _borrow() -> SingleSearcher:

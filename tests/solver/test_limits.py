@@ -50,7 +50,7 @@ def test_a_timeout_ends_a_hopeless_search_and_not_its_neighbours():
 def test_more_effort_proves_a_higher_bound():
     little, more = (solve_batch(pack([ENDLESS]), effort=effort) for effort in (1000, 200_000))
     assert little.status[0] == more.status[0] == LIMIT
-    assert more.length[0] > max(little.length[0], 8)
+    assert more.lower_bound[0] > max(little.lower_bound[0], 8)
 
 
 def test_effort_gives_the_same_answers_in_any_company():

@@ -1,15 +1,5 @@
 """Scoring agents against the optimum: episodes, scores, intervals, tables and the report."""
 
-from ricochet_agents.evaluation.results import Evaluation, load_episodes, load_summary
-from ricochet_agents.evaluation.running import evaluate
-from ricochet_agents.evaluation.tracks import run_track
-from ricochet_agents.evaluation.verifying import verify_result
+import lazy_loader
 
-__all__ = [
-    "Evaluation",
-    "evaluate",
-    "load_episodes",
-    "load_summary",
-    "run_track",
-    "verify_result",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,7 +5,7 @@ import itertools
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 from tqdm import tqdm
@@ -75,8 +75,7 @@ def evaluate(
     seed = None if seed is None else checks.integer("seed", seed, 0)
     regret_effort = checks.integer("regret_effort", regret_effort, 0)
     lengths = LengthRange.checked(min_length, max_length)
-    if timeout is not None and not (isinstance(timeout, Real) and timeout >= 0):
-        raise RicochetError(f"timeout: expected a number of seconds, at least 0, got {timeout!r}")
+    timeout = None if timeout is None else checks.number("timeout", timeout, 0)
     load = functools.partial(
         load_agent, beam=beam, avoid_repeats=avoid_repeats, seed=seed or 0, network=network
     )

@@ -56,9 +56,7 @@ def train(
     run = Run(out, "dqn", settings, network, puzzles)
     longest = run.task.train.longest()
     settings = run.fill(max_episode_steps=_USUAL_EPISODE if longest < _USUAL_EPISODE else 2 * longest)
-    warm_up = settings.num_envs * (
-        run.settings.max_episode_steps + 1
-    )  # HER can only replay finished episodes.
+    warm_up = settings.num_envs * (run.settings.max_episode_steps + 1)  # HER replays only whole episodes.
     if settings.buffer_size < 2 * warm_up:
         raise RicochetError(f"buffer_size: must hold two episodes of each environment, {2 * warm_up} steps")
     env = make_sb3_env(

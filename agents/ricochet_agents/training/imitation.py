@@ -23,7 +23,7 @@ from ricochet_env.puzzles import Source
 from ricochet_env.puzzles.ranges import EFFORT
 from ricochet_env.rules import Batch, RicochetError, children, pack
 from ricochet_env.rules.moves import MOVE_CODES
-from ricochet_env.rules.play import play_moves
+from ricochet_env.rules.play import mask_bits, play_moves
 from ricochet_env.solver import LIMIT, solve_batch
 
 _MOST_EMPTY_ROUNDS = 20
@@ -102,8 +102,7 @@ class Episodes:
     def _solve(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Each state's length, or a negative number for none within the limits; and its optimal moves."""
         labels = solve_batch(batch, self.settings.lengths.max_length, effort=self.effort, first_moves=True)
-        optimal = (labels.first_moves[:, None] >> np.arange(MOVE_CODES) & 1).astype(bool)
-        return labels.length, optimal
+        return labels.length, mask_bits(labels.first_moves)
 
     def _look_up(self, batch: Batch) -> tuple[np.ndarray, np.ndarray] | None:
         """The same without a search, if the source knows its lengths."""

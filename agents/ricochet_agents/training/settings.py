@@ -5,13 +5,14 @@
 import math
 import os
 from dataclasses import Field, dataclass, field, fields, replace
-from numbers import Real
 from typing import Any, Self, get_args
 
 from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_env.puzzles.ranges import LengthRange
 from ricochet_env.rules import RicochetError, checks
 from ricochet_env.rules.errors import brief
+
+_LARGEST = 1e9
 
 
 def setting(
@@ -87,9 +88,7 @@ def _checked(item: Field[Any], value: Any) -> Any:
     if kind is int:
         return checks.integer(name, value, low, None if high == math.inf else high)
     if kind is float:
-        if not (isinstance(value, Real) and math.isfinite(value) and low <= value <= high):
-            raise RicochetError(f"{name}: expected a number from {low} to {high}, got {brief(value)}")
-        return float(value)
+        return checks.number(name, value, low, min(high, _LARGEST))
     if isinstance(value, str) and not value:
         raise RicochetError(f"{name}: it is empty; leave it out, or give None")
     if kind is str and not isinstance(value, str | os.PathLike):
