@@ -3,7 +3,7 @@
 import numpy as np
 from baselines import LEDGER, SEEDS, SHAPES, TASKS
 from curve_pictures import draw_band, save_figure
-from ledger import Record, machines_of, with_interval
+from ledger import Record, machines_of, with_range
 from matplotlib.figure import Figure
 from reporting import publish, table
 
@@ -58,7 +58,7 @@ def thinking(runs: Finished) -> str:
     rows = []
     for suite, seeds in by_suite.items():
         for column, score in enumerate(("solved", "optimal")):
-            cells = (with_interval([seed[steps][column] for seed in seeds]) for steps in counts)
+            cells = (with_range([seed[steps][column] for seed in seeds]) for steps in counts)
             rows.append([f"`{suite}`, {score} %", *cells])
     return table(["Thinking steps", *counts], rows)
 

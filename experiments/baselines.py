@@ -16,7 +16,7 @@ from reporting import RESULTS
 
 from ricochet_agents import evaluate, run_track
 from ricochet_agents.checkpoints import load_network
-from ricochet_agents.evaluation.tracks import BUDGET
+from ricochet_agents.evaluation.track_rules import BUDGET
 from ricochet_env.files import write_atomically
 
 LEDGER = Ledger("baselines")

@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from ledger import Record, across_seeds
+from ledger import Record
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from reporting import DOCS
@@ -15,10 +15,11 @@ _STYLES = (("#0072b2", ":"), ("#d55e00", "--"), ("#009e73", "-"), ("#cc79a7", "-
 
 
 def draw_band(axes: Axes, seeds: list[Record], clock: str, label: str, style: int) -> None:
-    """The mean share played optimally, with its 95% interval, against the median steps or seconds."""
+    """The mean share played optimally, with the seeds' range, against the median steps or seconds."""
     color, line = _STYLES[style]
     x = np.median([seed["curve"][clock] for seed in seeds], axis=0)
-    middle, low, high = 100 * across_seeds([seed["curve"]["val/optimal"] for seed in seeds])
+    shares = 100 * np.array([seed["curve"]["val/optimal"] for seed in seeds])
+    middle, low, high = shares.mean(axis=0), shares.min(axis=0), shares.max(axis=0)
     axes.plot(x, middle, line, marker=".", color=color, label=label)
     axes.fill_between(x, low, high, color=color, alpha=0.15, linewidth=0)
     axes.locator_params("x", nbins=5)

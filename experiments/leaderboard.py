@@ -12,12 +12,13 @@ import torch
 from machine import cpu_name
 from reporting import RESULTS, publish, table
 
-from ricochet_agents import run_track, verify_result
+from ricochet_agents import run_track
 from ricochet_agents.allocator import keep_freed_memory
-from ricochet_agents.evaluation.intervals import mean, share
+from ricochet_agents.evaluation.intervals import share
+from ricochet_agents.evaluation.scores import Outcomes, across_seeds, clusters_of, scores
 from ricochet_agents.evaluation.tables import agent_label, format_estimate
-from ricochet_agents.evaluation.tracks import TRACKS
-from ricochet_agents.evaluation.verifying import load_result
+from ricochet_agents.evaluation.track_rules import TRACKS
+from ricochet_agents.evaluation.verifying import load_result, replay_result
 from ricochet_env.datasets import load_suite
 from ricochet_env.files import write_atomically
 
@@ -33,43 +34,42 @@ ENTRIES: dict[str, dict[str, Any]] = {
 LENGTHS = ((1, 4), (5, 8), (9, 12), (13, 16), (17, 18), (19, 20), (21, 25))
 
 
-def cells(seeds: list[dict[str, Any]], seconds: float | None) -> list[str]:
-    """The intervals are across the seeds if there are several, and otherwise across the puzzles."""
-    found = []
-    for score, scale, digits in (("solved", 100, 1), ("optimal", 100, 1), ("extra_moves", 1, 2)):
-        values = np.array([seed[score]["value"] for seed in seeds], float)
-        across = mean(values[~np.isnan(values)], 0, np.inf if scale == 1 else 1)
-        found.append(format_estimate(across if len(seeds) > 1 else seeds[0][score], scale, digits))
-    return [*found, "-" if seconds is None else f"{1000 * seconds:.1f}"]
+def cells(seeds: list[Outcomes], seconds: float | None) -> list[str]:
+    found = across_seeds(seeds) if len(seeds) > 1 else scores(seeds[0])
+    shown = (("solved", 100, 1), ("optimal", 100, 1), ("extra_moves", 1, 2))
+    estimates = (format_estimate(found[score], scale, digits) for score, scale, digits in shown)
+    return [*estimates, "-" if seconds is None else f"{1000 * seconds:.1f}"]
 
 
 def track_section(track: str, results: list[dict[str, Any]]) -> list[str]:
-    rows, verified = [], list(map(verify_result, results))
+    rows, replayed = [], [replay_result(result)[1] for result in results]
     for suite, longest in TRACKS[track].suites.items():
         part = suite.removesuffix("-v1") + (f", up to {longest} moves" if longest else "")
-        seeds: dict[str, list[dict[str, Any]]] = {}
-        for result, scores in zip(results, verified, strict=True):
+        seeds: dict[str, list[Outcomes]] = {}
+        seconds: dict[str, float | None] = {}
+        for result, found in zip(results, replayed, strict=True):
             if played := result["suites"].get(suite):
-                label = agent_label({"beam": None, "avoid_repeats": None, **played, "agent": result["agent"]})
-                seeds.setdefault(label, []).append(played | scores[suite])
-        for label, group in sorted(
-            seeds.items(), key=lambda item: -sum(s["optimal"]["value"] for s in item[1]) / len(item[1])
-        ):
+                outcomes, self_declared = found[suite]
+                label = agent_label(played | {"agent": result["agent"], "self_declared": self_declared})
+                seeds.setdefault(label, []).append(outcomes)
+                seconds.setdefault(label, played.get("seconds"))
+        for label, group in sorted(seeds.items(), key=lambda item: -np.mean([s.optimal for s in item[1]])):
             name = label + f", {len(group)} seeds" * (len(group) > 1)
-            rows.append([part, name, *cells(group, group[0].get("seconds"))])
+            rows.append([part, name, *cells(group, seconds[label])])
     notes = sorted({f"- {result['agent']}: {result['about']}" for result in results if result.get("about")})
     return [f"## {track.capitalize()}", table(["Suite", "Agent", *HEADER], rows), "\n".join(notes)]
 
 
 def by_length(results: dict[str, dict[str, Any]]) -> str:
     suites, names = ("classic-v1", "hard-v1", "long-v1"), ("pretrained", "heuristic")
-    lengths = np.array([puzzle.metadata["length"] for suite in suites for puzzle in load_suite(suite)])
+    puzzles = [puzzle for suite in suites for puzzle in load_suite(suite)]
+    lengths, clusters = np.array([puzzle.metadata["length"] for puzzle in puzzles]), clusters_of(puzzles)
     plans = ([plan for suite in suites for plan in results[name]["suites"][suite]["plans"]] for name in names)
     optimal = [np.array([len((plan or "").split()) for plan in each]) == lengths for each in plans]
     rows = []
     for shortest, longest in LENGTHS:
         chosen = (shortest <= lengths) & (lengths <= longest)
-        shares = (format_estimate(share(each[chosen]), 100, 1) for each in optimal)
+        shares = (format_estimate(share(each[chosen], clusters[chosen]), 100, 1) for each in optimal)
         rows.append([f"{shortest} to {longest}", str(chosen.sum()), *shares])
     return table(["Optimal length", "Puzzles", *(f"`{name}`, optimal %" for name in names)], rows)
 
@@ -96,7 +96,7 @@ def main() -> None:
     )
     publish(
         "leaderboard",
-        "In brackets are 95% intervals: across seeds where there are several, or else across puzzles.",
+        "In brackets are [95% intervals](evaluation.md#intervals). Extra moves are of solved puzzles.",
         *sections,
     )
     publish("pretrained", by_length(results))

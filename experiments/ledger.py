@@ -19,8 +19,6 @@ from machine import cpu_name
 from reporting import RESULTS
 
 from ricochet_agents.allocator import keep_freed_memory
-from ricochet_agents.evaluation.intervals import mean
-from ricochet_agents.evaluation.tables import format_estimate
 from ricochet_agents.training import imitation, ppo
 from ricochet_env.files import write_atomically
 
@@ -93,15 +91,9 @@ def _train(method: str, options: dict[str, Any], folder: Path) -> Record:
     }
 
 
-def across_seeds(shares: Any) -> np.ndarray:
-    """From (seeds, points) to (3, points): the mean, and the ends of its 95% interval."""
-    estimates = (mean(column, 0, 1) for column in np.transpose(shares))
-    return np.array([[estimate[key] for key in ("value", "low", "high")] for estimate in estimates]).T
-
-
-def with_interval(shares: list[float]) -> str:
-    """The seeds' mean, in percent."""
-    return format_estimate(mean(np.array(shares), 0, 1), 100, 1)
+def with_range(shares: list[float]) -> str:
+    """The seeds' mean, and the worst and the best of them, in percent."""
+    return f"{100 * np.mean(shares):.1f} ({100 * min(shares):.1f} to {100 * max(shares):.1f})"
 
 
 def machines_of(records: dict[str, Record]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from curve_pictures import draw_band, save_figure
-from ledger import PLAIN_PPO, Ledger, Record, machines_of, with_interval
+from ledger import PLAIN_PPO, Ledger, Record, machines_of, with_range
 from matplotlib.figure import Figure
 from reporting import publish, table
 
@@ -47,7 +47,7 @@ def plot(arms: dict[tuple[str, str], list[Record]]) -> Figure:
 def row_of(arm: tuple[str, str], records: list[Record]) -> list[str]:
     choice = tuned(*arm)
     last = {key: [record["curve"][key][-1] for record in records] for key in records[0]["curve"]}
-    scores = (with_interval(last[key]) for key in ("val/solved", "val/optimal"))
+    scores = (with_range(last[key]) for key in ("val/solved", "val/optimal"))
     return [
         *arm,
         f"{choice['gamma']}, {choice['gae_lambda']}",
@@ -68,7 +68,7 @@ def main() -> None:
     publish(
         "shaping",
         table(header, itertools.starmap(row_of, arms.items())),
-        "Greedy play on 500 validation puzzles at the end: means of five seeds with 95% t intervals, and the "
+        "Greedy play on 500 validation puzzles at the end: means of five seeds with their range, and the "
         f"median time. One thread of {machines_of(records)}, from `python experiments/shaping_study.py`.",
     )
 

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from ricochet_agents.checkpoints import PRETRAINED, load_scorer
 from ricochet_agents.evaluation.intervals import share
+from ricochet_agents.evaluation.tables import format_estimate
 from ricochet_agents.players.bidding import BeamPlayer
 from ricochet_env import deal_many
 from ricochet_env.files import write_atomically
@@ -42,15 +43,19 @@ def round_robin(players: dict[str, Player], matches: int, seed: int) -> Wins:
 
 def win_table(wins: Wins) -> str:
     names = list(dict.fromkeys(name for name, _ in wins))
+    matches = len(next(iter(wins.values())))
     lines = [["player", "against all", *names], ["---"] * (len(names) + 2)]
     for name in names:
         overall = [won for other in names for won in wins.get((name, other), [])]
-        lines.append([name, _rate(overall), *(_rate(wins.get((name, other), [])) for other in names)])
+        lines.append(
+            [name, _rate(overall, matches), *(_rate(wins.get((name, other), []), matches) for other in names)]
+        )
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def _rate(won: list[bool]) -> str:
-    return "{value:.0%} ({low:.0%}–{high:.0%})".format(**share(np.array(won))) if won else ""
+def _rate(won: list[bool], boards: int) -> str:
+    found = share(np.array(won), np.arange(len(won)) % boards)  # Every pair plays the same boards.
+    return format_estimate(found, 100, 0) if won else ""
 
 
 def main() -> None:
@@ -70,7 +75,7 @@ def main() -> None:
     command = shlex.join(["python", "experiments/tournament.py", *sys.argv[1:]])
     report = (
         f"{win_table(wins)}\n\n"
-        "The share of matches that the row's player won, with 95% Wilson intervals. "
+        "The percentage of matches that the row's player won, with 95% intervals. "
         f"Each pair played {args.matches} matches on classic test boards, first to 8 chips, "
         f"with `must_turn` (ties in all: {shared}). From `{command}`. "
         "Thinking time is simulated, so the machine's speed plays no part.\n"

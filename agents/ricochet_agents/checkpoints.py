@@ -5,8 +5,10 @@ given again, as `network`, to load its weights.
 """
 
 import copy
+import functools
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +30,8 @@ FORMAT = Format("ricochet-checkpoint", 2)
 PLANES_FORMAT = Format("ricochet-planes-checkpoint", 1)
 DESCRIPTION = "checkpoint.json"
 WEIGHTS = "weights.safetensors"
+STORED_IN = "ricochet_stored_in"
+"""The attribute of a trained or loaded module that has its checkpoint's folder."""
 PRETRAINED = Path(__file__).with_name("pretrained")
 
 _MAX_JSON_BYTES = 1 << 20
@@ -45,35 +49,38 @@ def save_checkpoint(
     from safetensors.torch import save
 
     from ricochet_agents.network import PlanesNetwork
+    from ricochet_agents.network.behaviour import behaviour_of
 
     if isinstance(network, PlanesNetwork):
         network = network.module
     description = json.dumps(describe_network(network, predicts_distance), indent=2, allow_nan=False)
-    weights = save(own_copies(network.state_dict()))
+    behaviour = behaviour_of(network)  # In the weights' own file, so that a kill cannot part the two.
+    weights = save(own_copies(network.state_dict()), behaviour and {"behaviour": json.dumps(behaviour)})
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(folder / WEIGHTS, weights)
     write_atomically(folder / DESCRIPTION, description + "\n")
 
 
-def load_network(path: str | os.PathLike[str], network: Any = None) -> Any:
+def load_network(path: str | os.PathLike[str], network: Any = None, *, same_code: bool = True) -> Any:
     """The network of a checkpoint. `path` is its folder, a file of it, or `"pretrained"`.
 
     For a network of your own, `network` is the module to load the weights into, a function that makes it,
     or `"file.py:factory"`. For a plain one it may change an option, as `"recurrent:steps=32"` does.
+    Your network is refused if it no longer computes what it did, unless `same_code` is false.
     """
-    loaded = _load(path, network)[0]
+    loaded = _load(path, network, same_code)[0]
     if hasattr(network, "state_dict") and not isinstance(network, type) and loaded is not network:
         raise RicochetError(f"{path} holds a {type(loaded).__name__}, not a {type(network).__name__}")
     return loaded
 
 
-def load_scorer(path: str | os.PathLike[str], network: Any = None) -> Scorer:
-    """A checkpoint's network as a scorer, on the GPU if there is one. A module given is left as it is."""
+def load_scorer(path: str | os.PathLike[str], network: Any = None, device: Any = "auto") -> Scorer:
+    """A checkpoint's network as a scorer. A module given is left as it is."""
     loaded, predicts_distance = _load(path, copy.deepcopy(network))
     from ricochet_agents.network.hardware import pick_device
 
-    return scorer_of(loaded.to(pick_device("auto")), predicts_distance)
+    return scorer_of(loaded.to(pick_device(device)), predicts_distance)
 
 
 def scorer_of(network: "nn.Module", predicts_distance: bool | None = None) -> Scorer:
@@ -84,6 +91,7 @@ def scorer_of(network: "nn.Module", predicts_distance: bool | None = None) -> Sc
     if _predicts_distance(network) if predicts_distance is None else predicts_distance:
         return score
 
+    @functools.wraps(score)
     def without_distance(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         return score(batch)[0], np.zeros(len(batch.states), np.float32)
 
@@ -120,6 +128,22 @@ def own_copies(tensors: dict[str, Any]) -> dict[str, "Tensor"]:
     return {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
 
 
+def holds_weights(path: Path, weights: Mapping[str, "Tensor"]) -> bool:
+    """Whether a file's tensors are all among these, where their names may have more in front."""
+    import torch
+    from safetensors import SafetensorError
+    from safetensors.torch import load
+
+    try:
+        stored = load(path.read_bytes())
+    except SafetensorError:
+        return False
+    return bool(stored) and all(
+        any(key.endswith(name) and torch.equal(value, ours.cpu()) for key, ours in weights.items())
+        for name, value in stored.items()
+    )
+
+
 def checkpoint_folder(path: str | os.PathLike[str]) -> Path:
     folder = PRETRAINED if path == "pretrained" else Path(path)
     return folder.parent if folder.name in (DESCRIPTION, WEIGHTS) else folder
@@ -142,12 +166,14 @@ def _predicts_distance(network: "nn.Module") -> bool:
     return task.predicts_distance if task else isinstance(network, Network)
 
 
-def _load(path: str | os.PathLike[str], given: Any) -> tuple["nn.Module", bool]:
+def _load(path: str | os.PathLike[str], given: Any, same_code: bool = True) -> tuple["nn.Module", bool]:
     require_extra("agents", "torch", "safetensors")
-    from safetensors import SafetensorError
+    from safetensors import SafetensorError, safe_open
     from safetensors.torch import load
 
     from ricochet_agents.network import Network, Shape
+    from ricochet_agents.network.behaviour import check_behaviour
+    from ricochet_agents.network.hardware import as_default
 
     folder = checkpoint_folder(path)
     if not ((folder / DESCRIPTION).is_file() and (folder / WEIGHTS).is_file()):
@@ -155,15 +181,18 @@ def _load(path: str | os.PathLike[str], given: Any) -> tuple["nn.Module", bool]:
     description = read_small_json(folder / DESCRIPTION, FORMAT, PLANES_FORMAT)
     try:
         weights = load((folder / WEIGHTS).read_bytes())
-    except SafetensorError as error:
+        with safe_open(folder / WEIGHTS, "pt") as file:
+            behaviour = json.loads((file.metadata() or {}).get("behaviour", "null"))
+    except (SafetensorError, ValueError) as error:
         raise RicochetError(f"{folder / WEIGHTS} is damaged: {error}") from None
     try:
         predicts_distance = checks.boolean("predicts_distance", description.get("predicts_distance"))
-        if description["format"] == FORMAT.name:
-            shape = Shape(**checks.fields("shape", description.get("shape"), _SIZES, ["design"]))
-            network: nn.Module = given if isinstance(given, Network) else Network(shape)
-        else:
-            network = _build_on_planes(description, given, sum(part.numel() for part in weights.values()))
+        with as_default("cpu"):
+            if description["format"] == FORMAT.name:
+                shape = Shape(**checks.fields("shape", description.get("shape"), _SIZES, ["design"]))
+                network: nn.Module = given if isinstance(given, Network) else Network(shape)
+            else:
+                network = _build_on_planes(description, given, sum(part.numel() for part in weights.values()))
     except RicochetError as error:
         raise RicochetError(f"{folder / DESCRIPTION}: {error}") from error.__cause__
     try:
@@ -171,6 +200,13 @@ def _load(path: str | os.PathLike[str], given: Any) -> tuple["nn.Module", bool]:
     except RuntimeError as error:
         first_problem = [line.strip() for line in str(error).splitlines()][:2][-1]
         raise RicochetError(f"{folder / WEIGHTS} does not fit the network: {first_problem[:300]}") from None
+    if same_code:
+        check_behaviour(
+            network,
+            behaviour,
+            f"Train anew, or give load_network({os.fspath(path)!r}, ...) same_code=False",
+        )
+    vars(network)[STORED_IN] = str(folder.resolve())
     return network.eval(), predicts_distance
 
 

@@ -15,7 +15,7 @@ CONFIG = "config.json"
 
 # These do not change what is learned. The last two may be spelled in many ways, so the config has
 # fingerprints of what they stand for: `architecture` and `task`.
-_FREE_SETTINGS = ("device", "checkpoint_seconds", "val_puzzles", "validation", "network", "puzzles")
+_FREE_SETTINGS = ("device", "checkpoint_seconds", "val_puzzles", "validation", "track", "network", "puzzles")
 
 _RENAMED_SINCE_1 = {"envs": "num_envs", "episode_steps": "max_episode_steps"}
 _WISHES_OF_1 = "wishes:rounds=3,width=40,action_width=96"

@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     chosen = words[0] if words and words[0] in COMMANDS else None
     if argv is None and chosen in _QUICK:
         atexit.register(gc.freeze)  # Collecting Numba's objects at exit would take a third of the run.
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can encode every ID.
     try:
         parser = build_parser(chosen)

@@ -23,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ricochet_agents.allocator import keep_freed_memory
-    from ricochet_agents.evaluation.tracks import TRACKS, for_suite, run_track
+    from ricochet_agents.evaluation.track_rules import TRACKS
+    from ricochet_agents.evaluation.tracks import for_suite, run_track
     from ricochet_agents.evaluation.verifying import result_to_text
 
     keep_freed_memory()

@@ -89,12 +89,16 @@ def add_agent_options(parser: argparse.ArgumentParser) -> None:
     add("--beam", type=int, metavar="W", help="search width for heuristic, networks and checkpoints")
     rule = parser.add_mutually_exclusive_group().add_argument
     rule("--allow-repeats", action="store_true", help="turn off the rule against repeating a state")
-    rule("--avoid-repeats", action="store_true", help="give that rule to SB3 models too")
+    rule("--avoid-repeats", action="store_true", help="keep that rule (the default)")
+    add(
+        "--device",
+        help="for checkpoints and modules: cpu, cuda, cuda:1, mps (default: a CUDA GPU if there is one)",
+    )
 
 
 def agent_options(args: argparse.Namespace) -> dict[str, Any]:
     avoid_repeats = args.avoid_repeats or (False if args.allow_repeats else None)
-    return {"network": args.network, "beam": args.beam, "avoid_repeats": avoid_repeats}
+    return {"network": args.network, "beam": args.beam, "device": args.device, "avoid_repeats": avoid_repeats}
 
 
 def claim_results(outputs: Mapping[str, str], inputs: Iterable[str | os.PathLike[str]]) -> None:

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         for item in dataclasses.fields(import_module(f"ricochet_agents.training.{name}").Settings):
             flag = "--" + item.name.replace("_", "-")
             kind, text = kind_of(item), item.metadata["help"]
-            text += "" if item.default is None else f" (default: {item.default})"
+            text += "" if item.metadata["usual"] is None else f" (default: {item.metadata['usual']})"
             if kind is bool:
                 method.add_argument(
                     flag, action=argparse.BooleanOptionalAction, default=item.default, help=text
@@ -49,8 +49,9 @@ def run(args: argparse.Namespace) -> None:
     values |= {name: named_source(values[name]) for name in _SOURCES}
     finished = module.train(module.Settings(**values), args.out)
     scores = finished.history[-1]
+    earlier = "nothing trained, as it had its " * (finished.first_step == finished.step)
     print(
-        f"{printable(args.out)}: {finished.step:,} steps in {finished.seconds:.0f} s; "
+        f"{printable(args.out)}: {earlier}{finished.step:,} steps in {finished.seconds:.0f} s; "
         f"on {finished.validation_name}, {scores['val/solved']:.1%} solved "
         f"and {scores['val/optimal']:.1%} optimally"
     )

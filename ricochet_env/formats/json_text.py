@@ -63,9 +63,17 @@ def _read_puzzle(cursor: Cursor) -> Puzzle:
             raise FormatError(
                 'this is a table by columns or by index: save it with to_json(orient="records")'
             )
-        puzzle = Puzzle.from_dict(data)
+        puzzle = Puzzle.from_dict(_asked_in(data) if "prompt" in data and "board" not in data else data)
     cursor.move_to(end)
     return puzzle
+
+
+def _asked_in(row: dict[str, Any]) -> Any:
+    """The puzzle of a row that `deal --prompts` wrote."""
+    try:
+        return json.loads(row["puzzle"])
+    except (KeyError, TypeError, ValueError, RecursionError):
+        raise FormatError("this is a row of prompts, but its 'puzzle' is no JSON text") from None
 
 
 def _is_table(data: dict[str, Any]) -> bool:

@@ -81,7 +81,8 @@ class Deals(SplitSource):
         misses, first = 0, 0
         while misses < 10 * RAREST:
             tickets = key + np.arange(first, first + chunk, dtype=np.uint64)
-            drawn, passed, _ = self._sift(self.propose(tickets), 1)
+            drawn, passed, gave_up = self._sift(self.propose(tickets), 1)
+            self._pass_over((gave_up & ~passed).sum())
             kept = drawn.take(passed)
             yield from map(Entry, self.dealer.unpack(kept.batch.states), kept.lengths.tolist())
             misses = 0 if passed.any() else misses + chunk

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ricochet_env.puzzles.drawn import Drawn, Entry, extent_of
-from ricochet_env.puzzles.ranges import EFFORT, LengthRange, find_lengths
+from ricochet_env.puzzles.ranges import EFFORT, LengthRange, solve_alike
 from ricochet_env.puzzles.source import CHUNK, Source
 from ricochet_env.puzzles.splits import Boards, board_keys, splits_of
 from ricochet_env.rules import Puzzle, RicochetError, Rules, checks, pack
@@ -80,13 +80,18 @@ class PuzzleList(Source):
         wanted = LengthRange.checked(min_length, max_length)
 
         def in_range(entries: list[Entry]) -> Iterable[Entry]:
-            lengths = np.array([entry.length for entry in entries])
+            lengths, unproved = np.array([entry.length for entry in entries]), np.zeros(len(entries), bool)
             if len(unknown := np.flatnonzero(lengths == NOT_FOUND)):
-                batch = pack(entries[row].puzzle for row in unknown)
-                lengths[unknown] = find_lengths(batch, wanted.max_length, self.effort)
-            return (
-                entries[row]._replace(length=int(lengths[row])) for row in wanted.holds(lengths).nonzero()[0]
-            )
+                labels = solve_alike(
+                    pack(entries[row].puzzle for row in unknown), wanted.max_length, self.effort, 1
+                )
+                lengths[unknown] = labels.length
+                unproved[unknown] = (labels.length == NOT_FOUND) & (labels.lower_bound <= wanted.longest)
+            for row in np.flatnonzero(wanted.holds(lengths) | unproved):
+                if unproved[row]:
+                    self._pass_over(1)
+                else:
+                    yield entries[row]._replace(length=int(lengths[row]))
 
         return self._filtered(in_range, str(wanted), "has such an optimal length") if wanted.filters else self
 
@@ -140,9 +145,10 @@ class PuzzleList(Source):
         def read() -> Iterator[Entry]:
             entries, seen, found = self.stream(), 0, False
             while chunk := list(itertools.islice(entries, CHUNK)):
-                kept = list(keep(chunk))
-                seen, found = seen + len(chunk), found or bool(kept)
-                yield from kept
+                seen += len(chunk)
+                for entry in keep(chunk):
+                    found = True
+                    yield entry
             if seen and not found:
                 raise RicochetError(f"{field}: none of the {seen:,} puzzles {wish}")
 

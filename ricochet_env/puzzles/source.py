@@ -54,6 +54,8 @@ class Source(abc.ABC):
     """The search steps that such a proof, or finding a length for a length range, may take."""
     keeps_unproved = False
     """Whether a puzzle that needs more than that is kept."""
+    passed_over: list[int] | None = None
+    """If it is given a list, that grows by the counts of the puzzles that need more, and are not kept."""
     origin = "the given source"
     length_range = ANY_LENGTH
     allowed_boards = ANY_BOARD
@@ -222,6 +224,7 @@ class Source(abc.ABC):
             lucky, left = passed.any(axis=1), left - width
             if gave_up.any():
                 left -= _TRIES_PER_GIVING_UP * gave_up.reshape(-1, width).sum(axis=1)
+                self._pass_over((gave_up.reshape(-1, width) & (passed.cumsum(axis=1) == 0)).sum())
             used[seeking] = tried + width
             if lucky.any():
                 first = passed[lucky].argmax(axis=1)
@@ -248,6 +251,10 @@ class Source(abc.ABC):
             gave_up[passed] = (labels.status == LIMIT) & (labels.lower_bound <= wanted.longest)
             passed = wanted.holds(drawn.lengths)
         return drawn, passed | gave_up if self.keeps_unproved else passed, gave_up
+
+    def _pass_over(self, count: Any) -> None:
+        if self.passed_over is not None:
+            self.passed_over.append(int(count))
 
     def _hopeful(self, batch: Batch) -> np.ndarray:
         """Which puzzles are worth a search."""

@@ -124,6 +124,7 @@ class PuzzleWidget(anywidget.AnyWidget):
             "can_step": bool(solution.moves),
             "draws_optimum": self._draws_optimum,
             "has_agent": self._agent is not None,
+            "model_id": self.model_id,
             "still_class": self._still_class,
             "still": self._still(),
             "cell": layout.cell,

@@ -2,6 +2,7 @@
 
 const ARROWS = ["↑", "→", "↓", "←"];
 const KEYS = { ArrowUp: "N", ArrowRight: "E", ArrowDown: "S", ArrowLeft: "W" };
+const NOT_LIVE = "This widget is not live: its kernel has gone. Run the cell again to play.";
 const SHORTCUTS = { u: "undo", Backspace: "undo", n: "step" };
 
 function element(tag, properties = {}, ...children) {
@@ -83,7 +84,8 @@ function leave(root) {
 // So where the notebook's outputs are within reach, the picture is kept up to date from here too.
 function initialize({ model }) {
   const updateStill = () => {
-    const { still, still_class } = model.get("_shown");
+    const { still, still_class } = model.get("_shown") ?? {};
+    if (!still) return;
     for (const { outputs } of model.widget_manager?.context?.model?.cells ?? []) {
       for (let index = 0; index < (outputs?.length ?? 0); index++) {
         const html = String(outputs.get(index).data["text/html"]);
@@ -98,7 +100,21 @@ function initialize({ model }) {
   return () => model.off("change:_shown", updateStill);
 }
 
-function render({ model, el }) {
+// The first state can arrive after the view is asked for.
+function firstState(model) {
+  return new Promise((resolve) => {
+    const look = () => {
+      if (!model.get("_shown")?.robots) return;
+      model.off("change:_shown", look);
+      resolve();
+    };
+    model.on("change:_shown", look);
+    look();
+  });
+}
+
+async function render({ model, el }) {
+  await firstState(model);
   const root = element("div", { className: "ricochet-widget", tabIndex: 0 });
   // Or JupyterLab takes plain keys for itself, and a slip of the finger cuts the cell.
   const keepKeys = (keep) => root.toggleAttribute("data-lm-suppress-shortcuts", keep);
@@ -109,8 +125,9 @@ function render({ model, el }) {
   const rule = `:has(+ * [data-replaces="${still}"]) .${still} { display: none !important; }`;
   el.append(element("style", {}, rule), root);
   let selected = model.get("_shown").robots[0].name;
+  let live = true;
 
-  const send = (message) => model.send(message);
+  const send = (message) => live && model.send(message);
   const select = (name) => {
     selected = name;
     draw();
@@ -130,7 +147,7 @@ function render({ model, el }) {
       element("div", { className: "ricochet-status", role: "status" }, shown.status),
       controls(shown, send),
       moveGrid(shown, selected, select, play),
-      element("div", { className: "ricochet-notice", role: "alert" }, shown.notice),
+      element("div", { className: "ricochet-notice", role: "alert" }, live ? shown.notice : NOT_LIVE),
       element("div", { className: "ricochet-played" }, shown.played.join(" ")),
       element(
         "div",
@@ -139,6 +156,7 @@ function render({ model, el }) {
           "Keys: a robot's initial, then arrows; u undoes; n makes an optimal move; Escape leaves.",
       ),
     );
+    for (const button of live ? [] : panel.querySelectorAll("button")) button.disabled = true;
     root.replaceChildren(board(shown, selected, select), panel);
     if (focused !== null) {
       const again = [...root.querySelectorAll("button:enabled")].find((button) => button.title === focused);
@@ -161,9 +179,19 @@ function render({ model, el }) {
     event.stopPropagation();
   };
 
+  const checkLive = async () => {
+    const own = await model.widget_manager?.get_model(model.get("_shown").model_id).catch(() => null);
+    live = own !== null && own?.comm_live !== false;
+    draw();
+  };
   model.on("change:_shown", draw);
+  model.on("comm_live_update", checkLive);
   draw();
-  return () => model.off("change:_shown", draw);
+  checkLive();
+  return () => {
+    model.off("change:_shown", draw);
+    model.off("comm_live_update", checkLive);
+  };
 }
 
 export default { initialize, render };

@@ -296,11 +296,8 @@ def test_a_dead_end_and_an_unknown_regret_are_counted_apart_and_stay_valid_json(
     trap = Puzzle(Board.build(3, 3), {"red": (1, 1)}, ("red", (0, 1)), metadata={"id": float("nan")})
     result = evaluate({"a": lambda puzzle: ["red:E", "red:S"]}, [trap, ONE_MOVE_SOUTH, UNSOLVABLE])
     assert [result.regrets("a", index) for index in range(3)] == [[math.inf, 0], [2, 0], [None, None]]
-    assert (result["a"]["regret"]["value"], result["a"]["dead_ends"], result["a"]["regret_unknown"]) == (
-        1,
-        1,
-        0,
-    )
+    assert (result["a"]["dead_ends"], result["a"]["regret_unknown"]) == (1, 0)
+    assert result["a"]["regret"]["value"] == pytest.approx(((40 + 40 - 1) / 40 + 2 / 2) / 2)
     result.save_episodes(tmp_path / "e.jsonl", regrets=True)
     result.save_summary(tmp_path / "s.json")
     lines = [

@@ -1,35 +1,93 @@
 import numpy as np
 import pytest
+from scipy.special import expit
 
-from ricochet_agents.evaluation import intervals
+from ricochet_agents import evaluate
+from ricochet_agents.evaluation import intervals, scores
+from ricochet_env.datasets import load_suite
+
+KINDS = ("solved", "optimal", "extra_moves", "regret", "seconds")
+TRIALS = 400
 
 
 def bounds(estimate):
     return estimate["low"], estimate["high"]
 
 
-def test_known_intervals():
-    assert bounds(intervals.share(np.arange(100) < 50)) == pytest.approx((0.4038, 0.5962), abs=1e-4)
-    assert bounds(intervals.share(np.ones(10, bool))) == pytest.approx((0.7225, 1), abs=1e-4)
-    assert bounds(intervals.mean(np.array([1.0, 2, 3]))) == pytest.approx((-0.484, 4.484), abs=1e-3)
-    assert bounds(intervals.mean(np.arange(11.0))) == pytest.approx((5 - 2.228, 5 + 2.228), abs=2e-3)
+def test_independent_puzzles_get_clopper_and_pearsons_interval():
+    assert bounds(intervals.share(np.ones(10, bool))) == pytest.approx((0.6915, 1), abs=1e-4)
+    assert bounds(intervals.share(np.arange(100) < 50)) == pytest.approx((0.3983, 0.6017), abs=1e-3)
 
 
 def test_too_little_data_gives_none_and_never_nan():
     nothing = np.zeros(0, bool)
     assert intervals.share(nothing) == intervals.mean(nothing) == {"value": None, "low": None, "high": None}
-    assert intervals.mean(np.array([2.0])) == {"value": 2, "low": None, "high": None}
     assert intervals.share_difference(nothing, nothing)["value"] is None
+    assert bounds(intervals.share(np.arange(100) < 50, np.arange(100) % 4)) == (None, None)
+    for values in (np.zeros(1000), np.ones(1000), np.arange(1000) < 3, np.arange(4)):
+        assert bounds(intervals.mean(values.astype(float))) == (None, None)
 
 
-def test_intervals_cover_the_truth_about_95_times_in_100():
+def play(random, hardness, clusters, skill):
+    """Made-up games, with the long tails of real detours and times."""
+    count = len(hardness)
+    solved = random.random(count) < expit(skill + 2.5 - hardness)
+    detours = np.minimum(39, np.ceil(random.lognormal(0.3, 1.0, count)))
+    extra = np.where(solved, (random.random(count) > expit(skill - hardness)) * detours, np.nan)
+    seconds, regret = random.lognormal(hardness / 3, 0.8), np.where(solved, extra / (extra + 6), 1.0)
+    return scores.Outcomes(1.0 * solved, 1.0 * (extra == 0), extra, seconds, regret, clusters)
+
+
+def estimates(random, count, per_board, way):
+    boards = count // per_board
+    clusters = (
+        random.choice(boards, count, p=random.dirichlet(np.full(boards, 2)))
+        if per_board > 1
+        else np.arange(count)
+    )
+    hardness = 1.5 * random.normal(size=boards)[clusters]
+    if way == "one agent":
+        return scores.scores(play(random, hardness, clusters, 0.5))
+    if way == "two agents":
+        return scores.differences(*([play(random, hardness, clusters, skill)] for skill in (0.5, 0.0)))
+    seeds = [
+        play(random, hardness, clusters, random.normal(0.5, 0.2)) for _ in range(3 if count <= 1000 else 40)
+    ]
+    if way == "seeds":
+        return scores.across_seeds(seeds)
+    pairs = [
+        scores.differences([seed], [play(random, hardness, clusters, 0.0)]) for seed in seeds if count > 1000
+    ]
+    if pairs:  # The truth: extra moves are paired where both solved, however many seeds there are.
+        return {kind: {"value": np.mean([pair[kind]["value"] for pair in pairs])} for kind in KINDS}
+    return scores.differences(seeds, [play(random, hardness, clusters, 0.0)])
+
+
+@pytest.mark.parametrize("way", ["one agent", "two agents", "seeds", "seeds against one"])
+def test_intervals_cover_the_truth(way):
     random = np.random.default_rng(0)
-    covered = []
-    for _ in range(1500):
-        luck = random.random(300)
-        first, second = luck < 0.9, (luck > 0.04) & (luck < 0.92)
-        estimates = intervals.share(first), intervals.mean(luck), intervals.share_difference(first, second)
-        covered.append(
-            [e["low"] <= true <= e["high"] for e, true in zip(estimates, (0.9, 0.5, 0.02), strict=True)]
-        )
-    assert list(np.mean(covered, axis=0)) == pytest.approx([0.95] * 3, abs=0.02)
+    truth = estimates(random, 200_000 if "seeds" not in way else 40_000, 1, way)
+    for count, per_board in ((50, 1), (50, 5), (1000, 1), (1000, 20)):
+        found = [estimates(random, count, per_board, way) for _ in range(TRIALS)]
+        for kind in KINDS:
+            given = [bounds(each[kind]) for each in found if each[kind]["low"] is not None]
+            covered = np.mean([low <= truth[kind]["value"] <= high for low, high in given])
+            assert covered >= 0.92 and len(given) > TRIALS / 2, (kind, count, per_board)
+            if count == 1000:  # An interval that is far too wide would cover the truth too.
+                spread = 3.92 * np.std([each[kind]["value"] for each in found])
+                assert np.median(np.diff(given)) < 2.5 * spread, (kind, per_board)
+
+
+def test_intervals_know_that_puzzles_share_boards():
+    puzzles = load_suite("maze")
+    half = set(list(dict.fromkeys(puzzle.board for puzzle in puzzles))[::2])
+    plans = {puzzle: puzzle.metadata["solution"] for puzzle in puzzles if puzzle.board in half}
+    low, high = bounds(evaluate({"a": plans.get}, "maze", regret_effort=0)["a"]["solved"])
+    assert high - low > 0.2
+
+
+def test_seeds_that_agree_leave_the_luck_of_the_puzzles():
+    result = evaluate({"g": [lambda puzzle: None] * 3, "h": "heuristic"}, "mini", count=50, regret_effort=0)
+    assert result["g"]["optimal"]["high"] >= result["g #1"]["optimal"]["high"] > 0.05
+    (pair,) = result.summary["group_differences"]
+    assert pair["solved"]["value"] == -result["h"]["solved"]["value"] and "g - h" in str(result)

@@ -21,7 +21,7 @@ def test_the_page_shows_scores_plots_and_replays_and_keeps_markup_as_text(page, 
     assert page.locator("img").count() == 0 and page.locator("script").count() == 2
     rows = page.locator("table").first.locator("tbody tr")
     assert rows.nth(0).locator("td").first.inner_text() == MARKUP
-    assert rows.nth(1).locator("td").nth(1).inner_text() == "100.0 [75.8, 100.0]"
+    assert rows.nth(1).locator("td").nth(1).inner_text() == "100.0 [73.5, 100.0]"
     assert page.locator("svg.plot").count() == 3
     assert page.locator("svg.plot").first.locator("g").count() == 2 * len(result["optimal"]["by_length"])
 
@@ -67,3 +67,20 @@ def test_a_replay_steps_by_buttons_and_marks_the_first_mistake(page, tmp_path): 
     assert shown() == ("move 3: red:S", {"3"})
     own.locator(".previous").click(click_count=2)
     assert shown() == ("move 1: red:E", {"1"})
+
+
+def test_a_narrow_window_keeps_the_slider_and_the_boxes_in_place(page, tmp_path):  # noqa: F811
+    evaluate("random", "classic", count=3, max_moves=12).save_report(tmp_path / "report.html")
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.goto((tmp_path / "report.html").as_uri())
+    replay = page.locator(".replay").first
+    box = replay.locator(".regrets li").nth(3)
+    box.scroll_into_view_if_needed()
+    before = box.bounding_box()
+    box.click()
+    assert box.bounding_box() == before and replay.locator("input").bounding_box()["width"] > 120
+    assert "Scripts are off" not in page.inner_text("main")
+
+    without_scripts = page.context.browser.new_page(java_script_enabled=False)
+    without_scripts.goto((tmp_path / "report.html").as_uri())
+    assert without_scripts.get_by_text("Scripts are off").is_visible()

@@ -51,7 +51,7 @@ def test_a_model_plays_as_it_would_in_its_environment(algorithm, env_id, observa
     model = algorithm("MultiInputPolicy" if "Goal" in env_id else "MlpPolicy", env, seed=0, **options)
     puzzles = deal_many(4, 0, "mini", split="val")  # A model for 16×16 boards gets these padded.
     puzzles += deal_many(4, 0, env.spec.kwargs["variant"], split="val")
-    episodes = evaluate({"model": model}, puzzles, max_moves=6).episodes["model"]
+    episodes = evaluate({"model": model}, puzzles, max_moves=6, avoid_repeats=False).episodes["model"]
     assert [(e.moves, str(e.error).startswith(("IllegalMove", "PuzzleError: action"))) for e in episodes] == [
         moves_in_env(model, env, puzzle) for puzzle in puzzles
     ]
@@ -82,7 +82,7 @@ def spy_on(model):
 def test_a_recurrent_model_gets_its_state_back_within_an_episode_only():
     model = RecurrentPPO("MlpLstmPolicy", mini_env(), seed=0, policy_kwargs={"lstm_hidden_size": 8})
     calls = spy_on(model)
-    evaluate(model, "mini", count=10)
+    evaluate(model, "mini", count=10, avoid_repeats=False)
     assert sum(starts for _, _, starts, _ in calls) == 10 < len(calls)
     for (*_, last_state), (_, state, starts, _) in itertools.pairwise(calls):
         assert state is (None if starts else last_state)
@@ -97,7 +97,7 @@ def test_a_model_behind_a_normaliser_is_scored_with_it_or_refused(tmp_path):
             load_agent(without)
     loaded, puzzles, seen = PPO.load(tmp_path / "model", env), deal_many(1, 0, "mini"), env.obs_rms.count
     calls = spy_on(loaded)
-    evaluate(loaded, puzzles)
+    evaluate(loaded, puzzles, avoid_repeats=False)
     assert (
         np.array_equal(calls[0][0], env.normalize_obs(encode(pack(puzzles))[0])) and env.obs_rms.count == seen
     )
@@ -116,7 +116,7 @@ def test_any_model_can_have_the_rule_against_repeats(algorithm):
     policy = "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy"
     model = algorithm(policy, mini_env(), seed=0, **({"buffer_size": 1} if algorithm is DQN else {}))
     plain, ruled = (
-        evaluate({"m": model}, "mini", count=8, max_moves=6, avoid_repeats=rule) for rule in (None, True)
+        evaluate({"m": model}, "mini", count=8, max_moves=6, avoid_repeats=rule) for rule in (False, None)
     )
     assert "m (may repeat)" in str(plain) and "m (no repeats)" in str(ruled)
     for puzzle, before, after in zip(ruled.puzzles, plain.episodes["m"], ruled.episodes["m"], strict=True):

@@ -1,13 +1,19 @@
 import codecs
 import copy
 import json
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from ricochet_agents import evaluate, load_agent, run_track, verify_result
-from ricochet_agents.checkpoints import save_checkpoint
+from ricochet_agents.checkpoints import PRETRAINED, load_network, save_checkpoint
 from ricochet_agents.network import ResNet
+from ricochet_agents.training import dqn, imitation, ppo
 from ricochet_env import RicochetError
 from ricochet_env.cli import main
 from ricochet_env.datasets import load_suite, move_limits
@@ -23,7 +29,7 @@ def test_a_result_earns_by_replay_what_evaluate_gives(tmp_path, capsys):
     verified = verify_result(out)
     for suite, longest in (("mini-v1", None), ("classic-v1", 5)):
         expected = evaluate("heuristic", suite, max_length=longest, regret_effort=0)["heuristic"]
-        assert verified[suite] == {key: expected[key] for key in verified[suite]}
+        assert verified[suite] == {key: expected.get(key, False) for key in verified[suite]}
     out.write_bytes(codecs.BOM_UTF8 + out.read_bytes().replace(b"\n", b"\r\n"))
     assert not main(["verify", str(out)])
     assert capsys.readouterr().out == printed and "About: no training" in printed
@@ -69,7 +75,7 @@ def test_a_false_result_is_refused(edit, message):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"track": "imitation"}, "suite: expected"), ({"suites": {}}, "none"), ({"format_version": 2}, "newer")],
+    [({"track": "imitation"}, "suite: expected"), ({"suites": {}}, "none"), ({"format_version": 3}, "newer")],
 )
 def test_a_result_that_is_not_of_its_track_is_refused(changes, message):
     with pytest.raises(RicochetError, match=message):
@@ -87,7 +93,9 @@ def make_run(folder, method, **settings):
     ("track", "method", "settings", "message"),
     [
         ("imitation", "ppo", {}, "trained by ppo"),
-        ("imitation", "imitation", {"steps": 200_001}, "budget of 200,000"),
+        ("imitation", "imitation", {"puzzles": "mini"}, "trained on test boards"),
+        ("open", "imitation", {"validation": "long"}, "validated on test boards"),
+        ("open", "imitation", {"puzzles": "long-val"}, "trained on val boards"),
         ("imitation", "imitation", {"init": "pretrained"}, "other weights"),
         ("rewards", "ppo", {"reward": "shaped"}, "comes from the solver"),
         ("short-to-long", "imitation", {"max_length": 0}, "at most 8"),
@@ -97,6 +105,119 @@ def make_run(folder, method, **settings):
 def test_a_run_that_breaks_the_rules_cannot_enter(tmp_path, track, method, settings, message):
     with pytest.raises(RicochetError, match=message):
         run_track(track, make_run(tmp_path, method, **settings))
+
+
+SMALL = {"variant": "mini", "steps": 100, "val_puzzles": 5, "network": "resnet:blocks=1,width=4"}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return imitation.train(imitation.Settings(**SMALL), tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture(scope="module")
+def result(run):
+    return run_track("imitation", run.folder, suites=["mini"])
+
+
+def test_a_run_is_known_however_it_is_named(run):
+    folder = run.folder
+    for agent in (folder / "weights.safetensors", load_agent(folder), load_network(folder), run.network):
+        with pytest.raises(RicochetError, match="trained by imitation"):
+            run_track("rewards", agent, suites=["mini"])
+
+
+def test_neither_the_solver_nor_pretrained_passes_for_a_learner(tmp_path):
+    for agent in ("Pretrained", shutil.copytree(PRETRAINED, tmp_path / "mine"), load_network("pretrained")):
+        with pytest.raises(RicochetError, match="weights of `pretrained`"):
+            run_track("imitation", agent, name="mine")
+    for agent in ("optimal", load_agent("optimal")):
+        with pytest.raises(RicochetError, match="the solver helps"):
+            run_track("open", agent)
+
+
+def test_a_run_from_a_trained_module_starts_from_other_weights(run, tmp_path):
+    imitation.train(imitation.Settings(**SMALL), tmp_path, network=load_network(run.folder))
+    with pytest.raises(RicochetError, match="other weights"):
+        run_track("imitation", tmp_path, suites=["mini"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"method": "ppo"}, "trained by ppo"),
+        ({"steps": 200_001}, "budget of 200,000"),
+        ({"splits": {"training": ["train"], "validation": ["test"]}}, "validated on test"),
+        ({"splits": 5}, "splits: expected"),
+    ],
+)
+def test_verify_checks_the_training_again(result, changes, message):
+    assert not verify_result(result)["mini-v1"]["self_declared"]
+    result = copy.deepcopy(result)
+    result["suites"]["mini-v1"]["training"] |= changes
+    with pytest.raises(RicochetError, match=message):
+        verify_result(result)
+
+
+def test_a_version_1_result_counts_whole_rollouts():
+    result = copy.deepcopy(RESULT)
+    settings = {"steps": 200_000, "envs": 1024, "rollout_steps": 128, "max_length": 8}
+    result["suites"]["hard-v1"]["training"] = {"method": "ppo", "settings": settings}
+    with pytest.raises(RicochetError, match="262,144 steps"):
+        verify_result(result)
+
+
+def test_training_that_is_not_on_record_is_self_declared(run, tmp_path, capsys):
+    swapped = shutil.copytree(run.folder, tmp_path / "swapped")
+    save_checkpoint(swapped, ResNet(4, 1))
+    out = tmp_path / "result.json"
+    assert not main(["benchmark", "imitation", str(swapped), "--suites", "mini", "--out", str(out)])
+    assert "mini-v1 (no repeats, self-declared)" in capsys.readouterr().out
+    claimed = run_track("rewards", lambda puzzle: None, suites=["mini"])
+    claimed["suites"]["mini-v1"]["self_declared"] = False
+    assert verify_result(claimed)["mini-v1"]["self_declared"]
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "message"),
+    [
+        (imitation, {"track": "rewards"}, "trained by imitation"),
+        (ppo, {"track": "rewards", "reward": "shaped"}, "from the solver"),
+        (dqn, {"track": "rewards", "steps": 300_000}, "budget"),
+        (ppo, {"track": "short-to-long", "max_length": 9}, "at most 8"),
+        (ppo, {"track": "open", "validation": "mini", "allow_test_boards": True}, "validated on test"),
+    ],
+)
+def test_a_breach_is_refused_before_training(method, settings, message, tmp_path):
+    with pytest.raises(RicochetError, match=message):
+        method.train(method.Settings(**SMALL | settings), tmp_path / "run")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_track_sets_its_rules(tmp_path):
+    brief = SMALL | {"steps": None, "minutes": 1e-5}
+    rewards = ppo.train(ppo.Settings(**brief, track="rewards"), tmp_path / "a").settings
+    short = dqn.train(dqn.Settings(**brief, track="short-to-long"), tmp_path / "b").settings
+    assert (rewards.reward, rewards.steps, short.max_length, short.steps) == ("step", 200_000, 8, 200_000)
+    played = run_track("rewards", tmp_path / "a", suites=["mini"])["suites"]["mini-v1"]
+    assert played["training"]["steps"] == 16 * 48 and played["device"] and not played["self_declared"]
+
+
+def test_numpy_floats_and_any_name_in_any_locale(tmp_path):
+    result = copy.deepcopy(RESULT) | {"agent": "Müller-网络"}
+    result["suites"]["hard-v1"]["optimal"] = np.float32(0.22)
+    assert verify_result(result)["hard-v1"]["optimal"]["value"] == 0.22
+    (tmp_path / "result.json").write_text(json.dumps(RESULT | {"agent": result["agent"]}))
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    report = ["evaluate", "--group", "Müller", "random", "--count", "2", "--report", "report.html"]
+    for command in (["verify", "result.json"], report):
+        done = subprocess.run(
+            [sys.executable, "-m", "ricochet_env", *command],
+            env=ascii_only,
+            cwd=tmp_path,
+            capture_output=True,
+        )
+        assert done.returncode == 0 and b"ller" in done.stdout, done.stderr
 
 
 def test_only_the_open_track_allows_a_beam():

@@ -239,13 +239,8 @@ def test_the_command(tmp_path, capsys):
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_the_bar_moves_and_ctrl_c_stops_a_sweep():
     code = f"from ricochet_env import *; sweep(load({RECORD!r})[0], progress=True); print('finished')"
-    default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731  (A background job ignores it.)
     with subprocess.Popen(
-        [sys.executable, "-c", code],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=default,
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
         next(line for line in process.stderr if line.startswith("sweeping") and " 0%" not in line)
         process.send_signal(signal.SIGINT)

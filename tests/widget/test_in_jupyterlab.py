@@ -1,5 +1,6 @@
 """The widget and the shipped notebooks in a real JupyterLab, on loopback, with a real kernel."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -16,6 +17,9 @@ from playwright.sync_api import expect
 from ricochet_env import deal, solve
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+WITH_WIDGETS = [
+    path for path in sorted(NOTEBOOKS.glob("*.ipynb")) if "PuzzleWidget" in path.read_text("utf-8")
+]
 PATIENCE = 180_000  # Milliseconds; other tests share the cores.
 OFFLINE = (
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
@@ -59,6 +63,9 @@ def open_notebook(page, tmp_path):  # noqa: F811
         finally:
             expect.set_options(timeout=None)
             server.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                server.wait(10)
+            server.kill()  # It can hang on a kernel that is restarting. Kernels end with their parent.
 
 
 def wait_for(tab, condition):
@@ -115,6 +122,30 @@ def test_playing_saving_and_reloading(open_notebook, tmp_path):
     tab.keyboard.press("Escape")
     tab.keyboard.press("ArrowDown")
     expect(tab.locator(".jp-Cell.jp-mod-active")).to_contain_text("The end")
+
+
+def choose(tab, menu, item):
+    tab.get_by_role("menuitem", name=menu, exact=True).click()
+    tab.locator(".lm-Menu").get_by_text(item, exact=True).click()
+
+
+@pytest.mark.parametrize("path", WITH_WIDGETS, ids=lambda path: path.name)
+def test_run_all_then_play_a_move_then_restart(open_notebook, tmp_path, path):
+    notebook = nbformat.read(path, 4)
+    notebook.cells.append(nbformat.v4.new_code_cell("print('The', 'end')"))
+    nbformat.write(notebook, tmp_path / path.name)
+    tab = open_notebook(path.name)
+    choose(tab, "Run", "Run All Cells")
+    expect(tab.get_by_text("The end", exact=True)).to_be_visible()
+    assert not tab.locator(".jp-OutputArea [data-mime-type='application/vnd.jupyter.error']").count()
+    widget = tab.locator(".ricochet-widget").last
+    widget.get_by_title("Optimal move").click()
+    expect(widget).to_contain_text("1 played")
+
+    choose(tab, "Kernel", "Restart Kernel…")
+    tab.get_by_role("button", name="Confirm Kernel Restart").click()
+    expect(widget).to_contain_text("not live")
+    expect(widget.get_by_title("Optimal move")).to_be_disabled()
 
 
 def test_the_shipped_notebooks_show_their_pictures_untrusted(open_notebook, tmp_path):

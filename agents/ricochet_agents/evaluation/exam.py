@@ -1,12 +1,15 @@
 """The puzzles of an evaluation, with their optima and the moves allowed."""
 
 from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from tqdm import tqdm
 
 from ricochet_agents.evaluation.scores import Optimum
 from ricochet_env.puzzles import PuzzleList, Source
+from ricochet_env.puzzles.adapters import SweepSource
 from ricochet_env.puzzles.drawn import Entry
 from ricochet_env.puzzles.ranges import LengthRange, moves_allowed
 from ricochet_env.puzzles.source import HELD_OUT_SEED, SplitSource
@@ -30,6 +33,10 @@ class Exam(NamedTuple):
     """The one that agents are told, as a maze's own would give its optimum away."""
     splits: dict[str, int]
     """How many puzzles are on the boards of each split."""
+    passed_over: int
+    """How many were not taken, as their length or their being solvable could not be proved."""
+    stored_plans: Mapping[Puzzle, Callable[[], list[Move]]]
+    """For each puzzle whose length is stored: a way to get a shortest plan, however long that takes."""
 
 
 def set_exam(
@@ -41,13 +48,15 @@ def set_exam(
     timeout: float | None,
     progress: bool,
 ) -> Exam:
-    description = source.origin
+    description, passed_over = source.origin, list[int]()
+    in_range = source.changed(passed_over=passed_over).within(*lengths)
+    passed_over.clear()  # So far it has only been probed.
     if isinstance(source, PuzzleList):
-        taken = source.within(*lengths).take(count or MAX_PUZZLES + 1)
+        taken = in_range.take(count or MAX_PUZZLES + 1)
     else:
         if seed is None:  # Where no split keeps them apart, seed 0 would give the puzzles that `label` does.
             seed = 0 if isinstance(source, SplitSource) and source.split in ("val", "test") else HELD_OUT_SEED
-        taken = source.within(*lengths).take(count or DEALT_COUNT, seed)
+        taken = in_range.take(count or DEALT_COUNT, seed)
         description += " with a held-out seed" if seed == HELD_OUT_SEED else f" with seed {seed}"
     if not 1 <= len(taken) <= MAX_PUZZLES:
         raise RicochetError(f"puzzles: there are {'too many, so give a count' if len(taken) else 'none'}")
@@ -63,7 +72,18 @@ def set_exam(
     told = max_moves or max(move_limit(suite) if suite else usual for suite in {e.suite for e in entries})
     counts = Counter(splits_of(taken.drawn.batch).tolist())
     splits = {split: counts[split] for split in SPLITS if counts[split]}
-    return Exam(description, list(taken), optima, limits, told, splits)
+    plans = {
+        entry.puzzle: partial(_stored_plan, source, entry.puzzle, found)
+        for entry, found in zip(entries, optima, strict=True)
+        if entry.stored and found.length
+    }
+    return Exam(description, list(taken), optima, limits, told, splits, sum(passed_over), plans)
+
+
+def _stored_plan(source: Source, puzzle: Puzzle, found: Optimum) -> list[Move]:
+    return found.moves or (
+        source.swept.plan(puzzle) if isinstance(source, SweepSource) else solve(puzzle).moves
+    )
 
 
 def _optimum(entry: Entry, timeout: float | None) -> Optimum:

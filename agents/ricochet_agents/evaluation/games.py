@@ -31,7 +31,7 @@ class Games:
     episodes: dict[str, list[Episode]]
     """By agent, each puzzle's `solved`, `moves`, `seconds` and `error`."""
     options: dict[str, dict[str, Any]]
-    """By agent, its `beam` and `avoid_repeats`."""
+    """By agent, its `beam`, `avoid_repeats`, `scores_children` and `device`."""
     groups: dict[str, list[str]] = field(default_factory=dict)
     """By method, the agents that are its seeds."""
     regret_effort: int = regret.EFFORT
@@ -73,12 +73,17 @@ class Games:
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
         """All the statistics, as `ricochet evaluate --json` prints them."""
-        outcomes = {
-            name: scores.outcomes_of(played, self.optima, self.total_regrets[name])
-            for name, played in self.episodes.items()
-        }
-        overall = {name: scores.scores(outcome) for name, outcome in outcomes.items()}
+        clusters = scores.clusters_of(self.puzzles)
         lengths = [optimum.length for optimum in self.optima]
+        outcomes = {}
+        for name, played in self.episodes.items():
+            per_move = map(
+                regret.regret_per_move, self.total_regrets[name], lengths, played, self.exam.limits
+            )
+            outcomes[name] = scores.outcomes_of(played, self.optima, clusters, list(per_move))
+        seeds = {group: [outcomes[name] for name in names] for group, names in self.groups.items()}
+        grouped = {name for names in self.groups.values() for name in names}
+        methods = seeds | {name: [outcome] for name, outcome in outcomes.items() if name not in grouped}
         robots = [optimum.robots_moved for optimum in self.optima]
         statuses = [optimum.status for optimum in self.optima]
         return SUMMARY_FORMAT.header | {
@@ -88,6 +93,7 @@ class Games:
             "max_moves": self.max_moves,
             "least_max_moves": min(self.exam.limits),
             "unsolvable": statuses.count("unsolvable"),
+            "passed_over": self.exam.passed_over,
             "optimum_unknown": statuses.count("limit"),
             "beyond_max_moves": sum(
                 (length or 0) > limit for length, limit in zip(lengths, self.exam.limits, strict=True)
@@ -96,7 +102,8 @@ class Games:
                 {
                     "agent": name,
                     **self.options[name],
-                    **overall[name],
+                    **scores.scores(outcome),
+                    "lost": int((outcome.solved == 0).sum()),
                     "errors": sum(episode.error is not None for episode in self.episodes[name]),
                     "dead_ends": self.total_regrets[name].count(math.inf),
                     "regret_unknown": self.total_regrets[name].count(None) - lengths.count(None),
@@ -106,12 +113,21 @@ class Games:
                 for name, outcome in outcomes.items()
             ],
             "groups": [
-                {"group": group, "agents": names, **scores.across_seeds([overall[name] for name in names])}
+                {"group": group, "agents": names, **scores.across_seeds(seeds[group])}
                 for group, names in self.groups.items()
             ],
             "differences": [
-                {"first": first, "second": second, **scores.differences(outcomes[first], outcomes[second])}
+                {
+                    "first": first,
+                    "second": second,
+                    **scores.differences([outcomes[first]], [outcomes[second]]),
+                }
                 for first, second in itertools.combinations(outcomes, 2)
+            ],
+            "group_differences": [
+                {"first": first, "second": second, **scores.differences(methods[first], methods[second])}
+                for first, second in itertools.combinations(methods, 2)
+                if first in seeds
             ],
         }
 

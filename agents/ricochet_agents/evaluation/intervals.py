@@ -1,62 +1,132 @@
-"""Estimates with 95% intervals."""
+"""Estimates with 95% intervals, for puzzles that come in clusters: those on one board are alike."""
 
 import math
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 Estimate = dict[str, Any]
 """`value`, `low` and `high`. Each is None where the data do not give one."""
 
-_Z = 1.959964
-_FIRST_T_QUANTILES = (12.706, 4.303, 3.182, 2.776, 2.571)
+FEWEST_CLUSTERS = 5
+"""With fewer there is no interval. A mean needs as many in which the value is not 0."""
+
+_TAIL = 0.025
 
 
-def share(outcomes: np.ndarray) -> Estimate:
-    """The share of true outcomes with Wilson's interval, which stays honest near 0 and 1."""
-    count = len(outcomes)
-    if not count:
-        return _estimate(None)
-    value, weight = float(outcomes.mean()), _Z**2 / count
-    centre = (value + weight / 2) / (1 + weight)
-    margin = math.sqrt(weight * (value * (1 - value) + weight / 4)) / (1 + weight)
-    return _estimate(value, max(0.0, centre - margin), min(1.0, centre + margin))
+def clusters_of(boards: np.ndarray) -> np.ndarray:
+    """A number for each puzzle, from its board's key. On a single board, the puzzles are independent."""
+    distinct, numbers = np.unique(boards, return_inverse=True)
+    return numbers if len(distinct) > 1 else np.arange(len(boards))
 
 
-def mean(values: np.ndarray, least: float = -math.inf, most: float = math.inf) -> Estimate:
-    """The mean with Student's interval, cut off at the least and the greatest value possible."""
-    count = len(values)
-    if count < 2:
-        return _estimate(float(values[0]) if count else None)
-    value = float(values.mean())
-    margin = _t_quantile(count - 1) * float(values.std(ddof=1)) / math.sqrt(count)
-    return _estimate(value, max(least, value - margin), min(most, value + margin))
+def share(outcomes: np.ndarray, clusters: np.ndarray | None = None) -> Estimate:
+    """Clopper and Pearson's interval, for as many independent puzzles as these are worth.
 
-
-def share_difference(first: np.ndarray, second: np.ndarray) -> Estimate:
-    """The difference of two shares on the same puzzles, with Agresti and Min's interval.
-
-    It adds half a puzzle to each of the four joint outcomes, so it has a width even if the two agree.
+    That is Korn and Graubard's method. The outcomes are booleans, or each puzzle's share of several seeds.
     """
-    count = len(first)
-    wins, losses = int((first & ~second).sum()), int((second & ~first).sum())
-    counts = {"wins": wins, "losses": losses}
-    if not count:
-        return _estimate(None) | counts
-    total = count + 2
-    centre = (wins - losses) / total
-    margin = _Z * math.sqrt(wins + losses + 1 - (wins - losses) ** 2 / total) / total
-    return _estimate((wins - losses) / count, max(-1.0, centre - margin), min(1.0, centre + margin)) | counts
+    if not len(outcomes):
+        return estimate(None)
+    value, (sums, sizes) = float(outcomes.mean()), _by_cluster(outcomes, clusters)
+    if len(sizes) < FEWEST_CLUSTERS:
+        return estimate(value)
+    worst = float(sizes @ sizes / len(outcomes))  # The design effect if each board is won or lost whole.
+    effect = 1.0
+    if 0 < value < 1:
+        seen = _variance(sums - value * sizes, len(outcomes)) * len(outcomes) / (value * (1 - value))
+        effect = max(1.0, seen * (_t(len(sizes) - 1) / _t(len(outcomes) - 1)) ** 2)
+    # Few boards with the rarer outcome say little about how it clusters, so then lean to the worst.
+    rare = min(np.count_nonzero(sums), np.count_nonzero(sizes - sums))
+    worth = len(outcomes) / (effect + max(0.0, worst - effect) / (1 + rare) ** 2)
+    wins, losses = worth * value, worth * (1 - value)
+    low = special.betaincinv(wins, losses + 1, _TAIL) if wins else 0.0
+    high = special.betaincinv(wins + 1, losses, 1 - _TAIL) if losses else 1.0
+    return estimate(value, low, high)
 
 
-def _t_quantile(freedom: int) -> float:
-    """Student's 97.5% quantile to within 0.01, which spares us SciPy."""
-    if freedom <= len(_FIRST_T_QUANTILES):
-        return _FIRST_T_QUANTILES[freedom - 1]
-    return _Z + 2.372 / freedom + 2.823 / freedom**2 + 2.556 / freedom**3
+def mean(values: np.ndarray, clusters: np.ndarray | None = None, least: float = -math.inf) -> Estimate:
+    """Student's interval over the clusters, with room for one more, twice as extreme as any seen.
+
+    Detours and times have long tails, which a sample tends to miss.
+    """
+    if not len(values):
+        return estimate(None)
+    value, (sums, sizes) = float(values.mean()), _by_cluster(values, clusters)
+    residuals = sums - value * sizes
+    if np.count_nonzero(sums) < FEWEST_CLUSTERS or not np.ptp(values):
+        return estimate(value)
+    extreme = 2 * np.abs(residuals).max()
+    below = extreme if least == -math.inf else -residuals.min()  # Values with a floor have no lower tail.
+    low, high = (
+        value + sign * _margin(residuals, end, len(values)) for sign, end in ((-1, below), (1, extreme))
+    )
+    return estimate(value, max(least, low), high)
 
 
-def _estimate(value: float | None, low: float | None = None, high: float | None = None) -> Estimate:
+def share_difference(first: np.ndarray, second: np.ndarray, clusters: np.ndarray | None = None) -> Estimate:
+    """The difference of two shares on the same puzzles. It has a width even if the two agree."""
+    gains = first.astype(float) - second
+    counts = {"wins": int((gains > 0).sum()), "losses": int((gains < 0).sum())}
+    if not len(gains):
+        return estimate(None) | counts
+    value, (sums, sizes) = float(gains.mean()), _by_cluster(gains, clusters)
+    if len(sizes) < FEWEST_CLUSTERS:
+        return estimate(value) | counts
+    differing = np.count_nonzero(_by_cluster(np.abs(gains), clusters)[0])
+    unseen = max(1.0, sizes @ sizes / len(gains) / math.sqrt(1 + differing))
+    margin = _margin(sums - value * sizes, unseen, len(gains))
+    return estimate(value, max(-1.0, value - margin), min(1.0, value + margin)) | counts
+
+
+def across_seeds(values: Any, puzzles: Estimate, most: float = math.inf) -> Estimate:
+    """The mean of some seeds' scores, with the luck of training and that of the `puzzles` added up."""
+    if not len(values):
+        return estimate(None)
+    value = float(np.mean(values))
+    if len(values) < 2 or puzzles["low"] is None:
+        return estimate(value)
+    moved = estimate(value, *(value + puzzles[end] - puzzles["value"] for end in ("low", "high")))
+    return widened(moved, luck_of_seeds(values), 0.0, most)
+
+
+def luck_of_seeds(values: Any) -> float:
+    """Half the width of Student's interval; 0 for a single agent."""
+    count = len(values)
+    return _t(count - 1) * float(np.std(values, ddof=1)) / math.sqrt(count) if count > 1 else 0.0
+
+
+def widened(found: Estimate, margin: float, least: float, most: float) -> Estimate:
+    """With a second, independent kind of luck."""
+    if found["low"] is None:
+        return found
+    value = found["value"]
+    below, above = (math.hypot(margin, found[end] - value) for end in ("low", "high"))
+    return estimate(value, max(least, value - below), min(most, value + above))
+
+
+def estimate(value: float | None, low: float | None = None, high: float | None = None) -> Estimate:
     if value is not None and low is not None and high is not None:
-        low, high = min(low, value), max(high, value)  # Rounding must not leave the value outside.
+        low, high = min(float(low), value), max(float(high), value)  # Rounding must not leave the value out.
     return {"value": value, "low": low, "high": high}
+
+
+def _by_cluster(values: np.ndarray, clusters: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each cluster's sum and size."""
+    numbers = np.arange(len(values)) if clusters is None else np.unique(clusters, return_inverse=True)[1]
+    return np.bincount(numbers, values), np.bincount(numbers)
+
+
+def _variance(residuals: np.ndarray, count: int) -> float:
+    """Of the mean of `count` values, from their clusters' summed residuals."""
+    return float(residuals @ residuals) * len(residuals) / (len(residuals) - 1) / count**2
+
+
+def _margin(residuals: np.ndarray, unseen: float, count: int) -> float:
+    """With one more cluster, whose residual is `unseen`."""
+    shift = unseen / count
+    return shift + _t(len(residuals) - 1) * math.sqrt(_variance(residuals, count) + shift**2)
+
+
+def _t(freedom: int) -> float:
+    return float(special.stdtrit(freedom, 1 - _TAIL))

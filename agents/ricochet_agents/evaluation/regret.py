@@ -26,6 +26,19 @@ def total_regret(puzzle: Puzzle, length: int | None, episode: Episode, effort: i
     return None if left is None else len(episode.moves) + left - length
 
 
+def regret_per_move(total: float | None, length: int | None, episode: Episode, limit: int) -> float | None:
+    """A lost game counts all the moves allowed, and those that were not played as wasted.
+
+    Where the moves left are unknown, it made no progress. After a dead end, they are the whole limit.
+    """
+    if length is None or (episode.solved and not episode.moves):
+        return None
+    if episode.solved:
+        return (len(episode.moves) - length) / len(episode.moves)
+    left = length if total is None else total + length - len(episode.moves)
+    return (limit + (max(limit, length) if left == math.inf else left) - length) / limit
+
+
 def regrets_by_move(puzzle: Puzzle, length: int | None, episode: Episode, effort: int) -> list[float | None]:
     """The regret of each move. After a dead end there is nothing left to lose, so it is 0."""
     moves = episode.moves

@@ -17,7 +17,7 @@ from ricochet_agents.evaluation.results import Evaluation
 from ricochet_agents.evaluation.seeds import group_seeds, shared_variant
 from ricochet_agents.players.agent import MOST_MOVES, Agent
 from ricochet_agents.players.baselines import SOLVER_TIMEOUT, OptimalAgent
-from ricochet_agents.players.loading import load_agent
+from ricochet_agents.players.loading import device_of, load_agent
 from ricochet_env.puzzles import open_puzzles
 from ricochet_env.puzzles.ranges import LengthRange
 from ricochet_env.rules import RicochetError, checks
@@ -42,6 +42,7 @@ def evaluate(
     min_length: int | None = None,
     max_length: int | None = None,
     network: Any = None,
+    device: Any = None,
     timeout: float | None = SOLVER_TIMEOUT,
     regret_effort: int = regret.EFFORT,
     progress: bool = False,
@@ -54,8 +55,7 @@ def evaluate(
         puzzles: Whatever the environments take as `puzzles`. Without it, the suite of the runs' variant
             is played, or `classic`; but with a `variant`, `split` or `seed`, puzzles are dealt.
         beam: The search width for `heuristic`, networks and checkpoints.
-        avoid_repeats: Whether agents that give logits avoid going back to a state of the episode.
-            By default all do but SB3 models.
+        avoid_repeats: Whether agents that give logits avoid going back to a state of the episode (default).
         max_moves: The moves allowed per puzzle (default: a suite's own limit; otherwise 40, or twice the
             longest optimum if that would not do).
         variant: What to deal (default: classic).
@@ -65,9 +65,10 @@ def evaluate(
         min_length: Play only puzzles whose optimal length is at least this.
         max_length: And at most this.
         network: For checkpoints of a network of your own: see `checkpoints.load_network`.
+        device: Where checkpoints and modules run: see `load_agent`.
         timeout: The seconds that the solver may spend on one puzzle's optimum.
-        regret_effort: The solver's steps for a position that a regret needs. With 0, only solved
-            episodes have a regret.
+        regret_effort: The solver's steps for a position that a regret needs. With 0, every lost
+            episode counts as no progress.
         progress: Whether to show progress bars.
     """
     max_moves = None if max_moves is None else checks.integer("max_moves", max_moves, 1, MOST_MOVES)
@@ -77,7 +78,7 @@ def evaluate(
     lengths = LengthRange.checked(min_length, max_length)
     timeout = None if timeout is None else checks.number("timeout", timeout, 0)
     load = functools.partial(
-        load_agent, beam=beam, avoid_repeats=avoid_repeats, seed=seed or 0, network=network
+        load_agent, beam=beam, avoid_repeats=avoid_repeats, seed=seed or 0, network=network, device=device
     )
     players, groups = _load_players(agents, load, timeout)
     if puzzles is None and variant is None:
@@ -86,6 +87,9 @@ def evaluate(
             puzzles, variant = variant, None
     source = open_puzzles(puzzles, variant=variant, split=split, default_split="test")
     exam = set_exam(source, lengths, count, seed, max_moves, timeout, progress)
+    for agent in players.values():
+        if isinstance(agent, OptimalAgent):
+            agent.stored_plans = exam.stored_plans
     episodes = {name: _play(name, agent, exam, progress) for name, agent in players.items()}
     options = {name: _options(agent) for name, agent in players.items()}
     return Evaluation(exam, episodes, options, groups, regret_effort)
@@ -135,7 +139,8 @@ def _options(agent: Agent) -> dict[str, Any]:
     """How an agent searches, to be kept with its scores. None where that does not apply."""
     beam, rule = getattr(agent, "beam", None), getattr(agent, "avoid_repeats", None)
     beam = int(beam) if isinstance(beam, Integral) else None
-    return {"beam": beam, "avoid_repeats": None if beam or rule is None else bool(rule)}
+    searches = {"beam": beam, "avoid_repeats": None if beam or rule is None else bool(rule)}
+    return searches | {"scores_children": agent.scores_children, "device": device_of(agent)}
 
 
 def _play(name: str, agent: Agent, exam: Exam, progress: bool) -> list[Episode]:

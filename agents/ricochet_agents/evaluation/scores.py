@@ -1,5 +1,6 @@
 """From episodes to statistics."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,7 +8,10 @@ import numpy as np
 
 from ricochet_agents.evaluation import intervals
 from ricochet_agents.evaluation.episodes import Episode
-from ricochet_env.rules import Move
+from ricochet_env.puzzles.splits import board_keys
+from ricochet_env.rules import Move, Puzzle, pack
+
+_SHARES, _MEANS = ("solved", "optimal"), ("extra_moves", "seconds", "regret")
 
 
 class Optimum(NamedTuple):
@@ -24,55 +28,62 @@ class Optimum(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    """One agent's results, with one item per puzzle."""
+    """One agent's results: a float for each puzzle, which is NaN where the puzzle is left out of a score."""
 
-    solvable: np.ndarray
-    """bool: not proved unsolvable."""
-    known: np.ndarray
-    """bool: the optimum is known."""
     solved: np.ndarray
-    extra: np.ndarray
-    """float: moves beyond the optimum, or NaN if that is unknown or the puzzle was not solved."""
+    optimal: np.ndarray
+    extra_moves: np.ndarray
     seconds: np.ndarray
     regret: np.ndarray
-    """float: the regret per move; infinite after a dead end, and NaN if it is unknown or there is no move."""
+    clusters: np.ndarray
+    """int: equal for puzzles that share a board."""
+
+
+def clusters_of(puzzles: Sequence[Puzzle]) -> np.ndarray:
+    return intervals.clusters_of(board_keys(pack(puzzles)))
 
 
 def outcomes_of(
-    episodes: Sequence[Episode], optima: Sequence[Optimum], regrets: Sequence[float | None] | None = None
+    episodes: Sequence[Episode], optima: Sequence[Optimum], clusters: np.ndarray, regrets: Any = np.nan
 ) -> Outcomes:
-    """`regrets` has each episode's total."""
-    moves = np.array([len(episode.moves) or np.nan for episode in episodes])
+    """`regrets` has each episode's regret per move."""
     lengths = np.array([optimum.length for optimum in optima], float)
     solved = np.array([episode.solved for episode in episodes], bool)
+    extra = np.where(solved, [len(episode.moves) for episode in episodes] - lengths, np.nan)
     return Outcomes(
-        np.array([optimum.status != "unsolvable" for optimum in optima], bool),
-        ~np.isnan(lengths),
-        solved,
-        np.where(solved, [len(episode.moves) for episode in episodes] - lengths, np.nan),
+        np.where([optimum.status == "unsolvable" for optimum in optima], np.nan, solved),
+        np.where(np.isnan(lengths), np.nan, extra == 0),
+        extra,
         np.array([episode.seconds for episode in episodes]),
-        np.array(np.nan if regrets is None else regrets, float) / moves,
+        np.broadcast_to(np.array(regrets, float), len(episodes)),
+        clusters,
     )
 
 
 def scores(outcomes: Outcomes) -> dict[str, Any]:
-    return {
-        "puzzles": len(outcomes.solved),
-        "solved": intervals.share(outcomes.solved[outcomes.solvable]),
-        "optimal": intervals.share(outcomes.extra[outcomes.known] == 0),
-        "extra_moves": intervals.mean(outcomes.extra[~np.isnan(outcomes.extra)], least=0.0),
-        "seconds": intervals.mean(outcomes.seconds, least=0.0),
-        "regret": intervals.mean(outcomes.regret[np.isfinite(outcomes.regret)], least=0.0),
-    }
+    found: dict[str, Any] = {"puzzles": len(outcomes.solved)}
+    for key in (*_SHARES, *_MEANS):
+        found[key] = _score(key, getattr(outcomes, key)[None], outcomes.clusters)
+    return found
 
 
-def across_seeds(seeds: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The mean of several agents' `scores`, with intervals that cover the luck of training."""
-    means = {}
-    for key in ("solved", "optimal", "extra_moves", "seconds", "regret"):
-        values = np.array([seed[key]["value"] for seed in seeds if seed[key]["value"] is not None])
-        means[key] = intervals.mean(values, least=0.0, most=1.0 if key in ("solved", "optimal") else np.inf)
-    return means
+def across_seeds(seeds: Sequence[Outcomes]) -> dict[str, Any]:
+    """The mean of several agents' scores, with intervals for the luck of training and of the puzzles."""
+    found = {}
+    for key in (*_SHARES, *_MEANS):
+        table = np.array([getattr(seed, key) for seed in seeds])
+        means = [np.nanmean(row) for row in table if not np.isnan(row).all()]
+        pooled = _score(key, table, seeds[0].clusters)
+        found[key] = intervals.across_seeds(means, pooled, 1.0 if key in _SHARES else math.inf)
+    return found
+
+
+def _score(key: str, table: np.ndarray, clusters: np.ndarray) -> intervals.Estimate:
+    """From (seeds, puzzles)."""
+    counted = ~np.isnan(table)
+    if key in _SHARES:  # Every seed has the same puzzles left out of a share.
+        return intervals.share(table.mean(axis=0)[counted[0]], clusters[counted[0]])
+    return intervals.mean(table[counted], np.broadcast_to(clusters, table.shape)[counted], least=0.0)
 
 
 def scores_by(outcomes: Outcomes, key: str, values: Sequence[int | None]) -> list[dict[str, Any]]:
@@ -84,14 +95,22 @@ def scores_by(outcomes: Outcomes, key: str, values: Sequence[int | None]) -> lis
     ]
 
 
-def differences(first: Outcomes, second: Outcomes) -> dict[str, Any]:
-    """The first agent's scores less the second's, puzzle by puzzle."""
-    solvable, known, extra = first.solvable, first.known, first.extra - second.extra
-    both = np.isfinite(first.regret) & np.isfinite(second.regret)
-    return {
-        "solved": intervals.share_difference(first.solved[solvable], second.solved[solvable]),
-        "optimal": intervals.share_difference(first.extra[known] == 0, second.extra[known] == 0),
-        "extra_moves": intervals.mean(extra[~np.isnan(extra)]),
-        "seconds": intervals.mean(first.seconds - second.seconds),
-        "regret": intervals.mean(first.regret[both] - second.regret[both]),
-    }
+def differences(first: Sequence[Outcomes], second: Sequence[Outcomes]) -> dict[str, Any]:
+    """The scores of one agent, or of one method's seeds, less another's, puzzle by puzzle."""
+    found: dict[str, Any] = {}
+    for key in (*_SHARES, *_MEANS):
+        tables = [np.array([getattr(seed, key) for seed in side]) for side in (first, second)]
+        both = ~np.isnan(np.concatenate(tables)).any(axis=0)
+        ours, theirs = (table[:, both] for table in tables)
+        pair, clusters = (ours.mean(axis=0), theirs.mean(axis=0)), first[0].clusters[both]
+        if key in _SHARES:
+            found[key] = intervals.share_difference(*pair, clusters)
+        else:
+            found[key] = intervals.mean(pair[0] - pair[1], clusters)
+        if both.any():
+            luck = math.hypot(*(intervals.luck_of_seeds(side.mean(axis=1)) for side in (ours, theirs)))
+            most = 1.0 if key in _SHARES else math.inf
+            found[key] |= intervals.widened(found[key], luck, -most, most)
+        if key == "extra_moves":
+            found["both_solved"] = int(both.sum())
+    return found

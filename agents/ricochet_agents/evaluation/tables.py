@@ -45,19 +45,20 @@ def describe(summary: dict[str, Any]) -> list[str]:
     ]
     notes = {
         "unsolvable": "Unsolvable, and left out of the shares",
-        "optimum_unknown": "With an unknown optimum, and left out of 'optimal' and 'extra moves'",
+        "passed_over": "Not played, as the solver could not prove their length within its effort",
+        "optimum_unknown": "With an unknown optimum, and left out of 'optimal', 'extra moves' and the regret",
         "beyond_max_moves": "Longer than the moves allowed, and so lost by every agent",
     }
     lines += [f"{note}: {summary[key]:,}." for key, note in notes.items() if summary[key]]
     notes = {
-        "errors": "Lost by {} to an error or an illegal move",
-        "dead_ends": "Played by {} into a dead end, and left out of its regret",
-        "regret_unknown": "Left by {} beyond the solver's effort, and left out of its regret",
+        "lost": "Lost, and so left out of 'extra moves'",
+        "errors": "Lost to an error or an illegal move",
+        "dead_ends": "Lost in a dead end",
+        "regret_unknown": "Lost beyond the solver's effort, which the regret counts as no progress",
     }
-    for agent in summary["agents"]:
-        lines += [
-            f"{note.format(agent['agent'])}: {agent[key]:,}." for key, note in notes.items() if agent.get(key)
-        ]
+    for key, note in notes.items():
+        if counts := [f"{agent[key]:,} by {agent['agent']}" for agent in summary["agents"] if agent[key]]:
+            lines.append(f"{note}: {', '.join(counts)}.")
     if any(agent["avoid_repeats"] for agent in summary["agents"]):
         lines.append("'No repeats': played under the rule against going back to a state of the episode.")
     return lines
@@ -76,22 +77,30 @@ def score_table(summary: dict[str, Any]) -> Table:
 def group_table(summary: dict[str, Any]) -> Table:
     helps = {agent["agent"]: _help_given(agent) for agent in summary["agents"]}
     rows = []
-    for group in summary.get("groups", ()):
+    for group in summary["groups"]:
         label = group["group"] + "".join(dict.fromkeys(helps[name] for name in group["agents"]))
         rows.append([label, str(len(group["agents"])), *_cells(group)])
-    return Table("Means, with intervals across seeds", ["method", "seeds", *_HEADINGS], rows)
+    return Table("Means, with intervals across seeds and puzzles", ["method", "seeds", *_HEADINGS], rows)
 
 
 def difference_table(summary: dict[str, Any]) -> Table:
-    """Each pair of agents. Single seeds of a group are left out, as their pairs would fill pages."""
+    """Each pair of agents. A group stands for its seeds, as their pairs would fill pages."""
     labels = {agent["agent"]: agent_label(agent) for agent in summary["agents"]}
-    seeds = {name for group in summary.get("groups", ()) for name in group["agents"]}
-    rows = [
-        [f"{labels[pair['first']]} - {labels[pair['second']]}", *_cells(pair, "+")]
+    seeds = {name for group in summary["groups"] for name in group["agents"]}
+    singles = [
+        pair
         for pair in summary["differences"]
         if len(labels) == 2 or not {pair["first"], pair["second"]} & seeds
     ]
-    return Table("Paired differences", ["agents", *_HEADINGS], rows)
+    rows = [
+        [
+            " - ".join(labels.get(pair[side], pair[side]) for side in ("first", "second")),
+            *_cells(pair, "+"),
+            f"{pair['both_solved']:,}",
+        ]
+        for pair in (*summary["group_differences"], *singles)
+    ]
+    return Table("Paired differences", ["agents", *_HEADINGS, "both solved"], rows)
 
 
 def breakdown_table(summary: dict[str, Any], key: str) -> Table:
@@ -124,9 +133,13 @@ def _main_tables(summary: dict[str, Any]) -> list[Table]:
 
 
 def _help_given(agent: dict[str, Any]) -> str:
-    if agent["beam"]:
-        return f" (beam {agent['beam']})"
-    return {True: " (no repeats)", False: " (may repeat)", None: ""}[agent["avoid_repeats"]]
+    rule = {True: "no repeats", False: "may repeat"}.get(agent.get("avoid_repeats"))  # type: ignore[arg-type]
+    notes = [
+        f"beam {agent['beam']}" if agent.get("beam") else rule,
+        agent.get("scores_children") and "scores children",
+        agent.get("self_declared") and "self-declared",
+    ]
+    return f" ({', '.join(filter(None, notes))})" if any(notes) else ""
 
 
 def _html_cell(text: str) -> str:
@@ -140,7 +153,7 @@ def _cells(entry: dict[str, Any], sign: str = "") -> list[str]:
         format_estimate(entry["solved"], 100, 1, sign),
         format_estimate(entry["optimal"], 100, 1, sign),
         format_estimate(entry["extra_moves"], 1, 2, sign),
-        format_estimate(entry.get("regret", {"value": None}), 1, 3, sign),
+        format_estimate(entry["regret"], 1, 3, sign),
         format_estimate(entry["seconds"], 1000, 2 if quick else 0, sign),
     ]
 

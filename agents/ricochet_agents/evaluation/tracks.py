@@ -1,43 +1,24 @@
-"""The benchmark's tracks, and playing an agent through one. docs/tracks.md has their rules in words."""
+"""Playing an agent through a track."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ricochet_agents import run_config
+from ricochet_agents import checkpoints, run_config
 from ricochet_agents.evaluation.running import evaluate
-from ricochet_agents.players.loading import load_agent
+from ricochet_agents.evaluation.track_rules import TRACKS, breach, is_self_declared
+from ricochet_agents.players.agent import Agent
+from ricochet_agents.players.baselines import OptimalAgent, RandomAgent
+from ricochet_agents.players.heuristic import heuristic_scorer
+from ricochet_agents.players.loading import load_agent, module_of
 from ricochet_env import __version__
 from ricochet_env.formats.versions import Format
 from ricochet_env.puzzles.suites import suite_version
 from ricochet_env.rules import RicochetError, checks
 
-RESULT_FORMAT = Format("ricochet-result", 1)
-BUDGET = 200_000
+RESULT_FORMAT = Format("ricochet-result", 2)
 SUITE_PLACE = "{suite}"
-
-
-class Track(NamedTuple):
-    suites: dict[str, int | None]
-    """Each with the greatest optimal length that is played, if there is one."""
-    methods: tuple[str, ...] = ()
-    """Which of our trainers keep to its rules. A track without any has no rules for training or search."""
-    longest_trained: int | None = None
-
-
-def _whole(*names: str) -> dict[str, int | None]:
-    return {f"{name}-v1": None for name in names}
-
-
-TRACKS = {
-    "imitation": Track(_whole("mini", "classic"), ("imitation",)),
-    "rewards": Track({"mini-v1": None, "classic-v1": 5}, ("ppo", "dqn")),
-    "short-to-long": Track(_whole("hard", "long"), ("imitation", "ppo", "dqn"), longest_trained=8),
-    "open": Track(
-        _whole("classic", "silver", "barriers", "full", "hard", "long", "anywhere", "walls", "large", "maze")
-    ),
-}
 
 
 def run_track(
@@ -50,6 +31,7 @@ def run_track(
     beam: int | None = None,
     avoid_repeats: bool | None = None,
     network: Any = None,
+    device: Any = None,
     progress: bool = False,
 ) -> dict[str, Any]:
     """Play an agent through a track's suites. The result is JSON, which `verify_result` can replay.
@@ -63,6 +45,7 @@ def run_track(
         beam: As for `evaluate`, and only in the open track.
         avoid_repeats: As for `evaluate`.
         network: As for `evaluate`.
+        device: As for `evaluate`.
         progress: Whether to show progress bars.
     """
     track = checks.choice("track", track, tuple(TRACKS))
@@ -73,10 +56,17 @@ def run_track(
     given = {
         checks.choice(f"{track} track: suite", s, tuple(rules.suites)): for_suite(agent, s) for s in chosen
     }
-    # Whatever is wrong with an agent shows before the first suite is played.
-    training = {suite: _training_of(each, track) for suite, each in given.items()}
-    options: dict[str, Any] = {"beam": beam, "avoid_repeats": avoid_repeats, "network": network}
+    options: dict[str, Any] = {
+        "beam": beam,
+        "avoid_repeats": avoid_repeats,
+        "network": network,
+        "device": device,
+    }
     players = {suite: load_agent(each, **options) for suite, each in given.items()}
+    training = {suite: _training_of(player) for suite, player in players.items()}
+    for suite, record in training.items():  # Whatever is wrong shows before the first suite is played.
+        if reason := record and breach(track, record):
+            raise RicochetError(f"{players[suite].name} cannot enter the {track} track: {reason}")
     played = {}
     for suite, player in players.items():
         games = evaluate(
@@ -88,12 +78,15 @@ def run_track(
             progress=progress,
         )
         scores, episodes = games[suite], games.episodes[suite]
-        if scores["beam"] and rules.methods:
-            raise RicochetError(f"agent: it has a beam, but the {track} track allows no search")
+        if (scores["beam"] or scores["scores_children"]) and rules.methods:
+            raise RicochetError(
+                f"agent: it has a beam or scores children, but the {track} track allows no search"
+            )
         played[suite] = {
-            **{key: scores[key] for key in ("beam", "avoid_repeats", "errors")},
+            **{key: scores[key] for key in ("beam", "avoid_repeats", "scores_children", "device", "errors")},
             **{key: scores[key]["value"] for key in ("solved", "optimal", "seconds")},
             "training": training[suite],
+            "self_declared": is_self_declared(training[suite]),
             "plans": [" ".join(map(str, each.moves)) if each.solved else None for each in episodes],
         }
     name = name or (os.fspath(agent) if isinstance(agent, str | os.PathLike) else players[chosen[0]].name)
@@ -107,26 +100,33 @@ def for_suite(agent: Any, suite: str) -> Any:
     return agent
 
 
-def _training_of(agent: Any, track: str) -> dict[str, Any] | None:
-    """The method and settings of a run of ours, which must keep to the track's rules."""
-    if not (isinstance(agent, str | os.PathLike) and Path(agent, run_config.CONFIG).is_file()):
+def _training_of(player: Agent) -> dict[str, Any] | None:
+    """What is on record of an agent's training, however it was named."""
+    if isinstance(player, OptimalAgent) or type(player) is RandomAgent:
+        return {"method": "optimal" if isinstance(player, OptimalAgent) else "random"}
+    if getattr(player, "scorer", None) is heuristic_scorer:
+        return {"method": "heuristic"}
+    module = module_of(player)
+    if module is None:
         return None
-    config, rules = run_config.read_config(Path(agent)), TRACKS[track]
-    method, settings = config.get("method"), checks.mapping("settings", config.get("settings"))
-    steps, longest = (checks.integer(key, settings.get(key) or 0, 0) for key in ("steps", "max_length"))
-    for breaks, reason in (
-        (method not in rules.methods, f"it is trained by {method}"),
-        (steps > BUDGET, f"its {steps:,} steps exceed the budget of {BUDGET:,}"),
-        (settings.get("init"), "it starts from other weights"),
-        (
-            track == "rewards" and settings.get("reward") == "shaped",
-            "the shaped reward comes from the solver",
-        ),
-        (
-            rules.longest_trained and not 0 < longest <= rules.longest_trained,
-            f"it needs a max_length of at most {rules.longest_trained}",
-        ),
-    ):
-        if breaks and rules.methods:
-            raise RicochetError(f"{agent} cannot enter the {track} track: {reason}")
-    return {"method": method, "settings": settings}
+    if checkpoints.holds_weights(checkpoints.PRETRAINED / checkpoints.WEIGHTS, module.state_dict()):
+        return {"method": "pretrained"}
+    marks = (vars(layer).get(checkpoints.STORED_IN) for layer in module.modules())
+    folder = next((Path(mark) for mark in marks if mark and Path(mark, run_config.CONFIG).is_file()), None)
+    if folder is None:
+        return None
+    from safetensors.torch import load_file
+
+    from ricochet_agents.training.state import STATE, read_position
+
+    config = run_config.read_config(folder)
+    record = {key: config.get(key) for key in ("method", "settings", "splits", "starts_trained")}
+    # Only the state knows the steps taken, and only if the weights that play are those that it has.
+    steps, weights = (
+        (folder / STATE).is_file() and read_position(folder)["step"],
+        folder / checkpoints.WEIGHTS,
+    )
+    holders = (module.state_dict(), load_file(folder / STATE)) if steps else ({},)
+    return record | {
+        "steps": steps if all(checkpoints.holds_weights(weights, each) for each in holders) else None
+    }

@@ -1,6 +1,5 @@
 """Checking a track's result by replay. It needs neither the agent nor the solver."""
 
-import json
 import math
 import os
 from collections.abc import Mapping
@@ -9,7 +8,11 @@ from typing import Any
 
 from ricochet_agents.evaluation import scores, tables
 from ricochet_agents.evaluation.episodes import Episode
-from ricochet_agents.evaluation.tracks import RESULT_FORMAT, TRACKS
+from ricochet_agents.evaluation.track_rules import TRACKS, breach, is_self_declared
+from ricochet_agents.evaluation.tracks import RESULT_FORMAT
+from ricochet_agents.players.loading import BUILT_IN
+from ricochet_agents.run_config import from_version_1
+from ricochet_env.formats.json_text import strict_json
 from ricochet_env.puzzles.suites import load_suite, move_limit
 from ricochet_env.rules import Move, Puzzle, RicochetError, checks
 from ricochet_env.rules.errors import brief
@@ -30,19 +33,20 @@ def load_result(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def verify_result(result: Result) -> dict[str, dict[str, Any]]:
-    """By suite, the scores that a result's plans earn. It raises if a plan fails, or a claim is not met."""
-    return _read_and_verify(result)[1]
+    """By suite, the scores that a result's plans earn, and whether it is `self_declared`.
+
+    It raises if a plan fails, a claim is not met, or the training on record breaks the track's rules.
+    """
+    return {suite: _scores(*found) for suite, found in replay_result(result)[1].items()}
 
 
 def result_to_text(given: Result) -> str:
     """Verify a result, and describe it."""
-    result, verified = _read_and_verify(given)
-    track = result["track"]
+    result, replayed = replay_result(given)
+    track, verified = result["track"], {suite: _scores(*found) for suite, found in replayed.items()}
     rows = [
         [
-            tables.agent_label(
-                {"beam": None, "avoid_repeats": None} | result["suites"][suite] | {"agent": suite}
-            ),
+            tables.agent_label(result["suites"][suite] | found | {"agent": suite}),
             str(found["puzzles"]),
             *(tables.format_estimate(found[score], 100, 1) for score in ("solved", "optimal")),
             tables.format_estimate(found["extra_moves"], 1, 2),
@@ -50,50 +54,85 @@ def result_to_text(given: Result) -> str:
         for suite, found in verified.items()
     ]
     title = f"{result.get('agent')} in the {track} track, by replay, with 95% intervals"
-    table = tables.Table(title, ["suite", "puzzles", "solved %", "optimal %", "extra moves"], rows)
+    table = tables.Table(
+        title, ["suite", "puzzles", "solved %", "optimal %", "extra moves when solved"], rows
+    )
     missing = ", ".join(suite for suite in TRACKS[track].suites if suite not in verified)
     notes = [missing and f"Not played: {missing}.", result.get("about") and f"About: {result['about']}"]
+    if any(found["self_declared"] for found in verified.values()):
+        notes.append("Self-declared: its training is not on record, so the track's rules were not checked.")
     return "\n".join([tables.align(table), *filter(None, notes)])
 
 
-def _read_and_verify(given: Result) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+def replay_result(given: Result) -> tuple[dict[str, Any], dict[str, tuple[scores.Outcomes, bool]]]:
+    """The result; and by suite, each puzzle's outcome and whether the training is self-declared."""
     if isinstance(given, Mapping):
-        where, result = "result", RESULT_FORMAT.parse(json.dumps(given).encode(), "result")
+        where, result = "result", RESULT_FORMAT.parse(strict_json(given, default=str).encode(), "result")
     else:
         where, result = os.fspath(given), load_result(given)
     try:
         track = result["track"] = checks.choice("track", result.get("track"), tuple(TRACKS))
         if not checks.mapping("suites", result.get("suites")):
             raise RicochetError("suites: there are none")
-        return result, {
-            suite: _verify_suite(track, suite, claims) for suite, claims in result["suites"].items()
-        }
+        replayed = {}
+        for suite, claims in result["suites"].items():
+            training = _training_in(result, checks.mapping(suite, claims))
+            if reason := training and breach(track, training):
+                raise RicochetError(f"{suite}: its agent cannot enter the {track} track: {reason}")
+            replayed[suite] = _verify_suite(track, suite, claims), is_self_declared(training)
+        return result, replayed
     except RicochetError as error:
         raise RicochetError(f"{where}: {error}") from None
 
 
-def _verify_suite(track: str, suite: str, claims: Any) -> dict[str, Any]:
+def _scores(outcomes: scores.Outcomes, self_declared: bool) -> dict[str, Any]:
+    found = scores.scores(outcomes)
+    return {key: found[key] for key in ("puzzles", "solved", "optimal", "extra_moves")} | {
+        "self_declared": self_declared
+    }
+
+
+def _training_in(result: Mapping[str, Any], claims: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    if claims.get("training") is None:
+        return (
+            {"method": name}
+            if (name := str(result.get("agent")).lower()) in BUILT_IN and result["format_version"] == 1
+            else None
+        )
+    training = checks.mapping("training", claims["training"])
+    if result["format_version"] > 1:
+        return training
+    # Version 1 has the settings alone. PPO then ran whole rollouts, and DQN whole steps of all environments.
+    settings = checks.mapping("training: settings", training.get("settings"))
+    steps, *sizes = (
+        checks.integer(key, settings.get(key, 1), 1) for key in ("steps", "envs", "rollout_steps")
+    )
+    return from_version_1(dict(training)) | {"steps": steps + -steps % math.prod(sizes)}
+
+
+def _verify_suite(track: str, suite: str, claims: Mapping[str, Any]) -> scores.Outcomes:
     rules = TRACKS[track]
     longest = rules.suites[checks.choice(f"{track} track: suite", suite, tuple(rules.suites))] or math.inf
     played = [puzzle for puzzle in load_suite(suite) if puzzle.metadata["length"] <= longest]
-    plans = checks.items(f"{suite}: plans", checks.mapping(suite, claims).get("plans"))
+    plans = checks.items(f"{suite}: plans", claims.get("plans"))
     if len(plans) != len(played):
         raise RicochetError(f"{suite}: expected {len(played):,} plans, got {len(plans):,}")
-    if claims.get("beam") and rules.methods:
-        raise RicochetError(f"{suite}: it was played with a beam, but the {track} track allows no search")
+    if (claims.get("beam") or claims.get("scores_children")) and rules.methods:
+        raise RicochetError(
+            f"{suite}: it was played with a beam or by its children, but the {track} track allows no search"
+        )
     episodes = [
         _replay(puzzle, plan, move_limit(suite, puzzle)) for puzzle, plan in zip(played, plans, strict=True)
     ]
     optima = [scores.Optimum("optimal", puzzle.metadata["length"], []) for puzzle in played]
-    outcomes = scores.outcomes_of(episodes, optima)
-    found = scores.scores(outcomes)
+    outcomes = scores.outcomes_of(episodes, optima, scores.clusters_of(played))
     for score in ("solved", "optimal"):
-        claimed, earned = claims.get(score), found[score]["value"]
+        claimed, earned = claims.get(score), getattr(outcomes, score).mean()
         if not (isinstance(claimed, int | float) and math.isclose(claimed, earned, abs_tol=1e-6)):
             raise RicochetError(
                 f"{suite}: {score} is given as {brief(claimed)}, but the plans earn {earned:.6g}"
             )
-    return {key: found[key] for key in ("puzzles", "solved", "optimal", "extra_moves")}
+    return outcomes
 
 
 def _replay(puzzle: Puzzle, plan: Any, limit: int) -> Episode:

@@ -1,18 +1,34 @@
 """Getting the most from the machine that the network runs on."""
 
+import contextlib
 import functools
+from typing import Any
 
 import torch
 
-from ricochet_env.rules import RicochetError, checks
+from ricochet_env.rules import RicochetError
+from ricochet_env.rules.errors import brief
 
 
-def pick_device(name: str) -> torch.device:
-    """`"auto"` is the GPU if there is one."""
-    name = checks.choice("device", name, ("auto", "cpu", "cuda"))
-    if name == "cuda" and not torch.cuda.is_available():
-        raise RicochetError("device: torch finds no CUDA GPU")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+def pick_device(name: Any) -> torch.device:
+    """A device that works, with its index. `"auto"` is a CUDA GPU if there is one."""
+    name = name.strip().lower() if isinstance(name, str) else name
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        trial = torch.zeros(1, device=name)
+        trial.cpu()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        cause = str(error).splitlines()[0][:200]
+        raise RicochetError(
+            f"device: expected auto, cpu, or a GPU such as cuda:1 or mps; {brief(name)} fails: {cause}"
+        ) from None
+    return trial.device
+
+
+def as_default(device: Any) -> contextlib.AbstractContextManager[Any]:
+    """Make new tensors there, if `torch.set_default_device` has named a place. Otherwise it costs nothing."""
+    return contextlib.nullcontext() if torch.get_default_device().type == "cpu" else torch.device(device)
 
 
 @functools.cache
@@ -25,5 +41,5 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def fast_arithmetic(device: torch.device) -> torch.autocast:
+def fast_arithmetic(device: torch.device) -> contextlib.AbstractContextManager[Any]:
     return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)

@@ -88,13 +88,13 @@ class FunctionAgent(_Follower):
 
 
 class Sb3Agent(_Follower):
-    """A model or policy with SB3's `predict`, played deterministically, as in its environment.
+    """A model or policy with SB3's `predict`, played deterministically.
 
-    It gets masks if it takes them, and a recurrent one gets its state back. With `avoid_repeats` its
-    logits or Q-values are read instead, and the best legal move under the rule against repeats is played.
+    Its logits or Q-values are read, and the best legal move under the rule against repeats is played.
+    Without that rule it plays as in its environment, with masks if it takes them.
     """
 
-    def __init__(self, model: Any, name: str, avoid_repeats: bool = False) -> None:
+    def __init__(self, model: Any, name: str, avoid_repeats: bool = True) -> None:
         self.model, self.name = model, name
         self._policy = getattr(model, "policy", model)
         gives_logits = hasattr(self._policy, "q_net") or hasattr(self._policy, "get_distribution")

@@ -26,6 +26,8 @@ class Agent:
     name = "agent"
     batch_size = 1
     """How many puzzles `moves_for_many` likes to get at once."""
+    scores_children = False
+    """Whether it has scored the state after each move, in order to choose one."""
 
     def act(self, puzzle: Puzzle) -> Move:
         """The move to play now."""

@@ -1,12 +1,14 @@
 """The floor and the ceiling: random play, and the solver."""
 
 import random
+from collections.abc import Callable, Mapping
 
 from ricochet_agents.players.agent import MAX_MOVES, Agent, NoMoveError
 from ricochet_env.rules import Move, Puzzle, checks
 from ricochet_env.solver import solve
 
 SOLVER_TIMEOUT = 60.0
+_MOMENT = 1_000_000  # search steps
 
 
 class RandomAgent(Agent):
@@ -30,9 +32,13 @@ class OptimalAgent(Agent):
 
     def __init__(self, timeout: float | None = SOLVER_TIMEOUT) -> None:
         self.timeout = timeout
+        self.stored_plans: Mapping[Puzzle, Callable[[], list[Move]]] = {}
+        """What it plays where the solver needs more than a moment."""
 
     def moves(self, puzzle: Puzzle, max_moves: int = MAX_MOVES) -> list[Move]:
-        return solve(puzzle, max_length=max_moves, timeout=self.timeout).moves
+        if (stored := self.stored_plans.get(puzzle)) is None:
+            return solve(puzzle, max_moves, self.timeout).moves
+        return solve(puzzle, max_moves, effort=_MOMENT).moves or stored()
 
     def warm_up(self, puzzle: Puzzle) -> None:
-        self.moves(puzzle, 1)
+        solve(puzzle, 1)

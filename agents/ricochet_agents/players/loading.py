@@ -29,6 +29,7 @@ def load_agent(
     avoid_repeats: bool | None = None,
     seed: int = 0,
     network: Any = None,
+    device: Any = None,
 ) -> Agent:
     """An agent with `act(puzzle)` and `plan(puzzle)`.
 
@@ -37,22 +38,45 @@ def load_agent(
             path, `"module:name"`, a torch module on the planes, a function, an SB3 model, or an `Agent`.
         beam: The width of the search for `heuristic`, networks and checkpoints. Others ignore it.
         avoid_repeats: Whether an agent that gives logits, without a beam, avoids going back to a state of
-            the episode. By default all do but SB3 models, which play as in their environment.
+            the episode. By default it does.
         seed: For `random`.
         network: For the checkpoint of a network of your own: see `checkpoints.load_network`.
+        device: Such as `"cpu"`, `"cuda:1"` or `"mps"`. By default a checkpoint takes a CUDA GPU if there is
+            one, and a module stays where it is. One that is elsewhere is copied.
     """
     if beam is not None:
         checks.integer("beam", beam, 1, MAX_BEAM)
     if avoid_repeats is not None:
         checks.boolean("avoid_repeats", avoid_repeats)
+    if device is not None:
+        from ricochet_agents.network.hardware import pick_device
+
+        device = pick_device(device)
     if isinstance(agent, str | os.PathLike):
-        loaded = _load_named(agent, avoid_repeats, seed, network)
+        loaded = _load_named(agent, avoid_repeats, seed, network, device)
     else:
-        loaded = _adapt(agent, getattr(agent, "__name__", type(agent).__name__), avoid_repeats)
+        loaded = _adapt(agent, getattr(agent, "__name__", type(agent).__name__), avoid_repeats, device)
+    if device is not None and device_of(loaded) not in (None, str(device)):
+        raise RicochetError(f"device: {loaded.name} is on {device_of(loaded)}; load or make it on {device}")
     return _with_search(loaded, beam, avoid_repeats is not False)
 
 
-def _load_named(agent: str | os.PathLike[str], avoid_repeats: bool | None, seed: int, network: Any) -> Agent:
+def module_of(agent: Agent) -> Any:
+    """The torch module that an agent plays by, where that shows; or None."""
+    held = next(
+        (vars(agent)[name] for name in ("scorer", "_policy", "function") if name in vars(agent)), None
+    )
+    held = getattr(held, "__self__", None) or getattr(getattr(held, "__wrapped__", None), "__self__", held)
+    torch = sys.modules.get("torch")
+    return held if torch and isinstance(held, torch.nn.Module) else None
+
+
+def device_of(agent: Agent) -> str | None:
+    module = module_of(agent)
+    return None if module is None else next((str(weight.device) for weight in module.parameters()), None)
+
+
+def _load_named(agent: Any, avoid_repeats: bool | None, seed: int, network: Any, device: Any) -> Agent:
     name = os.fspath(agent)
     built_in = name.lower() if isinstance(agent, str) and name.lower() in BUILT_IN else None
     if built_in in ("random", "optimal"):
@@ -62,7 +86,7 @@ def _load_named(agent: str | os.PathLike[str], avoid_repeats: bool | None, seed:
     if built_in == "heuristic":
         return ScorerAgent(heuristic_scorer, built_in)
     if not built_in and is_reference(name):
-        loaded = copy.copy(_adapt(import_reference(name, "agent"), name, avoid_repeats))
+        loaded = copy.copy(_adapt(import_reference(name, "agent"), name, avoid_repeats, device))
         loaded.name = name
         return loaded
     if not built_in:
@@ -70,7 +94,7 @@ def _load_named(agent: str | os.PathLike[str], avoid_repeats: bool | None, seed:
     require_extra("agents", "torch", "safetensors")
     from ricochet_agents.checkpoints import load_scorer
 
-    return ScorerAgent(load_scorer(built_in or Path(name), network), built_in or name)
+    return ScorerAgent(load_scorer(built_in or Path(name), network, device or "auto"), built_in or name)
 
 
 def _with_search(agent: Agent, beam: int | None, avoid_repeats: bool) -> Agent:
@@ -98,7 +122,7 @@ def _check_checkpoint_path(name: str) -> None:
         )
 
 
-def _adapt(player: Any, name: str, avoid_repeats: bool | None) -> Agent:
+def _adapt(player: Any, name: str, avoid_repeats: bool | None, device: Any) -> Agent:
     if inspect.isclass(player) or (inspect.isfunction(player) and not parameters_of(player)):
         try:
             player = player()
@@ -107,10 +131,12 @@ def _adapt(player: Any, name: str, avoid_repeats: bool | None) -> Agent:
     if isinstance(player, Agent):
         return player
     if hasattr(player, "predict") and hasattr(player, "observation_space"):
-        return Sb3Agent(player, name, avoid_repeats is True)
+        return Sb3Agent(player, name, avoid_repeats is not False)
     if _is_network(player):
         from ricochet_agents.checkpoints import scorer_of
 
+        if device is not None and any(weight.device != device for weight in player.parameters()):
+            player = copy.deepcopy(player).to(device)
         return ScorerAgent(scorer_of(player), name)
     if callable(function := getattr(player, "act", player)):
         return FunctionAgent(function, name, avoid_repeats is not False)

@@ -1,7 +1,7 @@
 """Playing with a scorer: greedily, or by beam search. Nothing here knows the solver."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ricochet_env.rules import MOVES, Batch, Move, Puzzle, check_batch, checks, 
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import landings, play_moves, solved
 
-Scorer = Callable[[Batch], tuple[np.ndarray, np.ndarray]]
+Scorer = Callable[[Batch], Any]
 """Gives log-probabilities (N, 20) by move code, and the estimated moves to go (N,)."""
 
 MAX_BEAM = 65_536

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ricochet_agents.evaluation import intervals
 from ricochet_agents.evaluation.seeds import group_seeds
 from ricochet_agents.run_config import CONFIG, read_config
 from ricochet_agents.training.state import STATE, read_position
@@ -50,7 +49,7 @@ def load_curves(runs: Any) -> "DataFrame":
 
 
 def plot_curves(runs: Any, y: str = "val/optimal", x: str = "step", ax: "Axes | None" = None) -> "Axes":
-    """Each group's mean with its 95% interval across seeds, and each seed as a thin line.
+    """Each group's mean with each seed as a thin line, and a band from the worst to the best.
 
     `runs` is what `load_curves` takes or gives. `x` may be `"seconds"`.
     """
@@ -66,14 +65,14 @@ def plot_curves(runs: Any, y: str = "val/optimal", x: str = "step", ax: "Axes | 
     for group, rows in curves.dropna(subset=[x, y]).groupby("group", sort=False):
         seeds = [(run[x].to_numpy(), run[y].to_numpy()) for _, run in rows.groupby("run", sort=False)]
         label = str(group).replace("$", r"\$") + f" ({len(seeds)} seeds)" * (len(seeds) > 1)
-        lines.append(_draw_group(ax, seeds, label, is_share=y.endswith(("/solved", "/optimal", "/accuracy"))))
+        lines.append(_draw_group(ax, seeds, label))
     ax.set(xlabel=x, ylabel=y)
     ax.grid(alpha=0.3)
     ax.legend(lines, [line.get_label() for line in lines])
     return ax
 
 
-def _draw_group(ax: "Axes", seeds: list[tuple[np.ndarray, np.ndarray]], label: str, is_share: bool) -> Any:
+def _draw_group(ax: "Axes", seeds: list[tuple[np.ndarray, np.ndarray]], label: str) -> Any:
     # The mean is drawn where every seed has a curve, and each is read between its own points.
     first, last = max(xs[0] for xs, _ in seeds), min(xs[-1] for xs, _ in seeds)
     points = np.unique(np.concatenate([xs for xs, _ in seeds]))
@@ -81,8 +80,7 @@ def _draw_group(ax: "Axes", seeds: list[tuple[np.ndarray, np.ndarray]], label: s
     values = np.array([np.interp(points, xs, ys) for xs, ys in seeds])
     (line,) = ax.plot(points, values.mean(axis=0), label=label, marker="." if len(points) < 30 else None)
     if len(seeds) > 1:
-        bands = [intervals.mean(column, *((0.0, 1.0) if is_share else ())) for column in values.T]
-        low, high = ([band[end] for band in bands] for end in ("low", "high"))
+        low, high = values.min(axis=0), values.max(axis=0)
         ax.fill_between(points, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
         for xs, ys in seeds:
             ax.plot(xs, ys, color=line.get_color(), alpha=0.4, linewidth=0.6)

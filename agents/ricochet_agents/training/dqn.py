@@ -10,6 +10,7 @@ from typing import Any
 from stable_baselines3 import DQN, HerReplayBuffer
 
 from ricochet_agents.extractors import InPlace
+from ricochet_agents.network.hardware import as_default
 from ricochet_agents.policies import RicochetQPolicy
 from ricochet_agents.training.episodes import EpisodeLog
 from ricochet_agents.training.optimizer import OPTIMIZERS
@@ -24,7 +25,7 @@ _USUAL_EPISODE = 20
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(CommonSettings):
-    steps: int = setting(100_000, "environment steps", low=1)
+    steps: int = setting(100_000, "environment steps", low=1, may_give_way=True)
     reward: str = setting("step", "the environment's reward", choices=("step", "sparse"))
     her: bool = setting(False, "replay episodes with the cells that they reached as goals")
     max_episode_steps: int | None = setting(
@@ -66,25 +67,26 @@ def train(
         reward=settings.reward,
         goal_conditioned=settings.her,
     )
-    model = DQN(
-        RicochetQPolicy,
-        env,
-        policy_kwargs={
-            "network": InPlace(run.network),
-            "optimizer_class": OPTIMIZERS[settings.optimizer],
-            "step_cost": 1 if settings.reward == "step" else 1 - settings.gamma,
-        },
-        replay_buffer_class=HerReplayBuffer if settings.her else None,
-        replay_buffer_kwargs={"n_sampled_goal": 1} if settings.her else None,
-        learning_rate=lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress)),
-        buffer_size=settings.buffer_size,
-        batch_size=settings.batch_size,
-        gamma=settings.gamma,
-        train_freq=1,
-        target_update_interval=settings.target_steps,
-        seed=settings.seed,
-        device=run.device,
-    )
+    with as_default(run.device):
+        model = DQN(
+            RicochetQPolicy,
+            env,
+            policy_kwargs={
+                "network": InPlace(run.network),
+                "optimizer_class": OPTIMIZERS[settings.optimizer],
+                "step_cost": 1 if settings.reward == "step" else 1 - settings.gamma,
+            },
+            replay_buffer_class=HerReplayBuffer if settings.her else None,
+            replay_buffer_kwargs={"n_sampled_goal": 1} if settings.her else None,
+            learning_rate=lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress)),
+            buffer_size=settings.buffer_size,
+            batch_size=settings.batch_size,
+            gamma=settings.gamma,
+            train_freq=1,
+            target_update_interval=settings.target_steps,
+            seed=settings.seed,
+            device=run.device,
+        )
     model.exploration_schedule = lambda _: max(settings.exploration, 1 - 5 * run.progress)
     episodes = EpisodeLog(model)
     with run.training(model.policy, model.policy.optimizer, settings.num_envs):

@@ -30,7 +30,7 @@ def first_network(settings: CommonSettings, puzzles: Source, folder: Path, teach
         network = build_network(settings.network, note)
         network = network.module if isinstance(network, PlanesNetwork) else network
         if settings.init and not goes_on:
-            load_network(settings.init, network)
+            load_network(settings.init, network, same_code=False)
     if not isinstance(network, BatchNetwork):
         has_value = gives_value(network, puzzles)
         network.trained_on = note._replace(predicts_distance=teaches_distance and has_value)

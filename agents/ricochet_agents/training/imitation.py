@@ -32,7 +32,7 @@ _TRIAL_PUZZLES = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(CommonSettings):
-    steps: int = setting(200_000, "states to label", low=1)
+    steps: int = setting(200_000, "states to label", low=1, may_give_way=True)
     batch_size: int = setting(48, "states per update", low=1, high=4096)
     episodes: int = setting(1536, "episodes that are kept going", low=1, high=10**6)
     learning_rate: float = setting(0.004, "the peak rate, which falls to 0 at the end")
@@ -82,7 +82,7 @@ class Episodes:
         settings = self.settings
         # A round takes as long whatever the effort, and a short run needs few episodes.
         room = (settings.episodes - self.states.size) * settings.effort // self.effort
-        room = room if self._as_dealt else min(room, settings.steps)
+        room = room if self._as_dealt else min(room, settings.steps or room)
         # Short puzzles are soon learned, so most are dropped. Half of the deals survive that.
         batch = Batch.join([self.states, self._draw(2 * max(room, 1), self.random)])
         fresh = np.arange(batch.size) >= self.states.size

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ricochet_agents.extractors import InPlace
 from ricochet_agents.network import PlanesNetwork, ResNet
+from ricochet_agents.network.hardware import as_default
 from ricochet_agents.policies import RicochetPolicy
 from ricochet_agents.training.episodes import EpisodeLog
 from ricochet_agents.training.first_network import gives_value
@@ -28,7 +29,7 @@ _CURRICULUM_END = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(CommonSettings):
-    reward: str = setting("shaped", "the environment's reward", choices=REWARDS)
+    reward: str = setting("shaped", "the environment's reward", choices=REWARDS, may_give_way=True)
     shaping_cap: int = setting(12, "the length at which the shaping potential is clipped", low=1)
     start_length: int = setting(3, "the curriculum's first limit on the optimal length; 0 for no curriculum")
     promote_at: float = setting(0.8, "the share of solved episodes that raises the limit by one", high=1)
@@ -82,7 +83,8 @@ def train(
     source, actor_critic = run.task.train, run.network
     settings = run.fill(max_episode_steps=moves_allowed(source.longest()))
     if not gives_value(run.network, source):
-        actor_critic = PlanesNetwork(_WithCritic(run.network), (source.rows, source.cols))
+        with as_default(run.device):
+            actor_critic = PlanesNetwork(_WithCritic(run.network), (source.rows, source.cols))
     games = make_sb3_env(
         n_envs=settings.num_envs,
         puzzles=source,
@@ -93,20 +95,24 @@ def train(
     )
     # Scaling the returns lets one set of settings serve all three rewards.
     env = VecNormalize(games, norm_obs=False, gamma=settings.gamma)
-    model = MaskablePPO(
-        RicochetPolicy,
-        env,
-        policy_kwargs={"network": InPlace(actor_critic), "optimizer_class": OPTIMIZERS[settings.optimizer]},
-        learning_rate=lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress)),
-        n_steps=settings.rollout_steps,
-        batch_size=settings.batch_size,
-        n_epochs=settings.epochs,
-        gamma=settings.gamma,
-        gae_lambda=settings.gae_lambda,
-        ent_coef=settings.entropy,
-        seed=settings.seed,
-        device=run.device,
-    )
+    with as_default(run.device):
+        model = MaskablePPO(
+            RicochetPolicy,
+            env,
+            policy_kwargs={
+                "network": InPlace(actor_critic),
+                "optimizer_class": OPTIMIZERS[settings.optimizer],
+            },
+            learning_rate=lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress)),
+            n_steps=settings.rollout_steps,
+            batch_size=settings.batch_size,
+            n_epochs=settings.epochs,
+            gamma=settings.gamma,
+            gae_lambda=settings.gae_lambda,
+            ent_coef=settings.entropy,
+            seed=settings.seed,
+            device=run.device,
+        )
     episodes = EpisodeLog(model)
     with run.training(model.policy, model.policy.optimizer, settings.num_envs):
         model.num_timesteps = run.step

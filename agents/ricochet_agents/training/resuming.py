@@ -30,7 +30,7 @@ def carried_on(folder: Path, config: dict[str, Any], settings: CommonSettings, t
     if (stored := stored_config(folder)) is None:
         return config
     # A run from before a setting existed had its default.
-    defaults = {item.name: item.default for item in fields(settings)}
+    defaults = {item.name: item.metadata["usual"] for item in fields(settings)}
     theirs, ours = recipe_of(stored | {"settings": defaults | stored["settings"]}), recipe_of(config)
     theirs["architecture"] = theirs["architecture"] or ours["architecture"]
     if stored["format_version"] == 1 and theirs["task"] == _list_checksum_of_version_1(task, settings):
@@ -47,7 +47,7 @@ def carried_on(folder: Path, config: dict[str, Any], settings: CommonSettings, t
             f"{folder} has weights but no {STATE}, so the run cannot go on. {cannot_go_on(folder)}"
         )
     splits = {use: seen and sorted({*seen, *config["splits"][use]}) for use, seen in stored["splits"].items()}
-    return config | {"splits": splits}
+    return config | {"splits": splits, "starts_trained": stored.get("starts_trained", False)}
 
 
 def _extends(name: str, old: Any, new: Any) -> bool:

@@ -7,27 +7,29 @@ import logging
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError
-from safetensors.torch import load
+from numba.core.event import TimingListener, install_listener
 from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from ricochet_agents.checkpoints import (
     DESCRIPTION,
+    STORED_IN,
     WEIGHTS,
     describe_network,
-    own_copies,
+    holds_weights,
     save_checkpoint,
 )
+from ricochet_agents.evaluation.track_rules import TRACKS, breach
 from ricochet_agents.network import Network
-from ricochet_agents.network.hardware import pick_device
+from ricochet_agents.network.behaviour import behaviour_of, check_behaviour
+from ricochet_agents.network.hardware import as_default, pick_device
 from ricochet_agents.run_config import CONFIG, FORMAT
 from ricochet_agents.training.curves import LOGS, SECONDS, load_curves
 from ricochet_agents.training.first_network import architecture_of, first_network
@@ -66,7 +68,8 @@ class Run:
         self.settings: Any = settings.overridden(network=network)
         if puzzles is not None:
             self.settings = replace(self.settings, puzzles=puzzles, variant=None)
-        self.step, self.seconds, self.total_steps = 0, 0.0, settings.steps
+        self.step, self.seconds, self.first_step = 0, 0.0, 0
+        """`first_step` is where this process took the run up."""
         self.notes: dict[str, Any] = {}
         """Whatever else the method needs in order to go on, as JSON."""
         self.history: list[dict[str, float]] = []
@@ -79,10 +82,14 @@ class Run:
             network=None if settings.init else "routes",
             variant="classic" if self.settings.puzzles is None else None,
         )
+        usual = {item.name: item.metadata["usual"] for item in fields(settings) if item.default is None}
+        by_track = TRACKS[settings.track].settings if settings.track else {}
+        self.total_steps: int = self.fill(**{name: by_track.get(name, usual[name]) for name in usual}).steps
         self.task = Task(self.settings)
-        self.network: nn.Module = first_network(
-            self.settings, self.task.train, self.folder, method == "imitation"
-        )
+        with as_default(self.device):
+            self.network: nn.Module = first_network(
+                self.settings, self.task.train, self.folder, method == "imitation"
+            )
         """The network in training."""
 
     def fill(self, **defaults: Any) -> Any:
@@ -120,13 +127,20 @@ class Run:
             "architecture": architecture_of(self.network),
             "splits": self.task.splits,
             "validates_on": self.validation_name,
+            "starts_trained": any(STORED_IN in vars(layer) for layer in self.network.modules()),
+            "device": str(self.device),
         }
+        started = {key: self._stored[key] for key in ("starts_trained",) if key in self._stored}
+        if (track := self.settings.track) and (
+            reason := breach(track, config | started | {"steps": self.total_steps})
+        ):
+            raise RicochetError(f"track: this run could not enter the {track} track, as {reason}")
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.folder / ".lock", timeout=0).acquire()
         except Timeout:
             raise RicochetError(f"{self.folder}: another process is training there") from None
-        with lock, contextlib.ExitStack() as cleanup:
+        with lock, as_default(self.device), contextlib.ExitStack() as cleanup:
             self.config = carried_on(self.folder, config, self.settings, self.task)
             remove_drafts(self.folder, "*")
             self._begin(cleanup)
@@ -140,14 +154,31 @@ class Run:
         if (self.folder / STATE).exists():
             self._restore()
             self._mend_checkpoint()
+        self.first_step = self.step
+        if self.progress == 1:
+            _log.warning(
+                "%s is finished, so nothing is trained. For a new run, choose another folder.", self.folder
+            )
         write_atomically(self.folder / CONFIG, json.dumps(self.config, indent=2, allow_nan=False) + "\n")
         logs = SummaryWriter(self.folder / LOGS, purge_step=self.step + 1)
         self._logs = cleanup.enter_context(logs)
         bar = tqdm(
-            desc=self.method, total=100, initial=int(100 * self.progress), mininterval=1, bar_format=_BAR
+            desc=self.method,
+            total=100,
+            initial=int(100 * self.progress),
+            mininterval=1,
+            bar_format=_BAR,
+            disable=self.progress == 1,
         )
         self._bar = cleanup.enter_context(bar)
-        self._saved_at, self._clock = self.seconds, time.monotonic()
+        self._compiling = TimingListener()
+        cleanup.enter_context(install_listener("numba:compiler_lock", self._compiling))
+        self._saved_at, self._clock = self.seconds, self._now()
+        vars(self.network)[STORED_IN] = str(self.folder.resolve())
+
+    def _now(self) -> float:
+        """A clock that stands still while kernels are compiled."""
+        return time.monotonic() - (self._compiling.duration if self._compiling.done else 0)
 
     @property
     def seed(self) -> int:
@@ -170,7 +201,7 @@ class Run:
         every = self.settings.val_steps
         due_by_steps = bool(every) and step // every > self.step // every
         self.step = step
-        self.seconds += time.monotonic() - self._clock
+        self.seconds += self._now() - self._clock
         due_by_time = self.seconds - self._saved_at >= self.settings.checkpoint_seconds
         validates = self.progress == 1 or (due_by_steps if every else due_by_time)
         if validates:
@@ -184,7 +215,7 @@ class Run:
         if validates or due_by_time:
             self._save()
         self._bar.update(int(100 * self.progress) - self._bar.n)
-        self._clock = time.monotonic()
+        self._clock = self._now()
 
     def curves(self) -> "DataFrame":
         """All that the run has logged, in earlier processes too. See `load_curves`."""
@@ -199,12 +230,16 @@ class Run:
         self._logs.flush()
         position = {"step": self.step, "seconds": self.seconds, "notes": self.notes, "history": self.history}
         # The state goes first. It holds the weights too, so a kill between the two loses nothing.
-        save_state(self.folder, self._model, self._optimizer, position)
+        save_state(
+            self.folder, self._model, self._optimizer, position | {"behaviour": behaviour_of(self.network)}
+        )
         save_checkpoint(self.folder, self.network, predicts_distance=self._predicts_distance)
         self._saved_at = self.seconds
 
     def _restore(self) -> None:
         position = restore_state(self.folder, self._model, self._optimizer)
+        advice = f"{self.folder} holds another run, so choose another folder"
+        check_behaviour(self.network, position.get("behaviour"), advice, in_training=True)
         self.step, self.seconds = position["step"], position["seconds"]
         self.notes, self.history = position["notes"], position["history"]
 
@@ -212,7 +247,7 @@ class Run:
         """Write the checkpoint again unless it holds the restored network. Other weights are kept aside."""
         weights = self.folder / WEIGHTS
         with contextlib.suppress(FileNotFoundError):
-            if not _holds(weights.read_bytes(), self.network):
+            if not holds_weights(weights, self.network.state_dict()):
                 names = (f"{WEIGHTS}.replaced-{number}" for number in itertools.count(1))
                 aside = weights.rename(next(self.folder / n for n in names if not (self.folder / n).exists()))
                 _log.warning(
@@ -228,11 +263,3 @@ class Run:
     def _predicts_distance(self) -> bool | None:
         """None leaves it to the note on a module on the planes."""
         return self.method == "imitation" if isinstance(self.network, Network) else None
-
-
-def _holds(stored: bytes, network: nn.Module) -> bool:
-    try:
-        found, wanted = load(stored), own_copies(network.state_dict())
-    except SafetensorError:
-        return False
-    return found.keys() == wanted.keys() and all(torch.equal(found[name], wanted[name]) for name in wanted)

@@ -7,6 +7,7 @@ import os
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, Self, get_args
 
+from ricochet_agents.evaluation.track_rules import TRACKS
 from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_env.puzzles.ranges import LengthRange
 from ricochet_env.rules import RicochetError, checks
@@ -16,17 +17,27 @@ _LARGEST = 1e9
 
 
 def setting(
-    default: Any, help: str, *, low: float = 0, high: float = math.inf, choices: tuple[str, ...] = ()
+    default: Any,
+    help: str,
+    *,
+    low: float = 0,
+    high: float = math.inf,
+    choices: tuple[str, ...] = (),
+    may_give_way: bool = False,
 ) -> Any:
-    """A documented dataclass field, with the values that it allows."""
-    return field(default=default, metadata={"help": help, "low": low, "high": high, "choices": choices})
+    """A documented dataclass field, with the values that it allows.
+
+    A default that may give way to a track's is filled in by the run, so until then the field is None.
+    """
+    notes = {"help": help, "low": low, "high": high, "choices": choices, "usual": default}
+    return field(default=None if may_give_way else default, metadata=notes)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommonSettings:
     """A setting that is None is unset. Where it needs a value, the run chooses one that suits the rest."""
 
-    steps: int = setting(200_000, "environment steps", low=1)
+    steps: int = setting(200_000, "environment steps", low=1, may_give_way=True)
     seed: int = setting(0, "seeds the weights, the deals and all sampling", high=2**31 - 1)
     minutes: float | None = setting(None, "also end after this much training time", low=1e-6)
     network: Any = setting(
@@ -53,7 +64,10 @@ class CommonSettings:
     val_puzzles: int = setting(500, "puzzles to play at each validation", low=1, high=10**6)
     val_steps: int | None = setting(None, "steps between validations (default: at each checkpoint)", low=1)
     checkpoint_seconds: float = setting(120.0, "training time between checkpoints")
-    device: str = setting("auto", "auto takes a GPU if there is one", choices=("auto", "cpu", "cuda"))
+    device: str = setting("auto", "such as cpu, cuda:1 or mps; auto takes a CUDA GPU if there is one")
+    track: str | None = setting(
+        None, "keep to this track's rules, and refuse a setting that breaks them", choices=tuple(TRACKS)
+    )
 
     def __post_init__(self) -> None:
         for item in fields(self):
@@ -91,6 +105,8 @@ def _checked(item: Field[Any], value: Any) -> Any:
         return checks.number(name, value, low, min(high, _LARGEST))
     if isinstance(value, str) and not value:
         raise RicochetError(f"{name}: it is empty; leave it out, or give None")
+    if name == "device":
+        return str(value)
     if kind is str and not isinstance(value, str | os.PathLike):
         raise RicochetError(f"{name}: expected text, got {brief(value)}")
     return os.fspath(value) if kind is str else value

@@ -60,7 +60,7 @@ def read_position(folder: Path) -> dict[str, Any]:
     try:
         with safe_open(folder / STATE, "pt") as file:
             position = json.loads(file.metadata()["position"])
-        return {key: position[key] for key in _POSITION_KEYS} | {"checksum": position.get("checksum")}
+        return dict(position) | {key: position[key] for key in _POSITION_KEYS}
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise _damaged(folder, error) from None
 

@@ -31,6 +31,8 @@ class Task:
         else:
             named = open_puzzles(settings.validation, default_split="val")
             train, candidates = _apart(train, self._listed(self._without_test_boards("validation", named)))
+        if settings.track and "val" in _splits(train):
+            train = train.on_boards(Boards(("train",)))
         self.train = train
         self.validation = candidates.shuffled(0).within(1).take(settings.val_puzzles)
         try:

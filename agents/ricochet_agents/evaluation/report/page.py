@@ -42,6 +42,8 @@ def report_html(evaluation: Games) -> str:
         _table(tables.breakdown_table(summary, "robots")),
         _table(tables.breakdown_table(summary, "length"), folded=True),
         "<h2>Worst failures</h2><p>Unsolved puzzles, the easiest first, and then the longest detours.</p>",
+        '<p id="no-scripts">Scripts are off here, as inside JupyterLab, so the replays have no controls. '
+        "Open this file in a browser tab, or trust it.</p>",
     ]
     for agent in agents:
         worst = evaluation.worst(agent["agent"], FAILURES_PER_AGENT)

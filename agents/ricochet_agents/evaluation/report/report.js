@@ -1,5 +1,6 @@
 // Each replay's slider shows the whole line at 0, and then one move at a time.
 const pieces = JSON.parse(document.getElementById("pieces").textContent);
+document.getElementById("no-scripts").remove();
 const MILLISECONDS_PER_MOVE = 700;
 
 for (const replay of document.querySelectorAll(".replay")) {
@@ -9,6 +10,9 @@ for (const replay of document.querySelectorAll(".replay")) {
   const boxes = replay.querySelectorAll(".regrets li");
   const overview = picture.innerHTML;
   let timer = null;
+  // A single move's picture has no caption. It keeps the room, so that nothing below it moves.
+  const { width, height } = picture.firstElementChild.viewBox.baseVal;
+  picture.style.aspectRatio = `${width} / ${height}`;
 
   const show = (step) => {
     const [text, lines] = frames[step - 1] ?? ["all moves", null];

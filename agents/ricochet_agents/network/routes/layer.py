@@ -227,7 +227,7 @@ def _scratch(lanes: Lanes, size: int) -> _Scratch:
     shapes = (robots, KINDS, rows), (2, rows), (entries,), (rows,)
     # Unlike NumPy, torch aligns its memory to cache lines.
     found, prices, onward, unclaimed = (
-        torch.empty(*shape, CHANNELS, dtype=torch.float32).numpy() for shape in shapes
+        torch.empty(*shape, CHANNELS, dtype=torch.float32, device="cpu").numpy() for shape in shapes
     )
     return _Scratch(found, prices, onward, unclaimed, _BONUSES)
 

@@ -1,0 +1,72 @@
+"""What each track plays, and the training that it allows. docs/tracks.md has the same in words."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ricochet_env.rules import checks
+
+BUDGET = 200_000
+UNTRAINED = ("random", "heuristic")
+
+
+class Track(NamedTuple):
+    suites: dict[str, int | None]
+    """Each with the greatest optimal length that is played, if there is one."""
+    methods: tuple[str, ...] = ()
+    """Which of our trainers keep to its rules. A track without any has no rules for training or search."""
+    settings: Mapping[str, Any] = {}
+    """What `train --track` sets. `steps` and `max_length` are limits, and a `reward` rules out shaping."""
+
+
+def _whole(*names: str) -> dict[str, int | None]:
+    return {f"{name}-v1": None for name in names}
+
+
+TRACKS = {
+    "imitation": Track(_whole("mini", "classic"), ("imitation",), {"steps": BUDGET}),
+    "rewards": Track({"mini-v1": None, "classic-v1": 5}, ("ppo", "dqn"), {"steps": BUDGET, "reward": "step"}),
+    "short-to-long": Track(
+        _whole("hard", "long"), ("imitation", "ppo", "dqn"), {"steps": BUDGET, "max_length": 8}
+    ),
+    "open": Track(
+        _whole("classic", "silver", "barriers", "full", "hard", "long", "anywhere", "walls", "large", "maze")
+    ),
+}
+
+
+def breach(track: str, training: Mapping[str, Any]) -> str | None:
+    """Why an agent cannot enter. `training` has its `method`, and as much as is known of the rest."""
+    rules, method = TRACKS[track], training.get("method")
+    settings, splits = (checks.mapping(key, training.get(key, {})) for key in ("settings", "splits"))
+    trained, validated = (
+        checks.items(f"splits.{use}", splits.get(use) or ()) for use in ("training", "validation")
+    )
+    steps = checks.integer("steps", training.get("steps") or 0, 0)
+    longest = checks.integer("max_length", settings.get("max_length") or 0, 0)
+    budget, most = rules.settings.get("steps", steps), rules.settings.get("max_length")
+    reasons = {
+        "the solver helps it to play": method == "optimal",
+        "it is trained on test boards": "test" in trained,
+        "it is validated on test boards": "test" in validated,
+        "it is trained on val boards": "val" in trained,
+    }
+    if rules.methods and method not in UNTRAINED:
+        reasons |= {
+            "it has the weights of `pretrained`": method == "pretrained",
+            f"it is trained by {method}": method not in rules.methods,
+            f"its {steps:,} steps exceed the budget of {budget:,}": steps > budget,
+            "it starts from other weights": settings.get("init") or training.get("starts_trained"),
+            "the shaped reward comes from the solver": "reward" in rules.settings
+            and settings.get("reward") == "shaped",
+            f"it needs a max_length of at most {most}": most and not 0 < longest <= most,
+        }
+    return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def is_self_declared(training: Mapping[str, Any] | None) -> bool:
+    """Whether some of an agent's training is not on record, so that only its author can vouch for it."""
+    if training is None or training.get("method") in (*UNTRAINED, "pretrained"):
+        return training is None
+    splits, settings = training.get("splits", {}), training.get("settings", {})
+    on_record = training.get("steps") and splits.get("training") and splits.get("validation")
+    return bool(not on_record or settings.get("init") or training.get("starts_trained"))
