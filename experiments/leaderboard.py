@@ -49,7 +49,7 @@ def track_section(track: str, results: list[dict[str, Any]]) -> list[str]:
         seconds: dict[str, float | None] = {}
         for result, found in zip(results, replayed, strict=True):
             if played := result["suites"].get(suite):
-                outcomes, self_declared = found[suite]
+                outcomes, self_declared, _ = found[suite]
                 label = agent_label(played | {"agent": result["agent"], "self_declared": self_declared})
                 seeds.setdefault(label, []).append(outcomes)
                 seconds.setdefault(label, played.get("seconds"))

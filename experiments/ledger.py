@@ -19,10 +19,10 @@ from machine import cpu_name
 from reporting import RESULTS
 
 from ricochet_agents.allocator import keep_freed_memory
-from ricochet_agents.training import imitation, ppo
+from ricochet_agents.training import dqn, imitation, ppo, pqn
 from ricochet_env.files import write_atomically
 
-METHODS: dict[str, Any] = {"imitation": imitation, "ppo": ppo}
+METHODS: dict[str, Any] = {"imitation": imitation, "ppo": ppo, "dqn": dqn, "pqn": pqn}
 FOLDERS = Path("runs/experiments")
 PLAIN_PPO: dict[str, Any] = {"num_envs": 50, "rollout_steps": 16, "batch_size": 50, "max_episode_steps": 10}
 """Short episodes suit a network that starts out lost, and rollouts of 800 steps end on the budget."""
@@ -56,9 +56,11 @@ class Ledger(NamedTuple):
                 folder = FOLDERS / self.name / name
                 self._add({"name": name, **_train(method, options, folder), **then(folder)})
 
-    def best(self, name: str, method: str, choices: list[dict[str, Any]], steps: int) -> dict[str, Any]:
-        """The choice that plays the most validation puzzles optimally after a short run on Mini."""
-        brief = {"variant": "mini", "steps": steps, "val_steps": steps, "val_puzzles": 1000}
+    def best(
+        self, name: str, method: str, choices: list[dict[str, Any]], steps: int, **task: Any
+    ) -> dict[str, Any]:
+        """The choice with the most optimal play in validation after a short run: on Mini, or `task`."""
+        brief = {"steps": steps, "val_steps": steps} | (task or {"variant": "mini", "val_puzzles": 1000})
         for wait, (number, choice) in itertools.product((False, True), enumerate(choices)):
             self.train(f"{name}-{number}", method, choice | brief, wait=wait)
         records = self.read()

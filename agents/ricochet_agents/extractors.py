@@ -1,4 +1,4 @@
-"""Stable-Baselines3 features extractors for the "planes" and "features" observations."""
+"""Stable-Baselines3 features extractors for our observations."""
 
 import copy
 import os
@@ -16,14 +16,15 @@ from torch import Tensor, nn
 from ricochet_agents.checkpoints import load_network
 from ricochet_agents.network import Network, Shape
 from ricochet_agents.network.building import build_named, parse_named
-from ricochet_agents.network.planes import as_batch_network
-from ricochet_agents.network.protocol import BatchNetwork
+from ricochet_agents.network.planes import as_batch_network, observation_of
+from ricochet_agents.network.protocol import ILLEGAL, BatchNetwork
 from ricochet_agents.network.readout import ROBOT_PLANES, at_robots
 from ricochet_agents.network.resnet import residual_tower
-from ricochet_env.observations import PLANES, decode_planes
+from ricochet_env.envs.goals import with_goal
+from ricochet_env.observations import PLANES, STATE_FIELDS, decode_planes
 from ricochet_env.rules import Batch, RicochetError
 from ricochet_env.rules.play import action_codes
-from ricochet_env.rules.state import ANY_ROBOT, BOTH_AXES, MAX_ROBOTS
+from ricochet_env.rules.state import MAX_ROBOTS
 
 ACTIONS = 4 * MAX_ROBOTS
 _USUAL_LONGEST = 10
@@ -68,8 +69,14 @@ class RicochetExtractor(BaseFeaturesExtractor):
         self, observation_space: spaces.Space[Any], network: Any = None, scaled: bool = True
     ) -> None:
         is_goal_env = isinstance(observation_space, spaces.Dict) and "observation" in observation_space.spaces
-        _depth_of(observation_space["observation"] if is_goal_env else observation_space)  # type: ignore[index]
+        box: Any = observation_space["observation"] if is_goal_env else observation_space  # type: ignore[index]
         made, self._awaited = _make_network(network, observation_space)
+        self.on_state = observation_of(made) == "state"
+        if not self.on_state:
+            _depth_of(box)
+        elif len(box.shape) != 1 or box.shape[0] < len(STATE_FIELDS):
+            raise RicochetError(f"observation: this network needs 'state', not {box}")
+        self._rows = int(box.high[0]) + 1 if self.on_state else None
         summary = made.shape.action_width if isinstance(made, Network) else 0
         super().__init__(observation_space, ACTIONS + 1 + summary)
         self.network = made
@@ -78,6 +85,8 @@ class RicochetExtractor(BaseFeaturesExtractor):
     def forward(self, observations: Tensor | dict[str, Tensor]) -> Tensor:
         if self._awaited:
             raise self._awaited
+        if self.on_state:
+            return self._from_state(observations)
         batch = _decode(observations)
         output = self.network(batch)
         by_action = output.logits.gather(
@@ -87,6 +96,24 @@ class RicochetExtractor(BaseFeaturesExtractor):
         if self.scaled:
             by_action, distance = by_action.exp(), distance / _USUAL_LONGEST
         return torch.cat([by_action, distance, output.summary], 1)
+
+    def _from_state(self, observations: Any) -> Tensor:
+        """The module's own logits. A mask may follow the state's integers, and then it is applied."""
+        if isinstance(observations, dict):
+            parts = {name: part.cpu().numpy() for name, part in observations.items()}
+            observations = torch.from_numpy(with_goal(parts, "state", self._rows or 0)).to(
+                observations["observation"]
+            )
+        logits, value = self.network.call(observations[:, : len(STATE_FIELDS)], 1)  # type: ignore[operator]
+        if (legal := observations[:, len(STATE_FIELDS) :]).shape[1]:
+            logits = logits[:, : legal.shape[1]]
+            logits = logits.masked_fill(legal[:, : logits.shape[1]] == 0, ILLEGAL)
+        unused = logits.new_full((len(logits), ACTIONS - logits.shape[1]), ILLEGAL)
+        distance = (unused.new_zeros(len(logits)) if value is None else -value)[:, None]
+        features = torch.cat([logits, unused], 1)
+        return torch.cat(
+            [features.softmax(1), distance / _USUAL_LONGEST] if self.scaled else [features, distance], 1
+        )
 
     def apply(self, fn: Callable[[nn.Module], None]) -> Self:
         """Lets SB3's `ortho_init` pass by, which would overwrite the network's weights."""
@@ -149,28 +176,20 @@ def _depth_of(space: spaces.Space[Any]) -> int:
 
 
 def _decode(observations: Tensor | dict[str, Tensor]) -> Batch:
-    if not isinstance(observations, dict):
+    if isinstance(observations, dict):
+        parts = {
+            name: _zeros_and_ones(observations[name][:, : len(PLANES) if name == "observation" else None])
+            for name in ("observation", "desired_goal")
+        }
+        planes = with_goal(parts, "planes", parts["observation"].shape[-2])
+    else:
         planes = _zeros_and_ones(observations[:, : len(PLANES)])
-        robots = planes[:, ROBOT_PLANES].sum(axis=(2, 3))
-        if robots.max() > 1 or not robots.any(axis=1).all():
-            raise RicochetError(
-                "observation: these planes show no puzzle, as a robot is on no cell or on several"
-            )
-        return decode_planes(planes)
-    # The goal-conditioned environment gives the goal apart: which robots, which row, which column.
-    batch = _decode(observations["observation"])
-    rows, cols = observations["observation"].shape[-2:]
-    goal = _zeros_and_ones(observations["desired_goal"])
-    robots, row, col = np.split(goal, [MAX_ROBOTS, MAX_ROBOTS + rows], axis=1)
-    batch.states["goal"] = row.argmax(1) * cols + col.argmax(1)
-    batch.states["goal_robot"] = np.where(robots.sum(1) == 1, robots.argmax(1), ANY_ROBOT)
-    planes, everyone = observations["observation"].flatten(2).cpu().numpy(), np.arange(len(robots))[:, None]
-    vertical, horizontal = (
-        planes[everyone, PLANES.index(name), batch.states["cells"]]
-        for name in ("used_vertical", "used_horizontal")
-    )
-    batch.states["axes"] = np.minimum(vertical + 2 * horizontal, BOTH_AXES)
-    return batch
+    robots = planes[:, ROBOT_PLANES].sum(axis=(2, 3))
+    if robots.max() > 1 or not robots.any(axis=1).all():
+        raise RicochetError(
+            "observation: these planes show no puzzle, as a robot is on no cell or on several"
+        )
+    return decode_planes(planes)
 
 
 def _zeros_and_ones(observed: Tensor) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Networks as Stable-Baselines3 policies. They take the "planes" or "features" observation."""
+"""Networks as Stable-Baselines3 policies. They take the observation that their network does."""
 
 from typing import Any
 
@@ -61,6 +61,11 @@ class _QValues(_Logits):
         return shortfall - features[:, _DISTANCE, None]
 
 
+def q_head(extractor: Any, actions: int, step_cost: float) -> nn.Module:
+    """From an extractor's features to Q-values. On the state, plain logits learn much faster."""
+    return _Logits(actions) if getattr(extractor, "on_state", False) else _QValues(actions, step_cost)
+
+
 def _with_network(keywords: dict[str, Any]) -> dict[str, Any]:
     """SB3's keywords for our extractor. It passes them back in when it loads a saved policy."""
     extractor = {
@@ -83,6 +88,31 @@ class RicochetPolicy(MaskableActorCriticPolicy):
     def __init__(self, *args: Any, **keywords: Any) -> None:
         super().__init__(*args, **_with_network(keywords))
 
+    def forward(
+        self, obs: Any, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        values, chances = self._judge(obs, action_masks)
+        noise = 0 if deterministic else -(-torch.rand_like(chances).log()).log()  # Gumbel's
+        actions = (chances + noise).argmax(1)
+        return actions, values, chances.gather(1, actions[:, None])[:, 0]
+
+    def evaluate_actions(
+        self, obs: Any, actions: Tensor, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        values, chances = self._judge(obs, action_masks)
+        return values, chances.gather(1, actions.long().view(-1, 1))[:, 0], -(chances.exp() * chances).sum(1)
+
+    def _judge(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
+        """Values and log-probabilities. SB3's distributions would take as long as a small network does."""
+        features: Any = self.extract_features(obs)
+        actor, critic = (features, features) if self.share_features_extractor else features
+        logits = self.action_net(self.mlp_extractor.forward_actor(actor))
+        if masks is not None:
+            logits = logits.masked_fill(
+                torch.as_tensor(masks, device=logits.device).view(logits.shape) == 0, -1e8
+            )
+        return self.value_net(self.mlp_extractor.forward_critic(critic)), logits.log_softmax(1)
+
     def _build(self, lr_schedule: Any) -> None:
         assert isinstance(self.action_space, spaces.Discrete)
         self._build_mlp_extractor()
@@ -103,7 +133,9 @@ class RicochetQPolicy(DQNPolicy):
 
     def make_q_net(self) -> QNetwork:
         q_net = super().make_q_net()
-        q_net.q_net = nn.Sequential(_QValues(int(q_net.action_space.n), self.step_cost))
+        q_net.q_net = nn.Sequential(
+            q_head(q_net.features_extractor, int(q_net.action_space.n), self.step_cost)
+        )
         return q_net
 
     def _get_constructor_parameters(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ METHODS = {
     "imitation": "learn the solver's optimal moves and distances, with DAgger",
     "ppo": "MaskablePPO, with exact shaping and a length curriculum",
     "dqn": "DQN, with hindsight replay as an option",
+    "pqn": "Q(λ) without replay, which is the quickest",
 }
 _SOURCES = ("puzzles", "validation")
 
@@ -26,7 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         for item in dataclasses.fields(import_module(f"ricochet_agents.training.{name}").Settings):
             flag = "--" + item.name.replace("_", "-")
             kind, text = kind_of(item), item.metadata["help"]
-            text += "" if item.metadata["usual"] is None else f" (default: {item.metadata['usual']})"
+            usual, on_state = item.metadata["usual"], item.metadata["on_state"]
+            text += (
+                ""
+                if usual is None
+                else f" (default: {usual}{f'; with mlp: {on_state}' * (on_state not in (None, usual))})"
+            )
             if kind is bool:
                 method.add_argument(
                     flag, action=argparse.BooleanOptionalAction, default=item.default, help=text

@@ -1,11 +1,11 @@
-"""Optimal play as a Minari data set."""
+"""Offline data of a stated quality, as a Minari data set."""
 
-import json
+import itertools
 import os
 import re
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -14,64 +14,113 @@ import gymnasium as gym
 import numpy as np
 from tqdm import tqdm
 
-from ricochet_env.datasets.folder import open_folder
-from ricochet_env.datasets.reading import iter_labelled
-from ricochet_env.datasets.settings import Settings
+from ricochet_env.datasets import recording
+from ricochet_env.datasets.folder import MANIFEST, open_folder
+from ricochet_env.envs.engine import Engine
+from ricochet_env.envs.randomness import spread_seed
+from ricochet_env.envs.settings import read_settings
 from ricochet_env.extras import require_extra
-from ricochet_env.puzzles.ranges import moves_allowed
-from ricochet_env.rules import Move, Puzzle, RicochetError
+from ricochet_env.puzzles import PuzzleList, open_puzzles
+from ricochet_env.puzzles.ranges import LONGEST, moves_allowed
+from ricochet_env.rules import Puzzle, RicochetError, checks
 from ricochet_env.rules.errors import brief
 
 _DATASET_ID = re.compile(r"([-\w]{2,}/)*[-\w]+-v\d+")
+_BATCH = 1024
+_REFERENCE_EPISODES = 500
+_OF_THE_SOURCE = ("variant", "split", "barriers", "must_turn")
 
 
 def export_minari(
-    folder: str | os.PathLike[str],
+    puzzles: Any,
     dataset_id: str,
     *,
-    observation: str = "planes",
-    reward: str = "step",
+    count: int | None = None,
+    mistakes: float = 0.0,
+    agent: Any = None,
+    seed: int = 0,
     progress: bool = False,
+    **keywords: Any,
 ) -> Any:
-    """Store an episode of optimal play for each solvable puzzle of a label folder.
+    """Store episodes with each step's exact `distance`, and return the `minari.MinariDataset`.
 
-    Each episode's metadata holds the `options` with which `reset` starts it again.
+    Each episode's metadata holds the `options` or the `seed` with which `reset` starts it again.
 
     Args:
-        folder: What `ricochet label` wrote.
+        puzzles: A label folder or any other source; None to deal.
         dataset_id: A new name in Minari's local store, such as `"ricochet/mini-v0"`.
-        observation: The environment's keyword.
-        reward: The environment's keyword.
+        count: How many episodes. By default, one for each puzzle of a list that has a solution to play.
+        mistakes: The chance of each move to be one that is not optimal.
+        agent: Plays instead: anything that `load_agent` takes. If it has no move at all, there is no episode.
+        seed: Decides the starts and the mistakes.
         progress: Whether to show a progress bar.
-
-    Returns:
-        The `minari.MinariDataset`.
+        **keywords: The environment's, such as `observation`, `reward` and `goal_conditioned`.
     """
-    target = check_new_dataset(dataset_id)
+    target, random = check_new_dataset(dataset_id), np.random.default_rng(checks.integer("seed", seed, 0))
+    policy = recording.erring(checks.number("mistakes", mistakes, 0, 1), random)
+    quality = f"the exact solver, with mistakes in {mistakes:.1%} of its moves"
+    if agent is not None:
+        from ricochet_agents import load_agent
+
+        if mistakes:
+            raise RicochetError("mistakes: they are the solver's, so they cannot go with an agent")
+        agent = load_agent(agent, seed=seed)
+        policy, quality = recording.by_agent(agent), agent.name
+    if fixed := keywords.keys() & {"labels", "rounds", "optimal_actions"}:
+        raise RicochetError(f"{min(fixed)}: a data set has single puzzles, with the labels of each step")
+    count = None if count is None else checks.integer("count", count, 1, 100 * LONGEST)
+    starts, keywords = _starts(puzzles, count, seed, keywords | {"labels": "step"})
+    env = gym.make("RicochetRobots-v0", **keywords)
+    limit = env.spec.max_episode_steps if env.spec else None
+
+    def play(starts: Iterable[Any], policy: recording.Policy, **changes: Any) -> Iterator[dict[str, Any]]:
+        settings = read_settings(
+            {name: keywords[name] for name in keywords.keys() - {"max_episode_steps"}} | changes
+        )
+        engine, starts = None, iter(starts)
+        while batch := list(itertools.islice(starts, _BATCH)):
+            if engine is None or engine.count != len(batch):
+                engine = Engine(settings, len(batch), max_episode_steps=limit)
+            yield from recording.record(engine, batch, policy)
+
+    def score(policy: recording.Policy, **changes: Any) -> float:
+        sample = itertools.islice(starts, _REFERENCE_EPISODES)
+        return float(np.mean([episode["rewards"].sum() for episode in play(sample, policy, **changes)]))
+
+    references = {
+        "ref_min_score": score(recording.at_random(random), labels="none"),
+        "ref_max_score": score(recording.erring(0, random), labels="none", optimal_actions=True),
+        "num_episodes_average_score": min(len(starts), _REFERENCE_EPISODES),
+    }
+    episodes = play(starts, policy, optimal_actions=agent is None)
+    bar = tqdm(episodes, "recording", len(starts), unit=" episodes", disable=not progress)
+    return _store(dataset_id, target, env, bar, quality, references)
+
+
+def _store(
+    name: str, target: Path, env: Any, episodes: Iterable[Any], quality: str, scores: dict[str, Any]
+) -> Any:
+    """It is built aside and then moved, so that an interrupted export cannot pass for a whole data set."""
     import minari
     from minari.namespace import create_namespace, list_local_namespaces
     from minari.storage import get_dataset_path
 
-    settings = open_folder(folder).settings
-    env, episodes = _make_env(folder, settings, observation=observation, reward=reward)
-    puzzles = tqdm(_playable(folder), "exporting", episodes, unit=" episodes", disable=not progress)
-    # Built aside and then moved, so that an interrupted export cannot pass for a whole data set.
+    from ricochet_env.datasets.minari_file import write_episodes
+
     with env, tempfile.TemporaryDirectory(prefix=".", dir=get_dataset_path()) as draft:
         with mock.patch.dict(os.environ, MINARI_DATASETS_PATH=draft), warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"`\w+` is set to None")  # It wants an author and a URL.
-            minari.create_dataset_from_buffers(
-                dataset_id,
-                (_record(env, puzzle) for puzzle in puzzles),
-                env,
-                algorithm_name="ricochet-env's exact solver",
-                description="Ricochet Robots, played in the fewest moves.",
-                data_format="hdf5",
-            )
-        namespace = dataset_id.rpartition("/")[0]
+            about = {"algorithm_name": quality, "description": f"Ricochet Robots, played by {quality}."}
+            storage = minari.create_dataset_from_buffers(name, [], env, data_format="hdf5", **about).storage
+        totals = write_episodes(storage.data_path / "main_data.hdf5", episodes)
+        if not totals["total_episodes"]:
+            raise RicochetError(f"agent: {quality} played no move, so there is nothing to store")
+        storage.update_metadata(totals | scores | {"dataset_size": storage.get_size()})
+        namespace = name.rpartition("/")[0]
         if namespace and namespace not in list_local_namespaces():
             create_namespace(namespace)
-        Path(draft, dataset_id).rename(target)
-    return minari.load_dataset(dataset_id)
+        Path(draft, name).rename(target)
+    return minari.load_dataset(name)
 
 
 def check_new_dataset(dataset_id: str) -> Path:
@@ -87,46 +136,30 @@ def check_new_dataset(dataset_id: str) -> Path:
     return path
 
 
-def _playable(folder: str | os.PathLike[str]) -> Iterator[Puzzle]:
-    return (puzzle for puzzle in iter_labelled(folder) if puzzle.metadata["solution"])
-
-
-def _make_env(
-    folder: str | os.PathLike[str], settings: Settings, **keywords: Any
-) -> tuple[gym.Env[Any, Any], int]:
-    """An environment that every episode fits, and their number."""
-    count, longest = 0, 0
-    largest: dict[int, tuple[int, Puzzle]] = {}
-    for puzzle in _playable(folder):
-        count, longest = count + 1, max(longest, puzzle.metadata["length"])
-        for measure, size in enumerate((puzzle.board.rows, puzzle.board.cols, len(puzzle.robots))):
-            if size > largest.get(measure, (0,))[0]:
-                largest[measure] = size, puzzle
-    if not count:
-        raise RicochetError(f"{folder} holds no puzzle with a solution to play")
-    if settings.variant is None:
-        # An environment takes its spaces from its puzzles, and Minari stores these with its keywords.
-        keywords["puzzles"] = [puzzle.to_dict() for puzzle in dict.fromkeys(p for _, p in largest.values())]
-    else:
-        for name in ("split", "barriers", "must_turn", "min_length", "max_length"):
-            keywords[name] = getattr(settings, name)
-    suffix = "" if settings.variant in (None, "classic") else f"-{settings.variant}".title()
-    return gym.make(f"RicochetRobots{suffix}-v0", moves_allowed(longest), **keywords), count
-
-
-def _record(env: gym.Env[Any, Any], puzzle: Puzzle) -> Any:
-    from minari.data_collector import EpisodeBuffer
-
-    options = {"puzzle": json.dumps(puzzle.to_dict())}  # HDF5 attributes hold text, but no nested lists.
-    first_observation, first_info = env.reset(options=options)
-    actions = [puzzle.actions.index(Move.parse(move)) for move in puzzle.metadata["solution"]]
-    observations, rewards, terminations, truncations, infos = zip(*map(env.step, actions), strict=True)
-    return EpisodeBuffer(
-        options=options,
-        observations=np.stack([first_observation, *observations]),
-        actions=actions,
-        rewards=list(rewards),
-        terminations=list(terminations),
-        truncations=list(truncations),
-        infos={key: np.array([info[key] for info in (first_info, *infos)]) for key in first_info},
+def _starts(
+    puzzles: Any, count: int | None, seed: int, keywords: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """The puzzles of a list, or else seeds; and the keywords of an environment that they all fit."""
+    source = open_puzzles(puzzles, **{name: keywords[name] for name in keywords.keys() & _OF_THE_SOURCE})
+    if not isinstance(source, PuzzleList):
+        if count is None:
+            raise RicochetError("count: these puzzles never run out, so say how many episodes to record")
+        return spread_seed(seed, count), keywords | {"puzzles": puzzles}
+    source = (
+        source.within(1)
+        .within(keywords.pop("min_length", None), keywords.pop("max_length", None))
+        .take(count)
     )
+    if len(source) < (count or 1):
+        raise RicochetError(f"count: there are only {len(source):,} puzzles with a solution to play")
+    keywords = {"max_episode_steps": moves_allowed(source.longest())} | keywords
+    # An environment takes its spaces from its puzzles, and Minari stores these with its keywords.
+    measures = (lambda p: p.board.rows, lambda p: p.board.cols, lambda p: len(p.robots))
+    largest: Iterable[Puzzle] = dict.fromkeys(max(source, key=measure) for measure in measures)
+    game: dict[str, Any] = {"puzzles": [puzzle.to_dict() for puzzle in largest]}
+    if isinstance(puzzles, str | os.PathLike) and Path(puzzles, MANIFEST).is_file():
+        settings = open_folder(puzzles).settings
+        keywords = {"effort": settings.effort} | keywords
+        if settings.variant is not None:
+            game = {name: getattr(settings, name) for name in (*_OF_THE_SOURCE, "min_length", "max_length")}
+    return source, game | keywords

@@ -38,6 +38,13 @@ class Controls:
         """From the next episode on, draw each level in proportion to its weight; with None, all alike."""
         self._engine.set_weights(weights)
 
+    def q_values(self, observations: Any) -> np.ndarray:
+        """float64 (..., actions): Q* for this environment's reward and `gamma`, of any of its observations.
+
+        An illegal action wastes a step, a solved state has zeros, and the step limit plays no part.
+        """
+        return self._engine.q_values(observations)
+
     @property
     def levels(self) -> list[Puzzle]:
         """The puzzles that episodes are drawn from, by level number. Empty if they never run out."""
@@ -120,7 +127,7 @@ class Controls:
         episodes = self._engine.episodes
         info = {"action_mask": episodes.masks[env].copy(), "is_success": episodes.solved.item(env)}
         for name, values in self._engine.labeller.current.items():
-            info[name] = values.item(env)
+            info[name] = values.item(env) if values.ndim == 1 else values[env].copy()
         return info
 
     def _frame(self, env: int) -> Any:

@@ -1,7 +1,7 @@
 """The episodes behind every interface. A single environment is an engine of one."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,9 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
+from ricochet_env.envs import values
 from ricochet_env.envs.boards import BoardStore
+from ricochet_env.envs.decoding import decode
 from ricochet_env.envs.goals import GoalSplitter, goal_size
 from ricochet_env.envs.labels import Labeller
 from ricochet_env.envs.limits import DefaultLimit
@@ -31,9 +33,11 @@ from ricochet_env.envs.stepping import (
 from ricochet_env.envs.suppliers import ListSupplier, make_supplier, open_source
 from ricochet_env.jit.compiling import entry_point
 from ricochet_env.observations.encoder import bounds
+from ricochet_env.observations.padding import pad_batch
 from ricochet_env.puzzles import Drawn
+from ricochet_env.puzzles.adapters import SweepSource
 from ricochet_env.puzzles.ranges import LengthRange, moves_allowed
-from ricochet_env.rules import Batch, Puzzle, RicochetError, checks
+from ricochet_env.rules import Batch, Puzzle, RicochetError, checks, pack
 from ricochet_env.rules.errors import brief
 from ricochet_env.solver.jobs import NOT_FOUND
 
@@ -58,10 +62,10 @@ class Engine:
             moves_allowed(supplier.longest()) * (CHIPS if settings.rounds else 1)
         )
         self.step_rules = StepRules(
-            autoreset, step_limit(max_episode_steps, self.default_limit), *_rewards(settings)
+            autoreset, step_limit(max_episode_steps, self.default_limit), *settings.returns.move_and_win
         )
         self.episodes = Episodes.empty(count, supplier.robots)
-        self.labeller = Labeller(self.settings, count)
+        self.labeller = Labeller(self.settings, count, 4 * supplier.robots)
         self.randomness = Randomness(self.episodes.slots, supplier.key)
         self.started = False
         self.final_observations: Any = None
@@ -196,6 +200,24 @@ class Engine:
         observations = self._boards.encoder(states)
         return self._split_goals(observations, states) if self._split_goals else observations
 
+    def q_values(self, observations: Any) -> np.ndarray:
+        settings, boards, source = self.settings, self._boards, self.supplier.source
+        if settings.rounds:
+            raise RicochetError("q_values: with rounds, a value depends on the chips that are left")
+        if settings.goal_conditioned != (
+            isinstance(observations, Mapping) and "desired_goal" in observations
+        ):
+            raise RicochetError(
+                "observations: a goal-conditioned environment takes its dicts, and no other does"
+            )
+        grids = boards.grids
+        if isinstance(source, SweepSource):  # Its board is at hand even before the first reset.
+            grids = pad_batch(pack([source.swept.puzzle]), boards.rows, boards.cols).grids
+            grids = np.concatenate([grids, boards.grids]) if self.started else grids
+        batch, front = decode(observations, settings.observation, grids, boards.rows, boards.cols)
+        actions = self.episodes.masks.shape[1]
+        return values.q_values(batch, actions, source.known_lengths, settings).reshape(*front, actions)
+
     def puzzle(self, env: int) -> Puzzle:
         self.require_started()
         state, slot = self.episodes.states[env], self.episodes.slots[env]
@@ -239,6 +261,7 @@ class Engine:
         after, shaping = self._boards.batch(states), self.labeller.shaping
         if shaping and len(states):
             shaping.follow(after, envs, episodes.rewards, self.supplier.source.known_lengths)
+        self.labeller.note_optimal(envs, after, self.supplier.source.known_lengths)
         if self.settings.rounds and episodes.won_round.any():
             rows = episodes.won_round if envs is None else episodes.won_round[envs]
             self.labeller.next_round(np.flatnonzero(episodes.won_round), after.take(rows))
@@ -275,7 +298,7 @@ class Engine:
 def row_of(observations: Any, index: int) -> Any:
     """One observation out of a batch from `Engine.observe`."""
     if isinstance(observations, dict):
-        return {name: values[index] for name, values in observations.items()}
+        return {name: part[index] for name, part in observations.items()}
     return observations[index]
 
 
@@ -287,11 +310,3 @@ def step_limit(max_episode_steps: int | None, default: DefaultLimit) -> int:
     if max_episode_steps == -1:
         return NO_LIMIT
     return checks.integer("max_episode_steps", max_episode_steps, 1, NO_LIMIT)
-
-
-def _rewards(settings: Settings) -> tuple[float, float]:
-    """The reward of an action, and of the one that wins, before any shaping."""
-    if settings.reward == "sparse":
-        return 0.0, 1.0
-    # Hindsight replay rewrites only the reward, so it must tell a reached goal from a missed one.
-    return -1.0, 0.0 if settings.goal_conditioned else -1.0

@@ -1,5 +1,6 @@
 """Goal-conditioned observations: the goal is taken out of the observation and given beside it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ricochet_env.jit.compiling import kernel
 from ricochet_env.observations.encoder import NAMES
 from ricochet_env.rules.play import may_finish
-from ricochet_env.rules.state import BOTH_AXES, MAX_ROBOTS
+from ricochet_env.rules.state import ANY_ROBOT, BOTH_AXES, MAX_ROBOTS
 
 
 def goal_size(rows: int, cols: int) -> int:
@@ -48,3 +49,18 @@ def _write_goals(states: np.ndarray, achieved: np.ndarray, desired: np.ndarray) 
         for goals, cell in ((achieved, state.cells[followed]), (desired, state.goal)):
             goals[index, MAX_ROBOTS + cell // state.cols] = 1
             goals[index, MAX_ROBOTS + state.rows + cell % state.cols] = 1
+
+
+def with_goal(parts: Mapping[str, Any], observation: str, rows: int) -> np.ndarray:
+    """A batch of goal-conditioned observations as plain ones, each with its `desired_goal`."""
+    whole, desired = np.array(parts["observation"]), np.asarray(parts["desired_goal"]) > 0
+    row, col = np.nonzero(desired[:, MAX_ROBOTS:])[1].reshape(-1, 2).T
+    finishers, names, col = desired[:, :MAX_ROBOTS], NAMES[observation], col - rows
+    if observation == "state":
+        robot = np.where(finishers.sum(axis=1) == 1, finishers.argmax(axis=1), ANY_ROBOT)
+        whole[:, names.index("goal_row") : names.index("goal_robot") + 1] = np.column_stack([row, col, robot])
+    else:
+        whole[np.arange(len(whole)), names.index("goal_cell"), row, col] = 1
+        robots = whole[:, names.index("robot_red") :][:, :MAX_ROBOTS]
+        whole[:, names.index("goal_robot")] = (robots * finishers[:, :, None, None]).sum(axis=1)
+    return whole

@@ -6,15 +6,16 @@ import numpy as np
 
 from ricochet_env.envs.settings import Settings
 from ricochet_env.envs.shaping import KnownLengths, Shaping
+from ricochet_env.envs.values import optimal_actions
 from ricochet_env.rules import Batch
 from ricochet_env.solver.jobs import NOT_FOUND
 
 
 class Labeller:
-    def __init__(self, settings: Settings, count: int) -> None:
+    def __init__(self, settings: Settings, count: int, actions: int) -> None:
         follows = settings.reward == "shaped" or settings.labels == "step"
         self.shaping = Shaping(settings, count) if follows else None
-        self._find_lengths = settings.find_lengths
+        self._settings, self._find_lengths = settings, settings.find_lengths
         self.current: dict[str, np.ndarray] = {}
         """Each label, for each environment."""
         self.final: dict[str, np.ndarray] = {}
@@ -27,7 +28,9 @@ class Labeller:
             self.current["level"] = np.zeros(count, np.int64)
         if settings.rounds:
             self.current["round"] = np.zeros(count, np.int64)
-        self.follows_steps = follows or settings.rounds
+        if settings.optimal_actions:
+            self.current["optimal_actions"] = np.zeros((count, actions), np.int8)
+        self.follows_steps = follows or settings.rounds or settings.optimal_actions
         """Whether a step needs more than the kernel, even if it starts no episode."""
 
     @property
@@ -55,6 +58,13 @@ class Labeller:
             self.current["level"][envs] = levels
         if "round" in self.current:
             self.current["round"][envs] = 0
+        self.note_optimal(envs, starts, known)
+
+    def note_optimal(self, envs: np.ndarray | None, states: Batch, known: KnownLengths) -> None:
+        if (masks := self.current.get("optimal_actions")) is not None and states.size:
+            masks[slice(None) if envs is None else envs] = optimal_actions(
+                states, masks.shape[1], known, self._settings
+            )
 
     def next_round(self, envs: np.ndarray, starts: Batch) -> None:
         """Label the rounds that a step has opened. Shaping must have seen that step."""

@@ -167,6 +167,6 @@ def _infos(masks: np.ndarray, solved: np.ndarray, labels: dict[str, np.ndarray])
         for mask, success in zip(masks.copy(), solved.tolist(), strict=True)
     ]
     for name, values in labels.items():
-        for info, value in zip(infos, values.tolist(), strict=True):
+        for info, value in zip(infos, values.tolist() if values.ndim == 1 else values.copy(), strict=True):
             info[name] = value
     return infos

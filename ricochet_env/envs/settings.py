@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ricochet_env.envs.returns import Returns
 from ricochet_env.observations import OBSERVATIONS
 from ricochet_env.puzzles.ranges import EFFORT, LONGEST, find_lengths
 from ricochet_env.puzzles.splits import ALL
@@ -45,6 +46,11 @@ class Settings(NamedTuple):
     rounds: bool = False
     effort: int = EFFORT
     threads: int = 1
+    optimal_actions: bool = False
+
+    @property
+    def returns(self) -> Returns:
+        return Returns(self.reward, self.gamma, self.shaping_cap, self.goal_conditioned)
 
     def find_lengths(self, batch: Batch, max_length: int | None = None) -> np.ndarray:
         return find_lengths(batch, max_length, self.effort, self.threads)
@@ -57,7 +63,7 @@ def _levels(name: str, value: Any) -> int | str:
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(("min_length", "max_length", "puzzles"), lambda _, value: value),
-    **dict.fromkeys(("goal_conditioned", "must_turn", "rounds"), checks.boolean),
+    **dict.fromkeys(("goal_conditioned", "must_turn", "rounds", "optimal_actions"), checks.boolean),
     "variant": partial(checks.choice, options=tuple(VARIANTS)),
     "observation": partial(checks.choice, options=OBSERVATIONS),
     "reward": partial(checks.choice, options=REWARDS),

@@ -5,15 +5,13 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ricochet_env.envs.returns import UNSOLVABLE_DISTANCE
 from ricochet_env.envs.settings import Settings
 from ricochet_env.jit.compiling import inline, kernel
 from ricochet_env.puzzles.splits import is_real_game
 from ricochet_env.rules import Batch
 from ricochet_env.solver import DistanceTracker, SolverLimitError
 from ricochet_env.solver.jobs import NOT_FOUND
-
-UNSOLVABLE_DISTANCE = 100
-"""Stands in for an unsolvable state's distance in Φ. At γ = 0.99 it is the cost of stepping for ever."""
 
 LEAST_EFFORT = 30_000_000
 """The steps after which a state outside the real game is given up, unless `effort` is greater."""

@@ -24,7 +24,15 @@ from ricochet_env.solver.jobs import NOT_FOUND
 DEFAULT_LEVELS = 10_000
 ROBOT_FIELDS = ("row", "col", "axes")
 _CHOICES = {"observation": ("planes", "state"), "reward": ("step", "sparse"), "labels": ("start", "none")}
-_LEFT_OUT = ("puzzles", "goal_conditioned", "gamma", "shaping_cap", "render_mode", "rounds")
+_LEFT_OUT = (
+    "puzzles",
+    "goal_conditioned",
+    "gamma",
+    "shaping_cap",
+    "render_mode",
+    "rounds",
+    "optimal_actions",
+)
 _KEYWORDS = (*(name for name in Settings._fields if name not in _LEFT_OUT), "max_episode_steps")
 _MOST_STEPS = 2**31 - 1
 _CHUNK = 1024

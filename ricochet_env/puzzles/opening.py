@@ -16,7 +16,7 @@ from ricochet_env.puzzles.lists import PuzzleList
 from ricochet_env.puzzles.reading import SWEEP, as_puzzle, read_entries, shipped_name
 from ricochet_env.puzzles.source import Source
 from ricochet_env.puzzles.splits import ALL
-from ricochet_env.puzzles.suites import SUITES
+from ricochet_env.puzzles.suites import BOARDS, SUITES
 from ricochet_env.references import import_reference, is_reference
 from ricochet_env.rules import SPLITS, VARIANTS, Dealer, Puzzle, PuzzleError, RicochetError, checks
 from ricochet_env.rules.errors import brief
@@ -137,6 +137,8 @@ def _open_list(puzzles: Any, takes_test_suites: bool) -> PuzzleList:
             raise RicochetError(
                 f'puzzles: {item!r} is a test suite, and opens only with split="test".{dealing}'
             )
+        if not takes_test_suites and shipped_name(item) in BOARDS:
+            raise RicochetError(f'puzzles: the starts of {item!r} are for scoring; train on "sweep:{item}"')
         return item
 
     def read() -> Iterator[Entry]:
@@ -175,7 +177,7 @@ class _Replay:
 
 
 def _only_puzzle(name: str) -> Puzzle:
-    opening = list(itertools.islice(read_entries("puzzles", name), 2))
+    opening = list(itertools.islice(read_entries("puzzles", name), 1 if shipped_name(name) in BOARDS else 2))
     if len(opening) != 1:
         raise RicochetError(f"puzzles: expected one puzzle in {name}, but there are several or none")
     return opening[0].puzzle

@@ -11,7 +11,10 @@ AS_DEALT = ("classic", "silver", "barriers", "full", "mini", "hard")
 HARD_SUITES = ("long", "anywhere", "walls", "large", "maze")
 _VALIDATION_SETS = tuple(f"{name}-val" for name in HARD_SUITES)
 _TRAINING_SETS = ("long-train",)
-_NEWEST = {name: f"{name}-v1" for name in (*AS_DEALT, *HARD_SUITES, *_VALIDATION_SETS, *_TRAINING_SETS)}
+ONE_BOARD = ("board-easy", "board-medium", "board-long")
+_NEWEST = {
+    name: f"{name}-v1" for name in (*AS_DEALT, *HARD_SUITES, *_VALIDATION_SETS, *_TRAINING_SETS, *ONE_BOARD)
+}
 
 
 def _with_versions(*names: str) -> tuple[str, ...]:
@@ -27,7 +30,10 @@ VALIDATION_SUITES = _with_versions(*_VALIDATION_SETS)
 POOLS = _with_versions(*_TRAINING_SETS)
 """Likewise the sets for training, which are on `train` boards."""
 
-SHIPPED = (*SUITES, *VALIDATION_SUITES, *POOLS)
+BOARDS = _with_versions(*ONE_BOARD)
+"""Likewise the scored starts of the track `one-board`. Each has one `train` board, and one goal."""
+
+SHIPPED = (*SUITES, *VALIDATION_SUITES, *POOLS, *BOARDS)
 NAMES_IN_SHORT = ", ".join(_NEWEST)
 _LONGEST_MAZE = 80
 

@@ -50,17 +50,23 @@ class Stored(NamedTuple):
 
 
 @inline
-def _belongs(stored: Stored, grid: np.ndarray, state: State) -> bool:
+def _same_board(stored: Stored, grid: np.ndarray) -> bool:
+    changes = np.uint8(0)
+    for cell in range(min(len(grid), len(stored.grid))):
+        changes = np.uint8(changes | grid[cell] ^ stored.grid[cell])
+    return not changes
+
+
+@inline
+def _same_game(stored: Stored, state: State) -> bool:
     swept, missing = stored.states[0], 0
     for color in range(MAX_ROBOTS):
         missing += int(state.cells[color] == ABSENT) - int(swept.cells[color] == ABSENT)
     if missing or state.must_turn or (state.rows, state.cols) != (swept.rows, swept.cols):
         return False
-    changes = np.uint8(0)
-    for cell in range(len(stored.grid)):
-        changes = np.uint8(changes | grid[cell] ^ stored.grid[cell])
-    same_finishers = (state.goal_robot == ANY_ROBOT) == (swept.goal_robot == ANY_ROBOT)
-    return bool(not changes and state.goal == swept.goal and same_finishers)
+    return bool(
+        state.goal == swept.goal and (state.goal_robot == ANY_ROBOT) == (swept.goal_robot == ANY_ROBOT)
+    )
 
 
 @inline
@@ -90,19 +96,25 @@ def _locate(layout: Layout, state: State) -> int:
 @kernel
 def read_lengths(stored: Stored, grids: np.ndarray, states: np.ndarray, lengths: np.ndarray) -> None:
     """Fill int64 `lengths`: an optimal length, NO_SOLUTION, ELSEWHERE or HAS_WALLED_IN_ROBOT."""
-    planes = stored.planes
+    planes, board, same_board = stored.planes, -1, False
     for first in range(0, len(states), _LOOK_AHEAD):
         rows = range(first, min(first + _LOOK_AHEAD, len(states)))
         for row in rows:
-            belongs = _belongs(stored, grids[states[row].board], states[row])
+            if states[row].board != board:
+                board = widen(states[row].board)
+                same_board = _same_board(stored, grids[board])
+            belongs = same_board and _same_game(stored, states[row])
             bit = lengths[row] = _locate(stored.layout, states[row]) if belongs else ELSEWHERE
             for plane in range(len(planes) if bit >= 0 else 0):
-                prefetch(planes, plane * planes.shape[1] + bit // 64)
+                prefetch(planes, plane * planes.shape[1] + (bit >> 6))
         for row in rows:
             bit, length = lengths[row], 0
             if bit >= 0:
                 for plane in range(len(planes) - 1, -1, -1):  # from Gray code, the highest bit first
-                    length = length << 1 | (length ^ np.int64(planes[plane, bit // 64]) >> bit % 64) & 1
+                    length = (
+                        length << 1
+                        | (length ^ np.int64(planes[plane, np.uint64(bit >> 6)]) >> (bit & 63)) & 1
+                    )
                 lengths[row] = length if length <= stored.longest else NO_SOLUTION
             elif bit == HAS_WALLED_IN_ROBOT and is_solved(states[row]):
                 lengths[row] = 0

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from tqdm import tqdm
@@ -24,6 +24,9 @@ from ricochet_env.sweeps.lookups import (
     shuffle_numbers,
 )
 from ricochet_env.sweeps.sweeper import Sweeper, check_sweepable
+
+if TYPE_CHECKING:
+    from ricochet_env.envs.mdp import Mdp
 
 MAX_SAMPLES = 10_000_000
 
@@ -147,6 +150,15 @@ class Sweep:
             states = states[np.sort(np.unique(laps_and_cells, axis=0, return_index=True)[1])]
         puzzles = (puzzle_of(state, self._puzzle.board) for state in states[:count])
         return [puzzle.replace(metadata={"length": length}) for puzzle in puzzles]
+
+    def mdp(self, reward: str = "step", gamma: float = 0.99, shaping_cap: int | None = None) -> "Mdp":
+        """Every state of the environment with these keywords, as arrays; for up to 20 million states."""
+        from ricochet_env.envs.mdp import Mdp  # Environments are built on sweeps.
+        from ricochet_env.envs.settings import read_settings
+
+        return Mdp(
+            self, read_settings({"reward": reward, "gamma": gamma, "shaping_cap": shaping_cap}).returns
+        )
 
     def look_up(self, batch: Batch) -> np.ndarray:
         """`lengths` of a checked batch, with -2 for each puzzle that is not a position of this sweep."""

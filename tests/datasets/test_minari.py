@@ -2,9 +2,10 @@ import minari
 import numpy as np
 import pytest
 
-from ricochet_env import Board, Puzzle, RicochetError, deal_many
+from ricochet_agents import load_agent
+from ricochet_env import Board, Puzzle, RicochetError, deal, deal_many, sweep
 from ricochet_env.cli import main
-from ricochet_env.datasets import export_minari, iter_labelled, label, minari_export
+from ricochet_env.datasets import export_minari, iter_labelled, label
 
 
 @pytest.fixture(autouse=True)
@@ -50,10 +51,52 @@ def test_own_puzzles_of_mixed_sizes_replay(tmp_path):
 def test_a_failed_export_leaves_nothing_and_a_name_is_not_reused(tmp_path, monkeypatch):
     label(tmp_path / "labels", 3, variant="mini")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(minari_export, "_record", lambda *_: 1 / 0)
+        patch.setattr("minari.dataset.minari_storage.MinariStorage.get_size", lambda *_: 1 / 0)
         export_minari(tmp_path / "labels", "mini-v0")
     assert export_minari(tmp_path / "labels", "mini-v0").total_episodes == 3
     with pytest.raises(RicochetError, match="exists already"):
         export_minari(tmp_path / "labels", "mini-v0")
     with pytest.raises(RicochetError, match="expected an ID"):
         export_minari(tmp_path / "labels", "../mini")
+
+
+@pytest.mark.parametrize("source", ["sweep", "deals"])
+@pytest.mark.parametrize("goal_conditioned", [False, True])
+def test_a_policy_errs_as_often_as_stated_and_its_episodes_replay(source, goal_conditioned):
+    game = (
+        {"puzzles": sweep(deal(1, "mini", split="train"))}
+        if source == "sweep"
+        else {"puzzles": None, "variant": "mini"}
+    )
+    keywords = game | {"observation": "state", "goal_conditioned": goal_conditioned, "max_episode_steps": 12}
+    dataset = export_minari(dataset_id="a-v0", count=1100, mistakes=0.3, **keywords)
+    episodes, env = list(dataset.iterate_episodes()), dataset.recover_environment()
+    distances = [episode.infos["distance"] for episode in episodes]
+    erred = np.concatenate([(each[1:] != each[:-1] - 1)[each[:-1] > 0] for each in distances])
+    assert len(episodes) == 1100 and erred.mean() == pytest.approx(0.3, abs=0.03)
+    assert dataset.total_steps == sum(map(len, episodes)) and any(each.truncations[-1] for each in episodes)
+    for episode, start in list(zip(episodes, dataset.storage.get_episode_metadata(range(1100)), strict=True))[
+        ::20
+    ]:
+        steps = [env.reset(seed=start["seed"]), *map(env.step, episode.actions)]
+        seen = episode.observations["observation"] if goal_conditioned else episode.observations
+        np.testing.assert_array_equal(
+            [s[0]["observation"] if goal_conditioned else s[0] for s in steps], seen
+        )
+        assert [step[-1]["distance"] for step in steps] == list(episode.infos["distance"])
+        assert [step[1:4] for step in steps[1:]] == list(
+            zip(episode.rewards, episode.terminations, episode.truncations, strict=True)
+        )
+    assert (
+        0.3 < minari.get_normalized_score(dataset, np.mean([each.rewards.sum() for each in episodes])) < 0.9
+    )
+
+
+def test_any_agent_can_be_recorded():
+    puzzles = deal_many(20, 0, "mini", split="train")
+    dataset = export_minari(puzzles, "a-v0", agent="heuristic")
+    for puzzle, episode in zip(puzzles, dataset.iterate_episodes(), strict=True):
+        assert [puzzle.actions[action] for action in episode.actions] == load_agent("heuristic").plan(puzzle)
+    assert dataset.storage.metadata["algorithm_name"] == "heuristic"
+    with pytest.raises(RicochetError, match="test suite"):
+        export_minari("mini", "b-v0")

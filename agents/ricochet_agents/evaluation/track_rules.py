@@ -1,12 +1,17 @@
 """What each track plays, and the training that it allows. docs/tracks.md has the same in words."""
 
+import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ricochet_env.rules import checks
+from ricochet_env.envs.returns import Returns
+from ricochet_env.puzzles.suites import BOARDS, ONE_BOARD, load_suite
+from ricochet_env.rules import Puzzle, checks
 
 BUDGET = 200_000
 UNTRAINED = ("random", "heuristic")
+SCORED_VALUES = Returns("step", 0.9)
+"""The units in which the track `one-board` scores values."""
 
 
 class Track(NamedTuple):
@@ -24,9 +29,14 @@ def _whole(*names: str) -> dict[str, int | None]:
 
 TRACKS = {
     "imitation": Track(_whole("mini", "classic"), ("imitation",), {"steps": BUDGET}),
-    "rewards": Track({"mini-v1": None, "classic-v1": 5}, ("ppo", "dqn"), {"steps": BUDGET, "reward": "step"}),
+    "rewards": Track(
+        {"mini-v1": None, "classic-v1": 5}, ("ppo", "dqn", "pqn"), {"steps": BUDGET, "reward": "step"}
+    ),
     "short-to-long": Track(
-        _whole("hard", "long"), ("imitation", "ppo", "dqn"), {"steps": BUDGET, "max_length": 8}
+        _whole("hard", "long"), ("imitation", "ppo", "dqn", "pqn"), {"steps": BUDGET, "max_length": 8}
+    ),
+    "one-board": Track(
+        _whole(*ONE_BOARD), ("ppo", "dqn", "pqn"), {"steps": 10_000_000, "reward": "step", "start_length": 0}
     ),
     "open": Track(
         _whole("classic", "silver", "barriers", "full", "hard", "long", "anywhere", "walls", "large", "maze")
@@ -34,7 +44,15 @@ TRACKS = {
 }
 
 
-def breach(track: str, training: Mapping[str, Any]) -> str | None:
+def name_of_game(puzzle: Puzzle) -> str:
+    """The same for all the positions of one sweep."""
+    finisher = "any" if puzzle.goal.robot == "any" else "one"
+    return (
+        f"{zlib.crc32(puzzle.board.grid):08x} {puzzle.goal.cell}, {finisher} of {len(puzzle.robots)} robots"
+    )
+
+
+def breach(track: str, training: Mapping[str, Any], suite: str | None = None) -> str | None:
     """Why an agent cannot enter. `training` has its `method`, and as much as is known of the rest."""
     rules, method = TRACKS[track], training.get("method")
     settings, splits = (checks.mapping(key, training.get(key, {})) for key in ("settings", "splits"))
@@ -60,6 +78,14 @@ def breach(track: str, training: Mapping[str, Any]) -> str | None:
             and settings.get("reward") == "shaped",
             f"it needs a max_length of at most {most}": most and not 0 < longest <= most,
         }
+        if boards := [name for name in rules.suites if name in BOARDS and suite in (None, name)]:
+            games = [name_of_game(load_suite(name)[0]) for name in boards]
+            reasons |= {
+                f"it is not trained on sweep:{' or sweep:'.join(boards)}": training.get("sweep") not in games,
+                "the solver chooses its starts": any(
+                    map(settings.get, ("min_length", "max_length", "start_length"))
+                ),
+            }
     return next((reason for reason, holds in reasons.items() if holds), None)
 
 

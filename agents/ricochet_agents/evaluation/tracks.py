@@ -1,21 +1,23 @@
 """Playing an agent through a track."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ricochet_agents import checkpoints, run_config
 from ricochet_agents.evaluation.running import evaluate
-from ricochet_agents.evaluation.track_rules import TRACKS, breach, is_self_declared
+from ricochet_agents.evaluation.track_rules import SCORED_VALUES, TRACKS, breach, is_self_declared
 from ricochet_agents.players.agent import Agent
 from ricochet_agents.players.baselines import OptimalAgent, RandomAgent
 from ricochet_agents.players.heuristic import heuristic_scorer
 from ricochet_agents.players.loading import load_agent, module_of
 from ricochet_env import __version__
 from ricochet_env.formats.versions import Format
-from ricochet_env.puzzles.suites import suite_version
-from ricochet_env.rules import RicochetError, checks
+from ricochet_env.puzzles.suites import BOARDS, suite_version
+from ricochet_env.rules import Batch, RicochetError, checks, pack
 
 RESULT_FORMAT = Format("ricochet-result", 2)
 SUITE_PLACE = "{suite}"
@@ -32,12 +34,13 @@ def run_track(
     avoid_repeats: bool | None = None,
     network: Any = None,
     device: Any = None,
+    values: Callable[[Batch], Any] | None = None,
     progress: bool = False,
 ) -> dict[str, Any]:
     """Play an agent through a track's suites. The result is JSON, which `verify_result` can replay.
 
     Args:
-        track: `"imitation"`, `"rewards"`, `"short-to-long"` or `"open"`.
+        track: `"imitation"`, `"rewards"`, `"short-to-long"`, `"one-board"` or `"open"`.
         agent: Anything that `load_agent` takes. In a path, `{suite}` stands for each suite's name.
         suites: Only these of the track's suites.
         name: The agent's name in the result.
@@ -46,12 +49,16 @@ def run_track(
         avoid_repeats: As for `evaluate`.
         network: As for `evaluate`.
         device: As for `evaluate`.
+        values: For `one-board`: the agent's estimate of V* for each state of a batch, under the step reward
+            with γ = 0.9. A run that was trained with those brings its own.
         progress: Whether to show progress bars.
     """
     track = checks.choice("track", track, tuple(TRACKS))
     rules = TRACKS[track]
     if beam is not None and rules.methods:
         raise RicochetError(f"beam: the {track} track allows no search; the open track does")
+    if values is not None and track != "one-board":
+        raise RicochetError("values: only the one-board track scores them")
     chosen = [suite_version(suite) for suite in checks.items("suites", suites or list(rules.suites))]
     given = {
         checks.choice(f"{track} track: suite", s, tuple(rules.suites)): for_suite(agent, s) for s in chosen
@@ -65,7 +72,7 @@ def run_track(
     players = {suite: load_agent(each, **options) for suite, each in given.items()}
     training = {suite: _training_of(player) for suite, player in players.items()}
     for suite, record in training.items():  # Whatever is wrong shows before the first suite is played.
-        if reason := record and breach(track, record):
+        if reason := record and breach(track, record, suite):
             raise RicochetError(f"{players[suite].name} cannot enter the {track} track: {reason}")
     played = {}
     for suite, player in players.items():
@@ -89,6 +96,8 @@ def run_track(
             "self_declared": is_self_declared(training[suite]),
             "plans": [" ".join(map(str, each.moves)) if each.solved else None for each in episodes],
         }
+        if suite in BOARDS and (estimate := values or _estimator_of(player, training[suite])):
+            played[suite]["values"] = np.round(np.asarray(estimate(pack(games.puzzles)), float), 4).tolist()
     name = name or (os.fspath(agent) if isinstance(agent, str | os.PathLike) else players[chosen[0]].name)
     described = {"release": __version__, "track": track, "agent": str(name), "about": str(about)}
     return RESULT_FORMAT.header | described | {"suites": played}
@@ -111,16 +120,14 @@ def _training_of(player: Agent) -> dict[str, Any] | None:
         return None
     if checkpoints.holds_weights(checkpoints.PRETRAINED / checkpoints.WEIGHTS, module.state_dict()):
         return {"method": "pretrained"}
-    marks = (vars(layer).get(checkpoints.STORED_IN) for layer in module.modules())
-    folder = next((Path(mark) for mark in marks if mark and Path(mark, run_config.CONFIG).is_file()), None)
-    if folder is None:
+    if (folder := _run_of(module)) is None:
         return None
     from safetensors.torch import load_file
 
     from ricochet_agents.training.state import STATE, read_position
 
     config = run_config.read_config(folder)
-    record = {key: config.get(key) for key in ("method", "settings", "splits", "starts_trained")}
+    record = {key: config.get(key) for key in ("method", "settings", "splits", "sweep", "starts_trained")}
     # Only the state knows the steps taken, and only if the weights that play are those that it has.
     steps, weights = (
         (folder / STATE).is_file() and read_position(folder)["step"],
@@ -130,3 +137,25 @@ def _training_of(player: Agent) -> dict[str, Any] | None:
     return record | {
         "steps": steps if all(checkpoints.holds_weights(weights, each) for each in holders) else None
     }
+
+
+def _run_of(module: Any) -> Path | None:
+    marks = (vars(layer).get(checkpoints.STORED_IN) for layer in module.modules())
+    return next((Path(mark) for mark in marks if mark and Path(mark, run_config.CONFIG).is_file()), None)
+
+
+def _estimator_of(player: Agent, training: dict[str, Any] | None) -> Callable[[Batch], Any] | None:
+    """A run's values, if they are in the track's units and its checkpoint has them."""
+    if not (training and training.get("steps")):
+        return None
+    from ricochet_agents.training import state, validation
+
+    module, settings = module_of(player), training["settings"]
+    if (settings["reward"], settings["gamma"]) != SCORED_VALUES[:2] or settings.get("her"):
+        return None
+    if training["method"] != "ppo":
+        return lambda batch: validation.q_estimates(module, batch)
+    if not getattr(module, "has_value", False):  # Then its critic is a network apart.
+        return None
+    variance = state.read_position(_run_of(module) or Path())["notes"]["returns"]["var"]
+    return lambda batch: validation.distance_estimates(module, batch) * variance**0.5

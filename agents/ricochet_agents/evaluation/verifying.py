@@ -4,16 +4,18 @@ import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ricochet_agents.evaluation import scores, tables
+import numpy as np
+
+from ricochet_agents.evaluation import intervals, scores, tables
 from ricochet_agents.evaluation.episodes import Episode
-from ricochet_agents.evaluation.track_rules import TRACKS, breach, is_self_declared
+from ricochet_agents.evaluation.track_rules import SCORED_VALUES, TRACKS, breach, is_self_declared
 from ricochet_agents.evaluation.tracks import RESULT_FORMAT
 from ricochet_agents.players.loading import BUILT_IN
 from ricochet_agents.run_config import from_version_1
 from ricochet_env.formats.json_text import strict_json
-from ricochet_env.puzzles.suites import load_suite, move_limit
+from ricochet_env.puzzles.suites import BOARDS, load_suite, move_limit
 from ricochet_env.rules import Move, Puzzle, RicochetError, checks
 from ricochet_env.rules.errors import brief
 
@@ -21,6 +23,25 @@ MAX_RESULT_BYTES = 16 << 20
 
 Result = str | os.PathLike[str] | Mapping[str, Any]
 """What `run_track` gives, or the path of its JSON."""
+
+
+class Replayed(NamedTuple):
+    """One suite of a result."""
+
+    outcomes: scores.Outcomes
+    self_declared: bool
+    value_errors: np.ndarray | None
+    """Each start's estimated value less its true one, if the result has values."""
+
+    def scores(self) -> dict[str, Any]:
+        found = scores.scores(self.outcomes)
+        found = {key: found[key] for key in ("puzzles", "solved", "optimal", "extra_moves")}
+        if (errors := self.value_errors) is not None:
+            found |= {
+                "value_bias": intervals.mean(errors),
+                "value_error": intervals.mean(abs(errors), least=0),
+            }
+        return found | {"self_declared": self.self_declared}
 
 
 def load_result(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -37,26 +58,27 @@ def verify_result(result: Result) -> dict[str, dict[str, Any]]:
 
     It raises if a plan fails, a claim is not met, or the training on record breaks the track's rules.
     """
-    return {suite: _scores(*found) for suite, found in replay_result(result)[1].items()}
+    return {suite: found.scores() for suite, found in replay_result(result)[1].items()}
 
 
 def result_to_text(given: Result) -> str:
     """Verify a result, and describe it."""
     result, replayed = replay_result(given)
-    track, verified = result["track"], {suite: _scores(*found) for suite, found in replayed.items()}
+    track, verified = result["track"], {suite: found.scores() for suite, found in replayed.items()}
+    means = {"extra_moves": "extra moves when solved"} | (
+        {"value_error": "value error"} if track == "one-board" else {}
+    )
     rows = [
         [
             tables.agent_label(result["suites"][suite] | found | {"agent": suite}),
             str(found["puzzles"]),
             *(tables.format_estimate(found[score], 100, 1) for score in ("solved", "optimal")),
-            tables.format_estimate(found["extra_moves"], 1, 2),
+            *(tables.format_estimate(found.get(score, {"value": None}), 1, 2) for score in means),
         ]
         for suite, found in verified.items()
     ]
     title = f"{result.get('agent')} in the {track} track, by replay, with 95% intervals"
-    table = tables.Table(
-        title, ["suite", "puzzles", "solved %", "optimal %", "extra moves when solved"], rows
-    )
+    table = tables.Table(title, ["suite", "puzzles", "solved %", "optimal %", *means.values()], rows)
     missing = ", ".join(suite for suite in TRACKS[track].suites if suite not in verified)
     notes = [missing and f"Not played: {missing}.", result.get("about") and f"About: {result['about']}"]
     if any(found["self_declared"] for found in verified.values()):
@@ -64,8 +86,8 @@ def result_to_text(given: Result) -> str:
     return "\n".join([tables.align(table), *filter(None, notes)])
 
 
-def replay_result(given: Result) -> tuple[dict[str, Any], dict[str, tuple[scores.Outcomes, bool]]]:
-    """The result; and by suite, each puzzle's outcome and whether the training is self-declared."""
+def replay_result(given: Result) -> tuple[dict[str, Any], dict[str, Replayed]]:
+    """The result, and what each of its suites really earns."""
     if isinstance(given, Mapping):
         where, result = "result", RESULT_FORMAT.parse(strict_json(given, default=str).encode(), "result")
     else:
@@ -77,19 +99,12 @@ def replay_result(given: Result) -> tuple[dict[str, Any], dict[str, tuple[scores
         replayed = {}
         for suite, claims in result["suites"].items():
             training = _training_in(result, checks.mapping(suite, claims))
-            if reason := training and breach(track, training):
+            if reason := training and breach(track, training, suite):
                 raise RicochetError(f"{suite}: its agent cannot enter the {track} track: {reason}")
-            replayed[suite] = _verify_suite(track, suite, claims), is_self_declared(training)
+            replayed[suite] = _verify_suite(track, suite, claims, is_self_declared(training))
         return result, replayed
     except RicochetError as error:
         raise RicochetError(f"{where}: {error}") from None
-
-
-def _scores(outcomes: scores.Outcomes, self_declared: bool) -> dict[str, Any]:
-    found = scores.scores(outcomes)
-    return {key: found[key] for key in ("puzzles", "solved", "optimal", "extra_moves")} | {
-        "self_declared": self_declared
-    }
 
 
 def _training_in(result: Mapping[str, Any], claims: Mapping[str, Any]) -> Mapping[str, Any] | None:
@@ -110,7 +125,7 @@ def _training_in(result: Mapping[str, Any], claims: Mapping[str, Any]) -> Mappin
     return from_version_1(dict(training)) | {"steps": steps + -steps % math.prod(sizes)}
 
 
-def _verify_suite(track: str, suite: str, claims: Mapping[str, Any]) -> scores.Outcomes:
+def _verify_suite(track: str, suite: str, claims: Mapping[str, Any], self_declared: bool) -> Replayed:
     rules = TRACKS[track]
     longest = rules.suites[checks.choice(f"{track} track: suite", suite, tuple(rules.suites))] or math.inf
     played = [puzzle for puzzle in load_suite(suite) if puzzle.metadata["length"] <= longest]
@@ -132,7 +147,16 @@ def _verify_suite(track: str, suite: str, claims: Mapping[str, Any]) -> scores.O
             raise RicochetError(
                 f"{suite}: {score} is given as {brief(claimed)}, but the plans earn {earned:.6g}"
             )
-    return outcomes
+    if suite not in BOARDS or claims.get("values") is None:
+        return Replayed(outcomes, self_declared, None)
+    values = [
+        checks.number(f"{suite}: values", value, -1e6, 1e6)
+        for value in checks.items("values", claims["values"])
+    ]
+    if len(values) != len(played):
+        raise RicochetError(f"{suite}: expected {len(played):,} values, got {len(values):,}")
+    true = SCORED_VALUES.of_states(np.array([optimum.length for optimum in optima]))
+    return Replayed(outcomes, self_declared, values - true)
 
 
 def _replay(puzzle: Puzzle, plan: Any, limit: int) -> Episode:

@@ -1,9 +1,10 @@
-"""Our policy and distance network, three plain ones, and the wrapper for any module on the planes."""
+"""Our policy and distance network, four plain ones, and the wrapper for any module of a user's."""
 
 from ricochet_env.extras import require_extra
 
 require_extra("agents", "torch")
 
+from ricochet_agents.network.mlp import StateMLP  # noqa: E402
 from ricochet_agents.network.model import Network  # noqa: E402
 from ricochet_agents.network.planes import PlanesNetwork  # noqa: E402
 from ricochet_agents.network.protocol import ILLEGAL, Output  # noqa: E402
@@ -23,4 +24,5 @@ __all__ = [
     "ResNet",
     "RouteNetwork",
     "Shape",
+    "StateMLP",
 ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import nn
 
+from ricochet_agents.network.mlp import StateMLP
 from ricochet_agents.network.model import Network
 from ricochet_agents.network.planes import TrainedOn
 from ricochet_agents.network.recurrent import RecurrentNet
@@ -22,6 +23,7 @@ PLAIN: dict[str, type[nn.Module]] = {
     "resnet": ResNet,
     "transformer": AxialTransformer,
     "recurrent": RecurrentNet,
+    "mlp": StateMLP,
 }
 """The reference networks. Each keeps its arguments as attributes of the same names."""
 
@@ -39,7 +41,8 @@ def build_network(network: Any, task: TrainedOn | None = None) -> nn.Module:
     """
     if isinstance(network, str):
         if named := parse_named(network):
-            return build_named(*named)
+            fitted = {"side": max(task.rows, task.cols)} if task and named[0] == "mlp" else {}
+            return build_named(named[0], fitted | named[1])
         if not is_reference(network):
             raise RicochetError(f"network: expected {', '.join(NAMES)} or file.py:factory, got {network!r}")
         network = import_reference(network, "network")

@@ -1,7 +1,8 @@
-"""Any torch module on the planes as a network that trainers and players can use.
+"""Any torch module on the planes, or on the state, as a network that trainers and players can use.
 
 The module takes float planes (B, 21, rows, cols). It gives logits (B, 4 × robots) by action number, or
-a pair of those and a value (B,) or (B, 1). Further logits, up to 20, are ignored.
+a pair of those and a value (B,) or (B, 1). Further logits, up to 20, are ignored. With the attribute
+`observation = "state"`, it takes those integers as floats (B, 24) instead.
 """
 
 import itertools
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 
 from ricochet_agents.network.protocol import ILLEGAL, BatchNetwork, Output, evaluating
 from ricochet_env.observations import encode
-from ricochet_env.rules import ROBOTS, Batch, Board, Puzzle, RicochetError, check_batch, pack
+from ricochet_env.rules import ROBOTS, Batch, Board, Puzzle, RicochetError, check_batch, checks, pack
 from ricochet_env.rules.play import action_codes, landings
 from ricochet_env.rules.state import ABSENT, MAX_ROBOTS
 
@@ -35,6 +36,17 @@ def trained_on(module: nn.Module) -> TrainedOn | None:
     return note if isinstance(note, TrainedOn) else None
 
 
+def observation_of(network: nn.Module) -> str:
+    """The observation that a network takes. Ours read the puzzle back from the planes."""
+    module = network.module if isinstance(network, PlanesNetwork) else network
+    named = getattr(module, "observation", None)
+    return (
+        checks.choice("the network's observation", named, ("planes", "state"))
+        if isinstance(named, str)
+        else "planes"
+    )
+
+
 class PlanesNetwork(BatchNetwork):
     """Wraps a module on the planes, and shares its weights.
 
@@ -53,9 +65,9 @@ class PlanesNetwork(BatchNetwork):
     def forward(self, batch: Batch) -> Output:
         """The distance is minus the value, or without one, minus the best legal logit."""
         batch = check_batch(batch)
-        rows, cols = (int(sides.max()) for sides in self._padded_sides(batch))
-        planes = self._like_weights(torch.from_numpy(encode(batch, "planes", (rows, cols))))
-        by_action, value = self._call(planes, int((batch.states["cells"] != ABSENT).sum(axis=1).max()))
+        by_action, value = self.call(
+            self.observe(batch), int((batch.states["cells"] != ABSENT).sum(axis=1).max())
+        )
         self.has_value = value is not None
 
         codes = torch.from_numpy(action_codes(batch.states)[:, : by_action.shape[1]]).to(by_action.device)
@@ -67,6 +79,10 @@ class PlanesNetwork(BatchNetwork):
         # However unlikely a legal move is, it must stay above the illegal ones.
         log_probabilities = logits.log_softmax(1).clamp(min=ILLEGAL / 2).masked_fill(illegal, ILLEGAL)
         return Output(log_probabilities, -value, value.new_zeros((len(value), 0)))
+
+    def observe(self, batch: Batch) -> Tensor:
+        rows, cols = (int(sides.max()) for sides in self._padded_sides(batch))
+        return self._like_weights(torch.from_numpy(encode(batch, observation_of(self.module), (rows, cols))))
 
     @torch.no_grad()
     def try_on(self, rows: int, cols: int, robots: int) -> None:
@@ -83,21 +99,25 @@ class PlanesNetwork(BatchNetwork):
         """Boards of one size go together, so that no score depends on the other puzzles in the batch."""
         _, sizes = np.unique(np.column_stack(self._padded_sides(batch)), axis=0, return_inverse=True)
         groups = (np.flatnonzero(sizes == size) for size in np.unique(sizes))
-        return [rows for group in groups for rows in self._cut(group, 128)]
+        return [
+            rows
+            for group in groups
+            for rows in self._cut(group, 4096 if observation_of(self) == "state" else 128)
+        ]
 
     def _like_weights(self, planes: Tensor) -> Tensor:
         weights = itertools.chain(self.module.parameters(), self.module.buffers())
         model = next((weight for weight in weights if weight.is_floating_point()), None)
         return planes.float() if model is None else planes.to(model.device).to(model.dtype)
 
-    def _call(self, planes: Tensor, robots: int) -> tuple[Tensor, Tensor | None]:
+    def call(self, planes: Tensor, robots: int) -> tuple[Tensor, Tensor | None]:
         """The module's logits and value as float32, checked."""
         count = len(planes)
         try:
             answer = self.module(planes)
         except (RuntimeError, ValueError, TypeError, AssertionError) as error:
             raise RicochetError(
-                f"the network fails on planes of shape {tuple(planes.shape)}: {type(error).__name__}: {error}"
+                f"the network fails on input of shape {tuple(planes.shape)}: {type(error).__name__}: {error}"
             ) from error
         logits, value = answer if isinstance(answer, tuple | list) and len(answer) == 2 else (answer, None)
         allowed = [(count, 4 * places) for places in range(robots, MAX_ROBOTS + 1)]

@@ -1,4 +1,4 @@
-"""Training methods, one file each: `imitation`, `ppo` and `dqn`. Each has `Settings` and `train`."""
+"""Training methods, one file each: `imitation`, `ppo`, `dqn` and `pqn`. Each has `Settings` and `train`."""
 
 from ricochet_env.extras import require_extra
 

@@ -5,9 +5,13 @@ The replay buffer is not saved: a run that goes on after a kill fills a new one 
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
+from gymnasium import spaces
 from stable_baselines3 import DQN, HerReplayBuffer
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
 from ricochet_agents.extractors import InPlace
 from ricochet_agents.network.hardware import as_default
@@ -16,30 +20,76 @@ from ricochet_agents.training.episodes import EpisodeLog
 from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_agents.training.run import Run
 from ricochet_agents.training.settings import CommonSettings, setting
+from ricochet_agents.training.validation import q_estimates
 from ricochet_env import make_sb3_env
 from ricochet_env.rules import RicochetError
 
-_STEPS_BETWEEN_LOGS = 512
+_ROUNDS_BETWEEN_LOGS = 32
 _USUAL_EPISODE = 20
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(CommonSettings):
-    steps: int = setting(100_000, "environment steps", low=1, may_give_way=True)
+    steps: int = setting(100_000, "environment steps", low=1, on_state=10_000_000)
     reward: str = setting("step", "the environment's reward", choices=("step", "sparse"))
     her: bool = setting(False, "replay episodes with the cells that they reached as goals")
     max_episode_steps: int | None = setting(
         None, "when a training episode is cut off (default: 20, or more for long puzzles)", low=1
     )
-    num_envs: int = setting(16, "environments; one update follows each step of them all", low=1, high=65_536)
-    buffer_size: int = setting(50_000, "steps in the replay buffer", low=1)
-    batch_size: int = setting(48, "steps per gradient update", low=1, high=4096)
-    learning_rate: float = setting(0.002, "the peak rate, which falls to 0 at the end")
+    num_envs: int = setting(16, "environments", low=1, high=65_536, on_state=1024)
+    updates: int = setting(1, "gradient updates after each step of all environments", low=1, on_state=2)
+    n_steps: int = setting(1, "rewards that a target adds up before it takes a value", low=1, on_state=1)
+    buffer_size: int = setting(50_000, "steps in the replay buffer", low=1, on_state=200_000)
+    batch_size: int = setting(48, "steps per gradient update", low=1, high=4096, on_state=512)
+    learning_rate: float = setting(0.002, "the peak rate, which falls to 0 at the end", on_state=0.016)
     gamma: float = setting(0.9, "the discount", high=1)
-    target_steps: int = setting(256, "steps between updates of the target network", low=1)
+    target_steps: int = setting(256, "steps between updates of the target network", low=1, on_state=4096)
     exploration: float = setting(
         0.1, "the final share of random actions; it falls from 1 over a fifth of the run", high=1
     )
+
+
+class _EachExplores(DQN):
+    """Each environment tosses its own coin, for a legal move. SB3 tosses one for all, and samples slowly."""
+
+    def predict(self, observation: Any, *args: Any, **keywords: Any) -> tuple[np.ndarray, Any]:
+        actions, state = self.policy.predict(observation)
+        explores = np.flatnonzero(np.random.random(len(actions)) < self.exploration_rate)
+        masks = self.env.action_masks()[explores]  # type: ignore[union-attr]
+        actions[explores] = (np.random.random(masks.shape) * masks).argmax(axis=1)
+        return actions, state
+
+
+class _WithMasks(VecEnvWrapper):
+    """Puts the action mask after the state's integers, which do not show it, so that replay has it too."""
+
+    def __init__(self, env: Any) -> None:
+        space, actions = env.observation_space, int(env.action_space.n)
+        box: Any = space["observation"] if isinstance(space, spaces.Dict) else space
+        box = spaces.Box(
+            np.pad(box.low, (0, actions)), np.pad(box.high, (0, actions), constant_values=1), dtype=box.dtype
+        )
+        super().__init__(
+            env, spaces.Dict({**space, "observation": box}) if isinstance(space, spaces.Dict) else box
+        )
+
+    def reset(self) -> Any:
+        return _joined(self.venv.reset(), self.action_masks())
+
+    def step_wait(self) -> Any:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        for info in map(infos.__getitem__, np.flatnonzero(dones)):
+            info["terminal_observation"] = _joined(info["terminal_observation"], info["action_mask"])
+        return _joined(observations, self.action_masks()), rewards, dones, infos
+
+    def action_masks(self) -> np.ndarray:
+        return self.venv.action_masks()  # type: ignore[attr-defined]
+
+
+def _joined(observations: Any, masks: np.ndarray) -> Any:
+    if isinstance(observations, dict):
+        return observations | {"observation": _joined(observations["observation"], masks)}
+    return np.concatenate([observations, masks], axis=-1)
 
 
 def train(
@@ -55,20 +105,25 @@ def train(
             "the sparse reward the agent would learn to leave the goal and win again"
         )
     run = Run(out, "dqn", settings, network, puzzles)
+    if settings.her and run.settings.n_steps > 1:
+        raise RicochetError("n_steps: her replays single steps")
     longest = run.task.train.longest()
     settings = run.fill(max_episode_steps=_USUAL_EPISODE if longest < _USUAL_EPISODE else 2 * longest)
     warm_up = settings.num_envs * (run.settings.max_episode_steps + 1)  # HER replays only whole episodes.
     if settings.buffer_size < 2 * warm_up:
         raise RicochetError(f"buffer_size: must hold two episodes of each environment, {2 * warm_up} steps")
-    env = make_sb3_env(
+    env: VecEnv = make_sb3_env(
+        observation=run.observation,
         n_envs=settings.num_envs,
         puzzles=run.task.train,
         max_episode_steps=settings.max_episode_steps,
         reward=settings.reward,
         goal_conditioned=settings.her,
     )
+    if run.observation == "state":
+        env = _WithMasks(env)
     with as_default(run.device):
-        model = DQN(
+        model = _EachExplores(
             RicochetQPolicy,
             env,
             policy_kwargs={
@@ -83,18 +138,22 @@ def train(
             batch_size=settings.batch_size,
             gamma=settings.gamma,
             train_freq=1,
+            gradient_steps=settings.updates,
+            n_steps=settings.n_steps,
             target_update_interval=settings.target_steps,
             seed=settings.seed,
             device=run.device,
         )
     model.exploration_schedule = lambda _: max(settings.exploration, 1 - 5 * run.progress)
     episodes = EpisodeLog(model)
-    with run.training(model.policy, model.policy.optimizer, settings.num_envs):
+    with run.training(
+        model.policy, model.policy.optimizer, settings.num_envs, partial(q_estimates, run.network)
+    ):
         model.num_timesteps, model.learning_starts = run.step, run.step + warm_up
         model.set_random_seed(run.seed)
 
         while run.progress < 1:
-            steps = run.steps_before_validation(_STEPS_BETWEEN_LOGS)
+            steps = run.steps_before_validation(_ROUNDS_BETWEEN_LOGS * settings.num_envs)
             model.learn(steps, episodes, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
             run.advance(model.num_timesteps, episodes.take_metrics())
     return run

@@ -5,6 +5,7 @@ distance and all its optimal moves, the network learns from each state once, and
 on, often by the network's own choice. So the states that its mistakes lead to are labelled too.
 """
 
+import functools
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ from ricochet_agents.training.first_network import gives_value
 from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_agents.training.run import Run
 from ricochet_agents.training.settings import CommonSettings, setting
+from ricochet_agents.training.validation import distance_estimates
 from ricochet_env.puzzles import Source
 from ricochet_env.puzzles.ranges import EFFORT
 from ricochet_env.rules import Batch, RicochetError, children, pack
@@ -32,9 +34,9 @@ _TRIAL_PUZZLES = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(CommonSettings):
-    steps: int = setting(200_000, "states to label", low=1, may_give_way=True)
-    batch_size: int = setting(48, "states per update", low=1, high=4096)
-    episodes: int = setting(1536, "episodes that are kept going", low=1, high=10**6)
+    steps: int = setting(200_000, "states to label", low=1, on_state=5_000_000)
+    batch_size: int = setting(48, "states per update", low=1, high=4096, on_state=512)
+    episodes: int = setting(1536, "episodes that are kept going", low=1, high=10**6, on_state=8192)
     learning_rate: float = setting(0.004, "the peak rate, which falls to 0 at the end")
     own_moves: float | None = setting(
         None, "the share of moves that the network chooses (default: 0.5, but 0 for a plain network)", high=1
@@ -156,7 +158,8 @@ def train(
     model = as_batch_network(run.network.to(run.device).train())
     optimizer = OPTIMIZERS[settings.optimizer](model.parameters(), settings.learning_rate)
     episodes, with_distance = Episodes(settings, run.task.train), gives_value(run.network, run.task.train)
-    with run.training(model, optimizer):
+    estimate = functools.partial(distance_estimates, model) if with_distance else None
+    with run.training(model, optimizer, estimate=estimate):
         episodes.random = np.random.default_rng(run.seed)
         torch.manual_seed(run.seed)
         while run.progress < 1:

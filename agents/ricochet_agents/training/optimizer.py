@@ -69,7 +69,7 @@ class MuonWithAdam(torch.optim.Optimizer):
         return matrix.grad.lerp(state["momentum_buffer"].lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
 
 
-OPTIMIZERS: dict[str, Any] = {"muon": MuonWithAdam, "adam": torch.optim.Adam}
+OPTIMIZERS: dict[str, Any] = {"muon": MuonWithAdam, "adam": functools.partial(torch.optim.Adam, fused=True)}
 
 
 def _orthogonalise(matrices: Tensor) -> Tensor:

@@ -5,13 +5,16 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 
 from ricochet_agents.extractors import InPlace
-from ricochet_agents.network import PlanesNetwork, ResNet
+from ricochet_agents.network import PlanesNetwork, ResNet, StateMLP
 from ricochet_agents.network.hardware import as_default
+from ricochet_agents.network.planes import observation_of
 from ricochet_agents.policies import RicochetPolicy
 from ricochet_agents.training.episodes import EpisodeLog
 from ricochet_agents.training.first_network import gives_value
@@ -20,8 +23,9 @@ from ricochet_agents.training.run import Run
 from ricochet_agents.training.settings import CommonSettings, setting
 from ricochet_env import make_sb3_env
 from ricochet_env.envs.settings import REWARDS
+from ricochet_env.observations import encode
 from ricochet_env.puzzles.ranges import moves_allowed
-from ricochet_env.rules import RicochetError
+from ricochet_env.rules import Batch, RicochetError
 
 # Few deals are longer than this, so here the curriculum lifts its limit.
 _CURRICULUM_END = 10
@@ -29,32 +33,54 @@ _CURRICULUM_END = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(CommonSettings):
-    reward: str = setting("shaped", "the environment's reward", choices=REWARDS, may_give_way=True)
+    reward: str = setting("shaped", "the environment's reward", choices=REWARDS, on_state="step")
     shaping_cap: int = setting(12, "the length at which the shaping potential is clipped", low=1)
-    start_length: int = setting(3, "the curriculum's first limit on the optimal length; 0 for no curriculum")
+    start_length: int = setting(
+        3, "the curriculum's first limit on the optimal length; 0 for no curriculum", on_state=0
+    )
     promote_at: float = setting(0.8, "the share of solved episodes that raises the limit by one", high=1)
     max_episode_steps: int | None = setting(
         None, "when a training episode is cut off (default: the environment's)", low=1
     )
-    num_envs: int = setting(16, "environments", low=1, high=65_536)
-    rollout_steps: int = setting(48, "steps of each environment between updates", low=2)
-    batch_size: int = setting(48, "steps per gradient update", low=2, high=4096)
+    num_envs: int = setting(16, "environments", low=1, high=65_536, on_state=1024)
+    rollout_steps: int = setting(48, "steps of each environment between updates", low=2, on_state=8)
+    batch_size: int = setting(48, "steps per gradient update", low=2, high=4096, on_state=512)
     epochs: int = setting(1, "passes over each rollout", low=1)
-    learning_rate: float = setting(0.005, "the peak rate, which falls to 0 at the end")
-    gamma: float = setting(0.97, "the discount, of the learner and of the shaping alike", high=1)
+    learning_rate: float = setting(0.005, "the peak rate, which falls to 0 at the end", on_state=0.016)
+    gamma: float = setting(
+        0.97, "the discount, of the learner and of the shaping alike", high=1, on_state=0.9
+    )
     gae_lambda: float = setting(0.5, "GAE's lambda", high=1)
-    entropy: float = setting(0.02, "the weight of the entropy bonus")
+    entropy: float = setting(0.02, "the weight of the entropy bonus", on_state=0.25)
 
 
 class _WithCritic(nn.Module):
     """Gives a value to a module that has only logits. The critic is no part of the checkpoint."""
 
-    def __init__(self, actor: nn.Module) -> None:
+    def __init__(self, actor: nn.Module, side: int) -> None:
         super().__init__()
-        self.actor, self.critic = actor, ResNet(width=16, blocks=3)
+        self.actor, self.observation = actor, observation_of(actor)
+        self.critic = StateMLP(side=side) if self.observation == "state" else ResNet(width=16, blocks=3)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         return self.actor(planes), self.critic(planes.float())[1]
+
+
+class _BootstrappingLog(EpisodeLog):
+    """Adds the value of where episodes were cut off to their rewards, all at once. SB3 does it one by one."""
+
+    def _on_step(self) -> bool:
+        model: Any = self.model
+        infos, ended = self.locals["infos"], np.flatnonzero(self.locals["dones"])
+        if cut := [env for env in ended if infos[env].pop("TimeLimit.truncated")]:
+            last, _ = model.policy.obs_to_tensor(
+                np.stack([infos[env]["terminal_observation"] for env in cut])
+            )
+            with torch.no_grad():
+                self.locals["rewards"][cut] += (
+                    model.gamma * model.policy.predict_values(last)[:, 0].cpu().numpy()
+                )
+        return super()._on_step()
 
 
 def _next_limit(limit: int) -> int:
@@ -84,10 +110,13 @@ def train(
     settings = run.fill(max_episode_steps=moves_allowed(source.longest()))
     if not gives_value(run.network, source):
         with as_default(run.device):
-            actor_critic = PlanesNetwork(_WithCritic(run.network), (source.rows, source.cols))
+            actor_critic = PlanesNetwork(
+                _WithCritic(run.network, max(source.rows, source.cols)), (source.rows, source.cols)
+            )
     games = make_sb3_env(
         n_envs=settings.num_envs,
         puzzles=source,
+        observation=run.observation,
         max_episode_steps=settings.max_episode_steps,
         reward=settings.reward,
         gamma=settings.gamma,
@@ -113,8 +142,17 @@ def train(
             seed=settings.seed,
             device=run.device,
         )
-    episodes = EpisodeLog(model)
-    with run.training(model.policy, model.policy.optimizer, settings.num_envs):
+
+    def estimate(batch: Batch) -> np.ndarray:
+        size = (
+            max(source.rows, int(batch.states["rows"].max())),
+            max(source.cols, int(batch.states["cols"].max())),
+        )
+        observations = torch.from_numpy(encode(batch, run.observation, size)).to(run.device)
+        return env.unnormalize_reward(model.policy.predict_values(observations)[:, 0].cpu().numpy())
+
+    episodes = _BootstrappingLog(model)
+    with run.training(model.policy, model.policy.optimizer, settings.num_envs, estimate):
         model.num_timesteps = run.step
         model.set_random_seed(run.seed)
         limit = run.notes.get("limit", settings.start_length)

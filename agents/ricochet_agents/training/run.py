@@ -27,9 +27,11 @@ from ricochet_agents.checkpoints import (
     save_checkpoint,
 )
 from ricochet_agents.evaluation.track_rules import TRACKS, breach
-from ricochet_agents.network import Network
+from ricochet_agents.network import Network, StateMLP
 from ricochet_agents.network.behaviour import behaviour_of, check_behaviour
 from ricochet_agents.network.hardware import as_default, pick_device
+from ricochet_agents.network.planes import observation_of
+from ricochet_agents.network.protocol import evaluating
 from ricochet_agents.run_config import CONFIG, FORMAT
 from ricochet_agents.training.curves import LOGS, SECONDS, load_curves
 from ricochet_agents.training.first_network import architecture_of, first_network
@@ -37,7 +39,7 @@ from ricochet_agents.training.resuming import carried_on, stored_config
 from ricochet_agents.training.settings import CommonSettings
 from ricochet_agents.training.state import STATE, restore_state, save_state
 from ricochet_agents.training.task import Task
-from ricochet_agents.training.validation import validate
+from ricochet_agents.training.validation import Estimator, validate, value_errors
 from ricochet_env.files import remove_drafts, write_atomically
 from ricochet_env.rules import RicochetError
 from ricochet_env.rules.chance import seed_key
@@ -82,15 +84,19 @@ class Run:
             network=None if settings.init else "routes",
             variant="classic" if self.settings.puzzles is None else None,
         )
-        usual = {item.name: item.metadata["usual"] for item in fields(settings) if item.default is None}
         by_track = TRACKS[settings.track].settings if settings.track else {}
-        self.total_steps: int = self.fill(**{name: by_track.get(name, usual[name]) for name in usual}).steps
+        self.fill(**{name: value for name, value in by_track.items() if hasattr(settings, name)})
         self.task = Task(self.settings)
         with as_default(self.device):
             self.network: nn.Module = first_network(
                 self.settings, self.task.train, self.folder, method == "imitation"
             )
         """The network in training."""
+        self.observation = observation_of(self.network)
+        kind = "on_state" if self.observation == "state" else "usual"
+        self.total_steps: int = self.fill(
+            **{item.name: item.metadata[kind] for item in fields(settings)}
+        ).steps
 
     def fill(self, **defaults: Any) -> Any:
         """Give these values to the settings that are unset, and return them all.
@@ -109,13 +115,18 @@ class Run:
 
     @contextlib.contextmanager
     def training(
-        self, model: nn.Module, optimizer: torch.optim.Optimizer, step_size: int = 1
+        self,
+        model: nn.Module,
+        optimizer: torch.optim.Optimizer,
+        step_size: int = 1,
+        estimate: Estimator | None = None,
     ) -> Iterator[None]:
         """Claim the folder, restore its last checkpoint, if any, and start the clock.
 
         `model` is or holds the network. Steps come `step_size` at a time, and never pass the setting.
+        With `estimate`, validation also compares the learner's values with the true ones.
         """
-        self._model, self._optimizer = model, optimizer
+        self._model, self._optimizer, self._estimate = model, optimizer, estimate
         self.total_steps -= self.total_steps % step_size
         if not self.total_steps:
             raise RicochetError(f"steps: {self.settings.steps} is less than one step of each environment")
@@ -126,6 +137,7 @@ class Run:
             "task": self.task.fingerprint,
             "architecture": architecture_of(self.network),
             "splits": self.task.splits,
+            "sweep": self.task.sweep,
             "validates_on": self.validation_name,
             "starts_trained": any(STORED_IN in vars(layer) for layer in self.network.modules()),
             "device": str(self.device),
@@ -171,6 +183,10 @@ class Run:
             disable=self.progress == 1,
         )
         self._bar = cleanup.enter_context(bar)
+        if isinstance(self.network, StateMLP) and "OMP_NUM_THREADS" not in os.environ:
+            # More threads gain it little, and make it tens of times slower beside another process.
+            cleanup.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
         self._compiling = TimingListener()
         cleanup.enter_context(install_listener("numba:compiler_lock", self._compiling))
         self._saved_at, self._clock = self.seconds, self._now()
@@ -206,8 +222,11 @@ class Run:
         validates = self.progress == 1 or (due_by_steps if every else due_by_time)
         if validates:
             scores = validate(self.network, self.task.validation)
-            self.history.append({"step": step, "seconds": self.seconds, **scores})
             self._bar.set_postfix({name: f"{score:.1%}" for name, score in scores.items()}, refresh=False)
+            if self._estimate:
+                with torch.no_grad(), evaluating(self._model):
+                    scores |= value_errors(self._estimate, self.task.validation, self.settings)
+            self.history.append({"step": step, "seconds": self.seconds, **scores})
             metrics = metrics | scores
         self.metrics.append({"step": step, "seconds": self.seconds, **metrics})
         for name, value in (metrics | {SECONDS: self.seconds}).items():

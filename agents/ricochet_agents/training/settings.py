@@ -23,26 +23,34 @@ def setting(
     low: float = 0,
     high: float = math.inf,
     choices: tuple[str, ...] = (),
-    may_give_way: bool = False,
+    on_state: Any = None,
 ) -> Any:
     """A documented dataclass field, with the values that it allows.
 
-    A default that may give way to a track's is filled in by the run, so until then the field is None.
+    `on_state` is its default for a network on the state, such as `mlp`. Then the field is None until the
+    run has filled it in, and a track may do so first.
     """
-    notes = {"help": help, "low": low, "high": high, "choices": choices, "usual": default}
-    return field(default=None if may_give_way else default, metadata=notes)
+    notes = {
+        "help": help,
+        "low": low,
+        "high": high,
+        "choices": choices,
+        "usual": default,
+        "on_state": on_state,
+    }
+    return field(default=default if on_state is None else None, metadata=notes)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommonSettings:
     """A setting that is None is unset. Where it needs a value, the run chooses one that suits the rest."""
 
-    steps: int = setting(200_000, "environment steps", low=1, may_give_way=True)
+    steps: int = setting(200_000, "environment steps", low=1, on_state=10_000_000)
     seed: int = setting(0, "seeds the weights, the deals and all sampling", high=2**31 - 1)
     minutes: float | None = setting(None, "also end after this much training time", low=1e-6)
     network: Any = setting(
         None,
-        "routes (the default), wishes, resnet, transformer, recurrent or file.py:factory; "
+        "routes (the default), wishes, resnet, transformer, recurrent, mlp or file.py:factory; "
         "options follow the name, as in routes:rounds=2,width=32",
     )
     init: str | None = setting(None, "a checkpoint to start from, or 'pretrained'; it brings its own network")
@@ -57,7 +65,9 @@ class CommonSettings:
     max_length: int | None = setting(
         None, "never start from, or validate on, longer puzzles than this", low=1
     )
-    optimizer: str = setting("muon", "muon leaves biases and the like to AdamW", choices=tuple(OPTIMIZERS))
+    optimizer: str = setting(
+        "muon", "muon leaves biases and the like to AdamW", choices=tuple(OPTIMIZERS), on_state="adam"
+    )
     validation: Any = setting(
         None, "other puzzles to validate on, named like those to train on; of any length"
     )

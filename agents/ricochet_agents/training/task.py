@@ -3,13 +3,16 @@
 import logging
 import zlib
 
+from ricochet_agents.evaluation.track_rules import name_of_game
 from ricochet_agents.training.settings import CommonSettings
 from ricochet_env.generation import PuzzleGenerator
 from ricochet_env.puzzles import PuzzleList, Source, open_puzzles
+from ricochet_env.puzzles.adapters import SweepSource
 from ricochet_env.puzzles.generator import UNNAMED
 from ricochet_env.puzzles.ranges import ANY_LENGTH
 from ricochet_env.puzzles.source import HELD_OUT_SEED, SplitSource
 from ricochet_env.puzzles.splits import Boards, splits_of
+from ricochet_env.puzzles.suites import BOARDS
 from ricochet_env.rules import SPLITS, VARIANTS, Batch, RicochetError
 
 _TRIAL_PUZZLES = 200
@@ -24,6 +27,13 @@ class Task:
         self._settings = settings
         default_split = "train" if settings.puzzles is None else "all"  # Test boards are dealt with below.
         self.given = open_puzzles(settings.puzzles, variant=settings.variant, default_split=default_split)
+        if isinstance(self.given, PuzzleList) and (
+            scored := {e.suite for e in self.given.entries} & set(BOARDS)
+        ):
+            raise RicochetError(
+                f"puzzles: these starts are for scoring; to train on their board, give sweep:{scored.pop()}"
+            )
+        self.sweep = name_of_game(self.given.swept.puzzle) if isinstance(self.given, SweepSource) else None
         train = self._without_test_boards("puzzles", self.given).within(*settings.lengths)
         if settings.validation is None:
             train, held_out = train.train_and_val(settings.val_puzzles)
