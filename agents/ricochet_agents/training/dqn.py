@@ -38,7 +38,7 @@ class Settings(CommonSettings):
     )
     num_envs: int = setting(16, "environments", low=1, high=65_536, on_state=1024)
     updates: int = setting(1, "gradient updates after each step of all environments", low=1, on_state=2)
-    n_steps: int = setting(1, "rewards that a target adds up before it takes a value", low=1, on_state=1)
+    n_steps: int = setting(1, "rewards that a target adds up before it takes a value", low=1)
     buffer_size: int = setting(50_000, "steps in the replay buffer", low=1, on_state=200_000)
     batch_size: int = setting(48, "steps per gradient update", low=1, high=4096, on_state=512)
     learning_rate: float = setting(0.002, "the peak rate, which falls to 0 at the end", on_state=0.016)

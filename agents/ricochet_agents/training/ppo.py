@@ -46,12 +46,12 @@ class Settings(CommonSettings):
     rollout_steps: int = setting(48, "steps of each environment between updates", low=2, on_state=8)
     batch_size: int = setting(48, "steps per gradient update", low=2, high=4096, on_state=512)
     epochs: int = setting(1, "passes over each rollout", low=1)
-    learning_rate: float = setting(0.005, "the peak rate, which falls to 0 at the end", on_state=0.016)
+    learning_rate: float = setting(0.005, "the peak rate, which falls to 0 at the end", on_state=0.008)
     gamma: float = setting(
         0.97, "the discount, of the learner and of the shaping alike", high=1, on_state=0.9
     )
     gae_lambda: float = setting(0.5, "GAE's lambda", high=1)
-    entropy: float = setting(0.02, "the weight of the entropy bonus", on_state=0.25)
+    entropy: float = setting(0.02, "the weight of the entropy bonus", on_state=0.5)
 
 
 class _WithCritic(nn.Module):

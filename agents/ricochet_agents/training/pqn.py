@@ -38,7 +38,10 @@ class Settings(CommonSettings):
     gamma: float = setting(0.9, "the discount, of the learner and of the shaping alike", high=1)
     q_lambda: float = setting(0.5, "the weight of later rewards in a target, against the next value", high=1)
     exploration: float = setting(
-        0.1, "the final share of random moves; it falls from 1 in a twentieth of the run", high=1
+        0.1,
+        "the final share of random moves; it falls from 1 in a twentieth of the run",
+        high=1,
+        on_state=0.3,
     )
 
 
