@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "observations": ANYWHERE,
     "datasets": ANYWHERE | {"solver", "sweeps", "puzzles", "formats", "observations"},
     "envs": ANYWHERE | {"solver", "puzzles", "formats", "render", "observations"},
-    "functional": ANYWHERE | {"solver", "puzzles", "observations", "envs"},
+    "functional": ANYWHERE | {"solver", "puzzles", "observations", "envs", "render"},
     "language": ANYWHERE | {"solver", "puzzles", "render"},
     "table": ANYWHERE | {"solver", "render", "observations"},
     "terminal": ANYWHERE | {"solver", "render", "table"},

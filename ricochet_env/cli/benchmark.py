@@ -12,7 +12,12 @@ from ricochet_env.files import write_atomically
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("track", type=str.lower, metavar="TRACK", help="imitation, rewards, short-to-long, one-board or open")
+    add(
+        "track",
+        type=str.lower,
+        metavar="TRACK",
+        help="imitation, rewards, short-to-long, one-board, search or open",
+    )
     add("agent", metavar="AGENT", help="as for evaluate; in a path, {suite} stands for each suite's name")
     add("--out", required=True, metavar="FILE.json", help="the result, which `ricochet verify` replays")
     add("--suites", nargs="+", metavar="SUITE", help="play only these of the track's suites")

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "agents",
         nargs="*",
         metavar="AGENT",
-        help="random, heuristic, optimal, pretrained, a checkpoint's path, module:name or file.py:name",
+        help="random, blind, heuristic, optimal, pretrained, a checkpoint's path, module:name or file.py:name",
     )
     add(
         "--group",
@@ -87,6 +87,7 @@ def add_agent_options(parser: argparse.ArgumentParser) -> None:
         help="for checkpoints of your own network; or recurrent:steps=N",
     )
     add("--beam", type=int, metavar="W", help="search width for heuristic, networks and checkpoints")
+    add("--nodes", type=int, metavar="N", help="instead of a beam: the most states to score for one puzzle")
     rule = parser.add_mutually_exclusive_group().add_argument
     rule("--allow-repeats", action="store_true", help="turn off the rule against repeating a state")
     rule("--avoid-repeats", action="store_true", help="keep that rule (the default)")
@@ -98,7 +99,8 @@ def add_agent_options(parser: argparse.ArgumentParser) -> None:
 
 def agent_options(args: argparse.Namespace) -> dict[str, Any]:
     avoid_repeats = args.avoid_repeats or (False if args.allow_repeats else None)
-    return {"network": args.network, "beam": args.beam, "device": args.device, "avoid_repeats": avoid_repeats}
+    named = {name: getattr(args, name) for name in ("network", "beam", "nodes", "device")}
+    return named | {"avoid_repeats": avoid_repeats}
 
 
 def claim_results(outputs: Mapping[str, str], inputs: Iterable[str | os.PathLike[str]]) -> None:

@@ -13,8 +13,13 @@ METHODS = {
     "ppo": "MaskablePPO, with exact shaping and a length curriculum",
     "dqn": "DQN, with hindsight replay as an option",
     "pqn": "Q(λ) without replay, which is the quickest",
+    "self-taught": "learn from the network's own search, without the solver",
 }
 _SOURCES = ("puzzles", "validation")
+
+
+def _module_of(method: str) -> Any:
+    return import_module(f"ricochet_agents.training.{method.replace('-', '_')}")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, summary in METHODS.items():
         method = methods.add_parser(name, help=summary, description=summary)
         method.add_argument("--out", required=True, metavar="DIR", help="the run's folder")
-        for item in dataclasses.fields(import_module(f"ricochet_agents.training.{name}").Settings):
+        for item in dataclasses.fields(_module_of(name).Settings):
             flag = "--" + item.name.replace("_", "-")
             kind, text = kind_of(item), item.metadata["help"]
             usual, on_state = item.metadata["usual"], item.metadata["on_state"]
@@ -50,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
     from ricochet_agents.allocator import keep_freed_memory
 
     keep_freed_memory()
-    module = import_module(f"ricochet_agents.training.{args.method}")
+    module = _module_of(args.method)
     values = {item.name: getattr(args, item.name) for item in dataclasses.fields(module.Settings)}
     values |= {name: named_source(values[name]) for name in _SOURCES}
     finished = module.train(module.Settings(**values), args.out)

@@ -57,7 +57,9 @@ class RicochetEnv(Controls, gym.Env[Any, Any]):
             episodes.actions[0] = index(action)
         except (TypeError, OverflowError):
             raise engine.bad_action(action) from None
-        if engine.labeller.follows_steps or not engine.started:
+        if episodes.terminated.item():  # It stays ended, and pays nothing more.
+            episodes.rewards[0] = 0
+        elif engine.labeller.follows_steps or not engine.started:
             engine.step()
         elif engine.advance() == BAD_ACTION:  # Without the solver, the kernel is all there is to a step.
             raise engine.bad_action(index(action))

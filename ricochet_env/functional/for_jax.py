@@ -1,24 +1,33 @@
 """The array environment for JAX, and the wrapper that resets it."""
 
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 
+from ricochet_env.functional import levels
+from ricochet_env.functional.exact import Array
 from ricochet_env.functional.game import Game, State
-from ricochet_env.functional.tables import Array, Layout, Tables
-from ricochet_env.rules import Puzzle, checks
+from ricochet_env.functional.levels import Level
+from ricochet_env.functional.tables import Layout, Tables
+from ricochet_env.rules import ROBOTS, Board, Puzzle, RicochetError, Rules, checks
+from ricochet_env.rules.packing import GOAL_ROBOTS
+from ricochet_env.rules.puzzle import AXES, BARRIER_RULES
 
-Info = dict[str, Array]
+Info = dict[str, Any]
 
 
-class _Levels(list[Puzzle]):
-    """Compared by identity, so that `jit` need not hash thousands of puzzles at each call."""
+@dataclass(frozen=True)
+class _OnHost:
+    """All are equal, so that `jit` compiles once for all pools of one shape."""
 
-    __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
+    puzzles: list[Puzzle] = field(compare=False)
+    stamp: int = field(compare=False)
 
 
 @jax.tree_util.register_dataclass
@@ -27,13 +36,20 @@ class JaxEnv:
     """One environment. It is a pytree, so a compiled function may close over it or take it as an argument."""
 
     _tables: Tables
+    _stamp: Array
     _layout: Layout = field(metadata={"static": True})
-    _levels: _Levels = field(metadata={"static": True})
+    _host: _OnHost = field(metadata={"static": True})
 
     @property
-    def levels(self) -> list[Puzzle]:
-        """The pool's puzzles, by index."""
-        return list(self._levels)
+    def levels(self) -> Sequence[Any]:
+        """The pool's puzzles, by index. Compiled code serves many pools, and so gets only the indices."""
+        if isinstance(self._stamp, jax.core.Tracer):
+            return range(len(self._host.puzzles))
+        if int(self._stamp) != self._host.stamp:
+            raise RicochetError(
+                "levels: a compiled function returned this environment, so ask the one that went in"
+            )
+        return list(self._host.puzzles)
 
     @property
     def observation_space(self) -> spaces.Box:
@@ -44,37 +60,93 @@ class JaxEnv:
         return self._layout.spaces()[1]
 
     def reset(self, key: Array) -> tuple[State, Array]:
-        """The state and the observation of a puzzle drawn evenly from the pool."""
-        return self.reset_to(jax.random.randint(key, (), 0, len(self._levels), jnp.int32))
+        """The state and the observation of a puzzle drawn evenly from the pool, or from all of a sweep."""
+        if not self._layout.draws_positions:
+            return self.reset_to(jax.random.randint(key, (), 0, len(self._host.puzzles), jnp.int32))
+        state = self._game().draw(jax.random.bits(key, (1 + self._layout.robots,), jnp.uint32))
+        return state, self._game().observe(state)
 
-    def reset_to(self, index: Array) -> tuple[State, Array]:
-        """The same for one puzzle of the pool. A traced index cannot be checked, and is clipped."""
-        last = len(self._levels) - 1
-        if isinstance(index, int | np.integer):
-            checks.integer("index", index, 0, last)
-        state = self._game.start(jnp.clip(jnp.asarray(index, jnp.int32), 0, last))
-        return state, self._game.observe(state)
+    def reset_to(self, index: Level | Array) -> tuple[State, Array]:
+        """The same for a `Level`, or for one puzzle of the pool. A traced index is clipped."""
+        last = len(self._host.puzzles) - 1
+        if isinstance(index, Level):
+            own, zero = levels.pool_of(self._layout, self._recipe("reset_to"), index), jnp.int32(0)
+            own = own._replace(landings=self._game(own).landings(zero, own.cells[0])[None])
+            state = self._game(own).start(zero)._replace(own=own)
+        else:
+            index = checks.integer("index", index, 0, last) if isinstance(index, int | np.integer) else index
+            state = self._game().start(jnp.clip(jnp.asarray(index, jnp.int32), 0, last))
+        return state, self._game(state.own).observe(state)
 
     def step(self, state: State, action: Array) -> tuple[State, Array, Array, Array, Array, Info]:
         """The next state, its observation, the reward, terminated, truncated and `info`. It never resets."""
-        game = self._game
-        state, reward, terminated, truncated = game.step(state, jnp.asarray(action))
+        game = self._game(state.own)
+        state, reward, terminated, truncated = game.step(state, jnp.asarray(action).astype(jnp.int32))
         return state, game.observe(state), reward, terminated, truncated, game.info(state)
 
     def info(self, state: State) -> Info:
         """What `step` would say of a state, such as one that `reset` gave."""
-        return self._game.info(state)
+        return self._game(state.own).info(state)
+
+    def q_values(self, state: State | Array) -> Array:
+        """float32 (actions,): Q* for this reward and γ. On a sweep it takes stored observations too."""
+        if isinstance(state, State):
+            return self._game(state.own).q_values(state)
+        return self._game().q_values(jnp.asarray(state))
+
+    def sample_level(self, key: Array) -> Level:
+        """A new level, drawn as the generator would: in its split, and solvable if it checks."""
+        return levels.sample_level(self._layout, self._recipe("sample_level"), key)
+
+    def mutate_level(self, key: Array, level: Level, changes: int = 1) -> Level:
+        """Move a robot or the goal, or add or remove a wall. It stays in the split, but may be unsolvable."""
+        changes = checks.integer("changes", changes, 1, 10_000) if isinstance(changes, int) else changes
+        return levels.mutate_level(self._layout, self._recipe("mutate_level"), key, level, changes)
+
+    def solve_level(self, level: Level) -> Level:
+        """A level that you have edited, with its lengths found again."""
+        self._recipe("solve_level")
+        return levels.solve_level(self._layout, level)
+
+    def to_puzzle(self, level: Level | State) -> Puzzle:
+        """One level, or one state of the pool's puzzles, on the host."""
+        level, cols = jax.device_get(level), self._layout.cols
+        if level.cells.ndim != 1:
+            raise RicochetError("level: expected one; of a batch, take jax.tree.map(lambda x: x[0], levels)")
+        cells = [divmod(cell, cols) for cell in level.cells.tolist() if cell >= 0]
+        if isinstance(level, State):
+            if level.own is not None:
+                raise RicochetError(
+                    "level: this state is on a Level, so give level._replace(cells=state.cells)"
+                )
+            start = self.levels[level.level]
+            used = {name: AXES[axes] for name, axes in zip(start.robots, level.axes, strict=False) if axes}
+            return start.replace(
+                robots=dict(zip(start.robots, cells, strict=True)), axes_used=used, metadata=None
+            )
+        (height, width), (must_turn, stop) = level.size.tolist(), self._recipe("to_puzzle").rules.tolist()
+        return Puzzle(
+            Board(height, width, level.grid[:height, :width].tobytes()),
+            dict(zip(ROBOTS, cells, strict=False)),
+            (GOAL_ROBOTS[level.goal_robot], divmod(int(level.goal), cols)),
+            Rules(BARRIER_RULES[stop], bool(must_turn)),
+        )
 
     def auto_reset(self) -> "AutoReset":
         return AutoReset(self)
 
-    @property
-    def _game(self) -> Game:
-        return Game(jnp, self._tables, self._layout)
+    def _game(self, own: Any = None) -> Game:
+        return Game(jnp, self._tables if own is None else self._tables._replace(pool=own), self._layout)
+
+    def _recipe(self, method: str) -> Any:
+        if self._layout.no_levels:
+            raise RicochetError(f"{method}: {self._layout.no_levels}")
+        return self._tables.recipe
 
 
 def on_device(tables: Tables, layout: Layout, puzzles: list[Puzzle]) -> JaxEnv:
-    return JaxEnv(Tables(*map(jnp.asarray, tables)), layout, _Levels(puzzles))
+    stamp = zlib.crc32(tables.pool.cells.tobytes() + tables.pool.goal.tobytes())
+    return JaxEnv(tables.map(jnp.asarray), jnp.uint32(stamp), layout, _OnHost(puzzles, stamp))
 
 
 class Stream(NamedTuple):
@@ -92,7 +164,7 @@ class Stream(NamedTuple):
 class AutoReset(NamedTuple):
     """Starts a new episode in the step that ends one, as Gymnasium's `SameStep` does.
 
-    `info["final_obs"]` and `info["final_info"]` describe the state that the action led to, in every step.
+    In every step, `info` has the state that the action led to as `final_state`, `final_obs` and `final_info`.
     """
 
     env: JaxEnv
@@ -102,16 +174,28 @@ class AutoReset(NamedTuple):
         episode, observation = self.env.reset(first)
         return Stream(episode, key, jnp.uint32(0)), observation
 
+    def reset_to(self, level: Level) -> tuple[Stream, Array]:
+        """Play this level again and again."""
+        if not isinstance(level, Level):
+            raise RicochetError("level: expected a Level, such as sample_level gives")
+        episode, observation = self.env.reset_to(level)
+        return Stream(episode, jax.random.key(0), jnp.uint32(0)), observation
+
     def step(self, state: Stream, action: Array) -> tuple[Stream, Array, Array, Array, Array, Info]:
         moved, final, reward, terminated, truncated, info = self.env.step(state.episode, action)
-        game, ends = self.env._game, terminated | truncated
-        level = _quick_bits(state.key, state.ended) % len(game.tables.goal)
-        episode = game.choose(ends, game.start(level.astype(jnp.int32)), moved)
+        game, ends = self.env._game(moved.own), terminated | truncated
+        lots = _quick_bits(
+            state.key, state.ended + jnp.arange(1 + game.layout.robots, dtype=jnp.uint32) * _FAR_APART
+        )
+        episode = game.choose(ends, game.draw(lots), moved)
         # The same again, but the compiler can then drop both sets that were chosen from.
         episode = episode._replace(landings=game.landings(episode.level, episode.cells))
-        info = game.info(episode) | {"final_obs": final, "final_info": info}
-        state = Stream(episode, state.key, state.ended + ends)
+        info = game.info(episode) | {"final_state": moved, "final_obs": final, "final_info": info}
+        state = Stream(episode, state.key, state.ended + ends.astype(jnp.uint32))
         return state, game.observe(episode), reward, terminated, truncated, info
+
+
+_FAR_APART = 0x2545F491
 
 
 def _quick_bits(key: Array, number: Array) -> Array:

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 from jumanji import Environment, specs
 from jumanji.types import StepType, TimeStep, restart
 
+from ricochet_env.functional.exact import Array
 from ricochet_env.functional.for_jax import JaxEnv
 from ricochet_env.functional.game import State
-from ricochet_env.functional.tables import Array
+from ricochet_env.render import to_pixels
 
 
 class KeyedState(NamedTuple):
@@ -49,6 +50,10 @@ class JumanjiEnv(Environment):
             observation=Observation(board, episode.action_mask),
             extras=info,
         )
+
+    def render(self, state: KeyedState) -> Array:
+        """The board as uint8 (height, width, 3)."""
+        return to_pixels(self.env.to_puzzle(state.episode))
 
     @cached_property
     def observation_spec(self) -> specs.Spec:

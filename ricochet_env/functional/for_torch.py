@@ -1,5 +1,6 @@
 """The array environment for torch, as a Gymnasium vector environment."""
 
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 
 from ricochet_env.envs.vector import read_mode
 from ricochet_env.functional.game import Game, State
-from ricochet_env.functional.tables import Tables, open_pool
+from ricochet_env.functional.opening import open_pool
 from ricochet_env.puzzles.ranges import LONGEST
 from ricochet_env.rules import RicochetError, checks
 from ricochet_env.rules.errors import brief
@@ -28,13 +29,20 @@ class TorchVectorEnv(VectorEnv):
         except (RuntimeError, AssertionError, TypeError) as error:
             raise RicochetError(f"device: cannot use {brief(device)}: {error}") from None
         self.device = self._ended.device
-        tables, layout, self.levels = open_pool(puzzles, keywords)
-        self._game = Game(torch, Tables(*(torch.from_numpy(each).to(self.device) for each in tables)), layout)
-        self.single_observation_space, self.single_action_space = layout.spaces()
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        tables, self._layout, self.levels = open_pool(puzzles, keywords)
+        self._tables = tables.map(lambda array: torch.from_numpy(array).to(self.device))
+        self.single_observation_space, self.single_action_space = self._layout.spaces()
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.state: State | None = None
-        self._generator = torch.Generator("cpu" if self.device.type == "meta" else self.device)
+
+    @cached_property
+    def observation_space(self) -> Any:  # type: ignore[override]
+        """Made only when asked for, as it holds its bounds for each environment."""
+        return batch_space(self.single_observation_space, self.num_envs)
+
+    @property
+    def _game(self) -> Game:
+        return Game(torch, self._tables, self._layout)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -43,7 +51,8 @@ class TorchVectorEnv(VectorEnv):
         chosen = checks.fields("options", options or {}, (), ("level", "reset_mask"))
         super().reset(seed=None if seed is None else checks.integer("seed", seed, 0))
         if seed is not None or self.state is None:
-            self._generator.manual_seed(int(self.np_random.integers(2**63)))
+            lots = self.np_random.integers(2**32, size=(2, self.num_envs, 1 + self._layout.robots))
+            self._tickets, self._strides = torch.from_numpy(lots | [[[0]], [[1]]]).to(self.device)
         state = self._draw() if chosen.get("level") is None else self._place(chosen["level"])
         mask = torch.ones_like(self._ended)
         if "reset_mask" in chosen:
@@ -70,14 +79,22 @@ class TorchVectorEnv(VectorEnv):
         self.state, infos = state, self._info(state, torch.ones_like(ended)) | finals
         return game.observe(state), reward, terminated, truncated, infos
 
+    def q_values(self, observations: Any = None) -> torch.Tensor:
+        """Q* for this reward and γ: of the current states, or on a sweep of any stored observations."""
+        given = self._started() if observations is None else torch.as_tensor(observations, device=self.device)
+        return self._game.q_values(given)
+
     def _started(self) -> State:
         if self.state is None:
             raise ResetNeeded("there is no episode yet: call reset() first")
         return self.state
 
     def _draw(self) -> State:
-        options: dict[str, Any] = {"generator": self._generator, "device": self.device, "dtype": torch.int32}
-        return self._game.start(torch.randint(len(self.levels), (self.num_envs,), **options))
+        """By a hash of counters, as a `torch.Generator` cannot be compiled."""
+        self._tickets = lots = self._tickets + self._strides & 0xFFFFFFFF
+        for _ in range(2):
+            lots = (lots ^ lots >> 16) * 0x45D9F3B & 0xFFFFFFFF
+        return self._game.draw(lots ^ lots >> 16)
 
     def _place(self, levels: Any) -> State:
         levels = self._read("options.level", [levels] * self.num_envs if isinstance(levels, int) else levels)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from ricochet_env.extras import require_extra
-from ricochet_env.functional.tables import open_pool
+from ricochet_env.functional.opening import open_pool
 
 if TYPE_CHECKING:
     from ricochet_env.functional.for_jax import JaxEnv

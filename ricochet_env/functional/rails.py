@@ -24,15 +24,15 @@ _UNLAID = 0
 def lay_rails(
     grids: np.ndarray, cols: int, colors: np.ndarray, barriers_stop: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For a robot of each colour on each grid: int32 entries (grids × cells, 4), and each place's cell.
+    """For a robot of each colour on each grid: int32 entries (grids, cells, 4), and each place's cell.
 
     The second is int16 (grids, places), and has NO_REST on a barrier.
     """
     count, cells = grids.shape
     rails = np.full((count, cells, 4), _UNLAID, np.int32)
     cell_at = np.empty((count, 1 + 4 * cells * (3 if (grids & BARRIER).any() else 1)), np.int16)
-    used = _lay_all(grids, cols, colors.astype(np.int64), barriers_stop, rails, cell_at)
-    return rails.reshape(-1, 4), cell_at[:, :used].copy()
+    _lay_all(grids, cols, colors.astype(np.int64), barriers_stop, rails, cell_at)
+    return rails, cell_at
 
 
 @subroutine
@@ -82,8 +82,7 @@ def _lay_all(
     barriers_stop: np.ndarray,
     rails: np.ndarray,
     cell_at: np.ndarray,
-) -> int:
-    most = 0
+) -> None:
     for row in range(len(grids)):
         grid, rules, free = grids[row], (cols, colors[row], barriers_stop[row]), 1
         for place in range(cell_at.shape[1]):
@@ -93,5 +92,3 @@ def _lay_all(
                 if rails[row, cell, heading] == _UNLAID:
                     start = _rail_start(grid, rules, cell, heading)
                     free = _lay_rail(grid, rules, start, free, rails[row], cell_at[row])
-        most = max(most, free)
-    return most

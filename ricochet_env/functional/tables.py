@@ -1,64 +1,52 @@
 """A pool of solved puzzles as plain arrays, which is all that the array code knows of the game."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from ricochet_env.envs.engine import step_limit
-from ricochet_env.envs.limits import DefaultLimit
-from ricochet_env.envs.settings import Settings, read_settings
-from ricochet_env.envs.stepping import SLOT
-from ricochet_env.envs.suppliers import make_supplier, open_source
+from ricochet_env.envs.returns import Returns
+from ricochet_env.functional.exact import Array, Swept, solve_level
 from ricochet_env.functional.rails import lay_rails
 from ricochet_env.observations import PLANES, STATE_FIELDS
 from ricochet_env.observations.encoder import Encoder, bounds
-from ricochet_env.puzzles import PuzzleList
-from ricochet_env.puzzles.ranges import LengthRange, moves_allowed
-from ricochet_env.rules import ROBOTS, Batch, Puzzle, RicochetError, checks
+from ricochet_env.rules import ROBOTS, Batch
 from ricochet_env.rules.play import landings
 from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, COLOR_SHIFT, MAX_ROBOTS
-from ricochet_env.solver.jobs import NOT_FOUND
 
-DEFAULT_LEVELS = 10_000
 ROBOT_FIELDS = ("row", "col", "axes")
-_CHOICES = {"observation": ("planes", "state"), "reward": ("step", "sparse"), "labels": ("start", "none")}
-_LEFT_OUT = (
-    "puzzles",
-    "goal_conditioned",
-    "gamma",
-    "shaping_cap",
-    "render_mode",
-    "rounds",
-    "optimal_actions",
-)
-_KEYWORDS = (*(name for name in Settings._fields if name not in _LEFT_OUT), "max_episode_steps")
-_MOST_STEPS = 2**31 - 1
+LONGEST_VALUED = 4094
 _CHUNK = 1024
-
-Array = Any
-"""Of NumPy, JAX or torch."""
+_LEAST_ROOM = 2048
 
 
 class Layout(NamedTuple):
     """What is fixed when the step is compiled."""
 
     observation: str
-    reward: str
-    max_steps: int
+    returns: Returns
+    labels: str
     rows: int
     cols: int
     robots: int
     has_barriers: bool
     has_must_turn: bool
+    lookup: bool
+    """Whether the length of every position is at hand."""
+    draws_positions: bool
+    """Whether a reset draws from all the positions of a sweep."""
+    solves_levels: bool
+    no_levels: str | None
+    """Why no level can be made in compiled code."""
 
     def spaces(self) -> tuple[Box, Discrete]:
         low, high = bounds(self.observation, self.rows, self.cols)
         return Box(low, high, dtype=low.dtype.type), Discrete(4 * self.robots)
 
 
-class Tables(NamedTuple):
+class Pool(NamedTuple):
     """Robots are in action order, and a puzzle with fewer has ABSENT in the others' places."""
 
     # For each level:
@@ -75,12 +63,39 @@ class Tables(NamedTuple):
     rail_row: Array
     """int32 (levels, robots): each robot's row of `rails` and `cell_at`."""
     fixed_row: Array
-    """int32 (levels,): its row of `fixed`."""
+    lengths_row: Array
     # Shared between levels:
     rails: Array
     cell_at: Array
     fixed: Array
-    """What no move changes: `"state"` without its robots, or the board's planes and then the rules'."""
+    """What no move changes: `"state"` without its robots, or for each cell a bit of each plane."""
+    lengths: Array
+    """int16 (rows, positions), unless there is a sweep or no look-up."""
+
+
+class Recipe(NamedTuple):
+    """A generator's settings for random walls. They are arrays, so that others need no compiling."""
+
+    ranges: Array
+    """(4, 2): the least and the greatest rows, columns, robots and density."""
+    square: Array
+    anywhere: Array
+    vortex: Array
+    split: Array
+    rules: Array
+    """`must_turn` and `barriers_stop`."""
+    lengths: Array
+    """The least and the greatest optimal length that will do."""
+
+
+class Tables(NamedTuple):
+    pool: Pool
+    swept: Swept | None
+    recipe: Recipe | None
+    max_steps: Array
+    length_range: Array
+    worth: Array
+    """float32: an action's Q* before shaping, by the length after it. The last is for -1."""
     # Constants, so that they are on the same device:
     counting: Array
     offsets: Array
@@ -90,74 +105,73 @@ class Tables(NamedTuple):
     field_shifts: Array
     """Likewise 8 times its index in ROBOT_FIELDS."""
 
+    def map(self, convert: Callable[[np.ndarray], Array]) -> "Tables":
+        def converted(part: Array) -> Array:
+            return part._make(map(convert, part)) if isinstance(part, tuple) else convert(part)
 
-def open_pool(puzzles: Any, keywords: dict[str, Any]) -> tuple[Tables, Layout, list[Puzzle]]:
-    keywords = dict(checks.fields("keywords", keywords, (), _KEYWORDS))
-    max_steps = keywords.pop("max_episode_steps", None)
-    for name, choices in _CHOICES.items():
-        checks.choice(name, keywords.get(name, choices[0]), choices)
-    settings = read_settings(keywords)
-    if puzzles is not None and "variant" in keywords:
-        raise RicochetError("variant: it says what to deal, so it cannot go with puzzles")
-    source = open_source(settings, puzzles)
-    if settings.levels is None and not isinstance(source, PuzzleList):
-        settings = settings._replace(levels=DEFAULT_LEVELS)
-    supplier = make_supplier(settings, source, LengthRange.checked(settings.min_length, settings.max_length))
-
-    slots = np.zeros(len(supplier.supply.levels), SLOT)
-    slots["level"] = supplier.supply.levels
-    batch = Batch(supplier.grids, supplier.supply.puzzles[slots["level"]])
-    lengths = np.full(batch.size, NOT_FOUND) if settings.labels == "none" else supplier.lengths(batch, slots)
-    max_steps = min(step_limit(max_steps, DefaultLimit(moves_allowed(supplier.longest()))), _MOST_STEPS)
-    layout = Layout(
-        *(settings.observation, settings.reward, max_steps, supplier.rows, supplier.cols, supplier.robots),
-        has_barriers=bool((batch.grids & BARRIER).any()),
-        has_must_turn=bool(batch.states["must_turn"].any()),
-    )
-    return _tables(batch, lengths, layout), layout, [supplier.source[level] for level in slots["level"]]
+        return Tables._make(None if part is None else converted(part) for part in self)
 
 
-def _tables(batch: Batch, lengths: np.ndarray, layout: Layout) -> Tables:
-    states, level = batch.states, np.arange(batch.size)[:, None]
-    order = np.argsort(states["cells"] == ABSENT, axis=1, kind="stable")[:, : layout.robots]
-    cells, goal_robot = states["cells"][level, order], states["goal_robot"][:, None]
-    ends = landings(batch).reshape(-1, MAX_ROBOTS, 4)[level, order]
-    rail_row, rails, cell_at = _rails(batch, order, layout.cols)
-    fixed_row, fixed = _fixed_parts(batch, layout)
+def constants(layout: Layout) -> dict[str, np.ndarray]:
     fields = {
         f"{robot}_{name}": (color, 8 * byte)
         for color, robot in enumerate(ROBOTS)
         for byte, name in enumerate(ROBOT_FIELDS)
     }
-    field_colors, field_shifts = zip(
-        *(fields.get(name, (MAX_ROBOTS, 0)) for name in STATE_FIELDS), strict=True
+    colors, shifts = zip(*(fields.get(name, (MAX_ROBOTS, 0)) for name in STATE_FIELDS), strict=True)
+    integers = {
+        "counting": np.arange(max(layout.rows * layout.cols, len(PLANES))),
+        "offsets": [offset(direction, layout.cols) for direction in range(4)],
+        "axis_bits": [axis_of(direction) for direction in range(4)],
+        "field_colors": colors,
+        "field_shifts": shifts,
+    }
+    plain = layout.returns._replace(reward="step") if layout.returns.reward == "shaped" else layout.returns
+    worth = plain.of_actions(np.ones(1), np.append(np.arange(LONGEST_VALUED + 1), -1)[None])[0]
+    return {name: np.array(each, np.int32) for name, each in integers.items()} | {
+        "worth": worth.astype(np.float32)
+    }
+
+
+def make_pool(batch: Batch, optima: np.ndarray, layout: Layout, solves: bool) -> Pool:
+    states, level = batch.states, np.arange(batch.size)[:, None]
+    order = np.argsort(states["cells"] == ABSENT, axis=1, kind="stable")[:, : layout.robots]
+    cells, goal_robot = states["cells"][level, order], states["goal_robot"][:, None]
+    may_finish = (cells != ABSENT) & ((goal_robot == order) | (goal_robot == ANY_ROBOT))
+    rail_row, rails, cell_at = _rails(batch, order, layout)
+    fixed_row, fixed = _fixed_parts(batch, layout)
+    lengths_row, lengths = (
+        _all_lengths(batch, cells != ABSENT, may_finish, layout) if solves else (level[:, 0], None)
     )
     integers = {
         "cells": cells,
         "axes": states["axes"][level, order],
-        "landings": np.maximum(ends, ABSENT),
+        "landings": np.maximum(landings(batch).reshape(-1, MAX_ROBOTS, 4)[level, order], ABSENT),
         "colors": np.where(cells == ABSENT, ABSENT, order),
         "goal": states["goal"],
-        "optimal_length": lengths,
+        "optimal_length": optima,
         "rail_row": rail_row,
         "fixed_row": fixed_row,
-        "counting": np.arange(max(layout.rows * layout.cols, 4 * MAX_ROBOTS)),
-        "offsets": [offset(direction, layout.cols) for direction in range(4)],
-        "field_colors": field_colors,
-        "field_shifts": field_shifts,
-        "axis_bits": [axis_of(direction) for direction in range(4)],
+        "lengths_row": lengths_row,
     }
-    return Tables(
+    return Pool(
         **{name: np.array(values, np.int32) for name, values in integers.items()},
-        may_finish=(cells != ABSENT) & ((goal_robot == order) | (goal_robot == ANY_ROBOT)),
+        may_finish=may_finish,
         must_turn=states["must_turn"].copy(),
         rails=rails,
         cell_at=cell_at,
         fixed=fixed,
+        lengths=np.zeros((1, 0), np.int16) if lengths is None else lengths,
     )
 
 
-def _rails(batch: Batch, colors: np.ndarray, cols: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _with_room(rows: np.ndarray, most: int) -> np.ndarray:
+    """So that like pools have equal shapes, however many of their puzzles happen to share a board."""
+    count = min(most, max(_LEAST_ROOM, 1 << (len(rows) - 1).bit_length()))
+    return np.concatenate([rows, np.zeros((count - len(rows), *rows.shape[1:]), rows.dtype)])
+
+
+def _rails(batch: Batch, colors: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One row for each way to slide on each board. A colour without a barrier slides as silver does."""
     grids, states = batch
     own_barriers = [(grids & BARRIER > 0) & (grids >> COLOR_SHIFT == color) for color in range(MAX_ROBOTS)]
@@ -167,7 +181,10 @@ def _rails(batch: Batch, colors: np.ndarray, cols: int) -> tuple[np.ndarray, np.
     ways = np.ravel_multi_index((boards, kinds, states["barriers_stop"][:, None].astype(int)), shape)
     distinct, rows = np.unique(ways, return_inverse=True)
     board, kind, stop = np.unravel_index(distinct, shape)
-    return rows.reshape(ways.shape), *lay_rails(grids[board], cols, kind, stop.astype(bool))
+    rails, cell_at = lay_rails(grids[board], layout.cols, kind, stop.astype(bool))
+    most = ways.size if layout.has_barriers else batch.size
+    cell_at = _with_room(cell_at, most) if layout.has_barriers else cell_at[:1, :1]
+    return rows.reshape(ways.shape), _with_room(rails, most).reshape(-1, 4), cell_at
 
 
 def _fixed_parts(batch: Batch, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
@@ -179,6 +196,34 @@ def _fixed_parts(batch: Batch, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(batch.size), encode(bare)
     games = 4 * states["board"].astype(int) + 2 * states["must_turn"] + states["barriers_stop"]
     _, firsts, rows = np.unique(games, return_index=True, return_inverse=True)
-    kept = [*range(PLANES.index("robot_red")), *range(PLANES.index("must_turn"), len(PLANES))]
-    parts = [encode(states[firsts[at : at + _CHUNK]])[:, kept] for at in range(0, len(firsts), _CHUNK)]
-    return rows, np.concatenate(parts).reshape(len(firsts), len(kept), -1)
+    bits = 1 << np.arange(len(PLANES), dtype=np.int32)
+    bits[PLANES.index("robot_red") : PLANES.index("must_turn")] = 0
+    parts = [
+        np.einsum("bprc,p->brc", encode(states[firsts[at : at + _CHUNK]]), bits)
+        for at in range(0, len(firsts), _CHUNK)
+    ]
+    return rows, _with_room(np.concatenate(parts).reshape(len(firsts), -1), batch.size)
+
+
+def _all_lengths(
+    batch: Batch, present: np.ndarray, finishes: np.ndarray, layout: Layout
+) -> tuple[np.ndarray, np.ndarray]:
+    states, positions = batch.states, (layout.rows * layout.cols) ** layout.robots
+    games = np.column_stack([states["board"], states["goal"], present, finishes])
+    _, firsts, rows = np.unique(games, axis=0, return_index=True, return_inverse=True)
+    lengths = np.zeros((batch.size, positions), np.int16)
+    for part in np.array_split(
+        np.arange(len(firsts)), min(len(firsts), 1 + len(firsts) * positions // 2**17)
+    ):
+        some = firsts[part]
+        grids = batch.grids[states["board"][some]].reshape(-1, layout.rows, layout.cols)
+        lengths[part] = solve_level(
+            np, grids, present[some], finishes[some], states["goal"][some], _until_fixed
+        )
+    return rows.ravel(), lengths
+
+
+def _until_fixed(relax: Callable[[np.ndarray], np.ndarray], lengths: np.ndarray) -> np.ndarray:
+    while not np.array_equal(lengths, lengths := relax(lengths)):
+        pass
+    return lengths

@@ -25,8 +25,8 @@ STATE_FIELDS = (
 UNNAMED = -1
 """Among the boards' names: not worked out yet."""
 
-_FACE_COUNT = len(FACES)
-_NAME_LIMIT = 128
+FACE_COUNT = len(FACES)
+NAME_LIMIT = 128
 _GOAL, _GOAL_ROBOT, _AXES, _MUST_TURN, _BARRIERS_STOP, _BOARD = map(
     STATE_FIELDS.index, ("goal_row", "goal_robot", "red_axes", "must_turn", "barriers_stop", "board_NW")
 )
@@ -38,7 +38,7 @@ def state_bounds(rows: int, cols: int) -> tuple[np.ndarray, np.ndarray]:
     low[:_GOAL] = ABSENT
     places = [rows - 1, cols - 1] * (MAX_ROBOTS + 1)
     return low, np.array(
-        [*places, ANY_ROBOT, *[BOTH_AXES] * MAX_ROBOTS, 1, 1, *[_NAME_LIMIT - 1] * 4], np.int16
+        [*places, ANY_ROBOT, *[BOTH_AXES] * MAX_ROBOTS, 1, 1, *[NAME_LIMIT - 1] * 4], np.int16
     )
 
 
@@ -52,7 +52,7 @@ def cell_coordinates(rows: int, cols: int) -> np.ndarray:
 def face_grids() -> np.ndarray:
     """uint8 (corners, faces, cells): each face in each corner of an otherwise empty board."""
     grids = bytearray().join(lay_face(face, corner).grid for corner in range(4) for face in FACES)
-    return np.frombuffer(grids, np.uint8).reshape(4, _FACE_COUNT, -1)
+    return np.frombuffer(grids, np.uint8).reshape(4, FACE_COUNT, -1)
 
 
 @subroutine
@@ -60,7 +60,7 @@ def _find_faces(grid: np.ndarray, faces: np.ndarray, name: np.ndarray) -> bool:
     """Whether four faces make up this 16×16 grid. If so, `name` holds their numbers."""
     for corner in range(4):
         name[corner] = 0
-        for face in range(_FACE_COUNT):
+        for face in range(FACE_COUNT):
             missing = np.uint8(0)
             for cell in range(len(grid)):
                 missing = np.uint8(missing | faces[corner, face, cell] & ~grid[cell])
@@ -85,7 +85,7 @@ def _name_board(grid: np.ndarray, cols: int, faces: np.ndarray, name: np.ndarray
         checksum = scramble(checksum + np.uint64(grid[cell] + 1))
     for part in range(4):
         bits = np.int64(checksum >> np.uint64(16 * part)) & 0xFFFF
-        name[part] = _FACE_COUNT + bits % (_NAME_LIMIT - _FACE_COUNT)
+        name[part] = FACE_COUNT + bits % (NAME_LIMIT - FACE_COUNT)
 
 
 @kernel

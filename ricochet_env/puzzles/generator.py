@@ -109,7 +109,7 @@ class PuzzleGenerator(SplitSource):
             "effort": self.effort,
         }
         self._real_boards, *real_arrays = _real_boards(walls == "faces", split, barrier_counts)
-        self._recipe = Recipe(
+        self.recipe = Recipe(
             rows=rows,
             cols=cols,
             square=square,
@@ -155,7 +155,7 @@ class PuzzleGenerator(SplitSource):
         """A puzzle for each ticket, not yet checked."""
         count, tickets = len(tickets), np.require(tickets, np.uint64, ["C", "W"])
         grids, states = np.empty((count, self.rows * self.cols), np.uint8), np.zeros(count, STATE)
-        if not build_puzzles(self._recipe, np.empty(1, SCRATCH), tickets, grids, states):
+        if not build_puzzles(self.recipe, np.empty(1, SCRATCH), tickets, grids, states):
             raise RicochetError(
                 f"{self}: none of {TRIES:,} boards had room for all the walls, barriers and robots and lay "
                 "in the split; ask for fewer of them, a larger board, or split=None"

@@ -10,8 +10,7 @@ from ricochet_env.jit.compiling import inline
 from ricochet_env.rules import checks
 
 _INCREMENT = np.uint64(0x9E3779B97F4A7C15)
-_MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
-_MIX_2 = np.uint64(0x94D049BB133111EB)
+MIXERS = _MIX_1, _MIX_2 = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
 def seed_key(seed: int | None, *purpose: object) -> np.uint64:

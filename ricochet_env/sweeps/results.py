@@ -1,6 +1,7 @@
 """`sweep`, and what it returns."""
 
 import functools
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from ricochet_env.rules.errors import brief
 from ricochet_env.rules.packing import puzzle_of
 from ricochet_env.rules.play import play_moves
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, STATE
+from ricochet_env.sweeps.bitboards import SQUARES
 from ricochet_env.sweeps.geometry import WALLED_IN
 from ricochet_env.sweeps.lookups import (
     ELSEWHERE,
@@ -168,6 +170,16 @@ class Sweep:
             rows = lengths == HAS_WALLED_IN_ROBOT
             lengths[rows] = self._without_a_walled_in_robot(batch.take(rows))
         return lengths
+
+    def as_arrays(self) -> tuple[np.ndarray, ...]:
+        """For look-ups on a device: `functional.exact.Swept` names them."""
+        layout, helpers = self._stored.layout, len(self._puzzle.robots) - 1
+        # A trio's number is a sum of binomials, one for each helper. The phantoms' never change.
+        ranks, planes = layout.rank_of.clip(0), self._stored.planes
+        terms = [[math.comb(rank, 1 + k) for rank in ranks] for k in range(helpers)]
+        places = np.array([layout.square_of, *(SQUARES * np.array(row) for row in terms)])
+        integers = ranks, places, self._stored.longest, layout.cell_at
+        return planes.view(np.int32), *(np.array(each, np.int32) for each in integers)
 
     def between(self, shortest: int, longest: int, tickets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each random uint64, the state and length of a position drawn evenly from a range of lengths."""

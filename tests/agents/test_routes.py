@@ -1,15 +1,18 @@
 import itertools
 import random
 
-import numpy as np
 import pytest
 import torch
 from naive import random_puzzle
+from torch.utils._python_dispatch import TorchDispatchMode
 
+from ricochet_agents.network.building import build_network
 from ricochet_agents.network.channels import CHANNELS
 from ricochet_agents.network.routes.lanes import make_scene
 from ricochet_agents.network.routes.layer import PRICES, UNIT, route
+from ricochet_agents.network.routes.plain import PlainLayer
 from ricochet_env import Goal, Puzzle, deal_many
+from ricochet_env.datasets import load_suite
 from ricochet_env.rules import pack
 
 
@@ -39,28 +42,47 @@ def test_where_blockers_are_dear_the_ways_are_those_of_a_lone_robot(variant):
             assert reached == lone_distances(puzzle, robot)
 
 
-@pytest.mark.parametrize("varied", [0, 1])
-def test_the_gradient_agrees_with_small_steps(varied):
+def odd_puzzles():
     chance = random.Random(0)
-    scene = make_scene(pack(Puzzle.from_dict(random_puzzle(chance, 10**8)) for _ in range(16)))
-    puzzles, robots, cells, _ = scene.cells.shape
+    return [Puzzle.from_dict(random_puzzle(chance, 10**8)) for _ in range(16)]
+
+
+@pytest.mark.parametrize(
+    "puzzles", [odd_puzzles, lambda: deal_many(2, 0, "full"), lambda: load_suite("maze-val")[:2]]
+)
+def test_the_kernel_and_its_gradient_equal_the_plain_layer(puzzles):
+    scene = make_scene(pack(puzzles()))
+    count, robots, cells, _ = scene.cells.shape
     torch.manual_seed(0)
     inputs = [
-        (torch.randn(puzzles, robots, *shape) + 1).requires_grad_()
+        (torch.randn(count, robots, *shape) + 1).requires_grad_()
         for shape in ((cells, PRICES), (robots, CHANNELS))
     ]
-    weights = [torch.rand_like(part).double() for part in route(*inputs, scene.lanes, scene.goal)]
+    ours, plain = route(*inputs, scene.lanes, scene.goal), PlainLayer.of(scene, torch.device("cpu"))(*inputs)
+    torch.testing.assert_close(ours, plain, atol=1e-4, rtol=0)
 
-    def total(prices, passages):
-        parts = route(prices, passages, scene.lanes, scene.goal)
-        return sum((part * weight).flatten(1).sum(1) for part, weight in zip(parts, weights, strict=True))
+    # A cost right at a cut-off has no one gradient.
+    weights = [torch.rand_like(part) * (part.abs() % 10 > 0.001) for part in ours]
+    gradients = [torch.autograd.grad(parts, inputs, weights) for parts in (ours, plain)]
+    assert all(each.abs().max() > 1 for each in gradients[0])
+    torch.testing.assert_close(*gradients, atol=0.01, rtol=1e-3)
 
-    total(*inputs).sum().backward()
-    step = 1e-3 * torch.rand_like(inputs[varied])
-    with torch.no_grad():
-        above, below = (
-            total(*(x + sign * step if x is inputs[varied] else x for x in inputs)) for sign in (1, -1)
-        )
-    expected = (inputs[varied].grad * step).flatten(1).sum(1)
-    assert expected.abs().max() > 0.01
-    assert np.allclose((above - below) / 2, expected, rtol=0.01, atol=0.02)  # A step may cross a kink.
+
+def test_off_the_cpu_a_pass_sends_its_input_once_and_nothing_back():
+    """A `meta` tensor has no values, so copying one to the host is an error."""
+
+    class Uploads(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+            self.count += function is torch.ops.aten._to_copy.default and arguments[0].is_cpu
+            return function(*arguments, **keywords or {})
+
+    counts = []
+    for rounds in (1, 3):
+        network = build_network(f"routes:rounds={rounds}").to("meta")
+        with Uploads() as uploads:
+            network(pack(deal_many(2, 0, "mini"))).distance.sum().backward()
+        assert network.embed.weight.grad.is_meta
+        counts.append(uploads.count)
+    assert 0 < counts[0] == counts[1]

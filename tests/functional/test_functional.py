@@ -1,9 +1,11 @@
 """The array environments against the native one, step for step."""
 
+import copy
 import json
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import gymnasium as gym
@@ -14,8 +16,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ricochet_env import Puzzle, PuzzleGenerator, RicochetError, deal_many, solve
+from ricochet_env import Board, Puzzle, PuzzleGenerator, RicochetError, deal_many, solve
 from ricochet_env.functional import jax_env, torch_env
+from ricochet_env.rules import SPLITS
 
 CLASSIC = "RicochetRobots-v0"
 STEPS, LIMIT = 40, 25
@@ -82,7 +85,11 @@ def native_episodes(puzzles, **keywords):
         rows = [(observation, 0, False, False, info["action_mask"], info["is_success"])]
         actions.append(chance.integers(env.action_space.n, size=STEPS))
         for action in actions[-1]:
+            if rows[-1][3]:  # Gymnasium's TimeLimit would let the game go on.
+                rows.append((rows[-1][0], 0, *rows[-1][2:]))
+                continue
             *answer, info = env.step(action)
+            answer[3] &= not rows[-1][2]
             rows.append((*answer, info["action_mask"], info["is_success"]))
         answers.append([np.array(column) for column in zip(*rows, strict=True)])
     return np.array(actions), [np.array(column) for column in zip(*answers, strict=True)]
@@ -246,9 +253,12 @@ def test_the_ppo_example_learns():
 @pytest.mark.parametrize(
     "make, message",
     [
-        (lambda: jax_env(variant="mini", reward="shaped"), "reward.*step.*sparse"),
+        (lambda: jax_env(reward="shaped"), "4,294,967,296 each, and the limit is 1,048,576"),
+        (lambda: jax_env(variant="mini", labels="step", levels=10**6), "room for 262,144"),
+        (lambda: jax_env(variant="mini", labels="step", levels=5, must_turn=True), "must_turn"),
+        (lambda: (env := jax_env(variant="mini", levels=3)).q_values(env.reset_to(0)[0]), "needs a sweep"),
         (lambda: jax_env(variant="mini", observation="features"), "observation"),
-        (lambda: jax_env(variant="mini", gamma=1), "gamma"),
+        (lambda: jax_env(variant="mini", rounds=True), "rounds"),
         (lambda: jax_env([]), "no puzzle"),
         (lambda: jax_env(variant="mini", levels=3).reset_to(3), "index"),
         (lambda: torch_env(variant="mini", device="nowhere"), "device"),
@@ -265,3 +275,57 @@ def test_the_ppo_example_learns():
 def test_bad_input_is_named(make, message):
     with pytest.raises(RicochetError, match=message):
         make()
+
+
+def test_a_new_pool_of_the_same_shape_needs_no_compiling():
+    traces = []
+
+    @jax.jit
+    def play(env, key):
+        traces.append(len(env.levels))
+        return env, env.step(env.reset(key)[0], 0)[1]
+
+    pools = [
+        jax_env(variant="mini", levels=200, level_seed=seed, split=split) for seed, split in enumerate(SPLITS)
+    ]
+    (first, _), (second, seen), _ = (play(env, jax.random.key(0)) for env in pools)
+    assert traces == [200] and (seen == pools[1].step(pools[1].reset(jax.random.key(0))[0], 0)[1]).all()
+    assert first.levels == pools[0].levels and jax.device_put(pools[1]).levels == pools[1].levels
+    with pytest.raises(RicochetError, match="ask the one that went in"):
+        assert second.levels
+
+
+def test_a_win_is_paid_once():
+    puzzles = [Puzzle(Board.build(4, 4), {"red": (0, 0)}, ("red", (0, 3)))]
+    native, env = gym.make(CLASSIC, puzzles=puzzles, reward="sparse"), jax_env(puzzles, reward="sparse")
+    native.reset()
+    state, expected = env.reset_to(0)[0], [(1, True), (0, True), (0, True), (0, True)]
+    for action, outcome in zip((1, 1, 3, 1), expected, strict=True):
+        state, _, *answer, _, _ = env.step(state, action)
+        assert tuple(answer) == native.step(action)[1:3] == outcome
+
+
+def test_a_state_comes_back_as_its_puzzle():
+    env = jax_env(variant="full", levels=20, labels="none")
+    step = jax.jit(env.step)
+    for index, puzzle in enumerate(env.levels):
+        state = env.reset_to(index)[0]
+        for move in puzzle.legal_moves()[::4]:
+            if move in puzzle.legal_moves() and not puzzle.solved:
+                state, puzzle = step(state, puzzle.actions.index(move))[0], puzzle.play(move)
+        assert env.to_puzzle(state) == puzzle
+
+
+def test_the_torch_environment_is_copied_compiled_whole_and_small_on_the_host():
+    envs = torch_env(variant="mini", levels=20, num_envs=4, max_episode_steps=3, reward="shaped")
+    envs.reset(seed=0)
+    twin = copy.deepcopy(envs)
+    step = torch.compile(twin.step, fullgraph=True, backend="eager")
+    for actions in torch.randint(8, (12, 4)):
+        torch.testing.assert_close(envs.step(actions), step(actions))
+
+    tracemalloc.start()
+    many = torch_env(variant="mini", levels=5, num_envs=8192)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 500 * many.num_envs

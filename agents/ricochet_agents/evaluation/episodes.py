@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ricochet_agents.players.agent import Agent, referee
+from ricochet_agents.players.agent import Agent, CountedLine, referee
 from ricochet_env.rules import Move, Puzzle
 
 _LONGEST_MESSAGE = 500
@@ -20,6 +20,10 @@ class Episode(NamedTuple):
     seconds: float
     error: str | None = None
     """What it raised, or which of its moves was illegal."""
+    nodes: int | None = None
+    """The states that its scorer scored. None for an agent that has none."""
+    found_after: int | None = None
+    """How many of them it took to find these moves."""
 
 
 def play_episodes(agent: Agent, puzzles: Sequence[Puzzle], max_moves: int) -> Iterator[Episode]:
@@ -66,7 +70,8 @@ def _play_line(puzzle: Puzzle, line: Iterable[Move], max_moves: int) -> Episode:
     except (Exception, SystemExit) as error:
         message = _describe(error)
     seconds = time.perf_counter() - started
-    return Episode(puzzle.play_all(moves).solved, moves, seconds, message)
+    counts = (line.nodes, line.found_after) if isinstance(line, CountedLine) else ()
+    return Episode(puzzle.play_all(moves).solved, moves, seconds, message, *counts)
 
 
 def _describe(error: BaseException) -> str:

@@ -29,9 +29,9 @@ class Games:
 
     exam: Exam
     episodes: dict[str, list[Episode]]
-    """By agent, each puzzle's `solved`, `moves`, `seconds` and `error`."""
+    """By agent, each puzzle's `solved`, `moves`, `seconds`, `error`, `nodes` and `found_after`."""
     options: dict[str, dict[str, Any]]
-    """By agent, its `beam`, `avoid_repeats`, `scores_children` and `device`."""
+    """By agent, its `beam`, `node_budget`, `avoid_repeats`, `scores_children` and `device`."""
     groups: dict[str, list[str]] = field(default_factory=dict)
     """By method, the agents that are its seeds."""
     regret_effort: int = regret.EFFORT
@@ -103,6 +103,7 @@ class Games:
                     "agent": name,
                     **self.options[name],
                     **scores.scores(outcome),
+                    "nodes": scores.nodes_scored(self.episodes[name], clusters),
                     "lost": int((outcome.solved == 0).sum()),
                     "errors": sum(episode.error is not None for episode in self.episodes[name]),
                     "dead_ends": self.total_regrets[name].count(math.inf),

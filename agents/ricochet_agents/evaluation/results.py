@@ -35,6 +35,8 @@ class Evaluation(Games):
                     "solved": episodes[index].solved,
                     "moves": list(map(str, episodes[index].moves)),
                     "error": episodes[index].error,
+                    "nodes": episodes[index].nodes,
+                    "found_after": episodes[index].found_after,
                     "index": index,
                     "id": puzzle_id if isinstance(puzzle_id, int | None) else str(puzzle_id),
                     "optimal_length": optimum.length,

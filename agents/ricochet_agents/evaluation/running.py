@@ -18,6 +18,7 @@ from ricochet_agents.evaluation.seeds import group_seeds, shared_variant
 from ricochet_agents.players.agent import MOST_MOVES, Agent
 from ricochet_agents.players.baselines import SOLVER_TIMEOUT, OptimalAgent
 from ricochet_agents.players.loading import device_of, load_agent
+from ricochet_agents.players.scorer_agent import ScorerAgent
 from ricochet_env.puzzles import open_puzzles
 from ricochet_env.puzzles.ranges import LengthRange
 from ricochet_env.rules import RicochetError, checks
@@ -33,6 +34,7 @@ def evaluate(
     puzzles: Any = None,
     *,
     beam: int | None = None,
+    nodes: int | None = None,
     avoid_repeats: bool | None = None,
     max_moves: int | None = None,
     variant: str | None = None,
@@ -55,6 +57,7 @@ def evaluate(
         puzzles: Whatever the environments take as `puzzles`. Without it, the suite of the runs' variant
             is played, or `classic`; but with a `variant`, `split` or `seed`, puzzles are dealt.
         beam: The search width for `heuristic`, networks and checkpoints.
+        nodes: Instead of a beam: the most states that they may score for one puzzle.
         avoid_repeats: Whether agents that give logits avoid going back to a state of the episode (default).
         max_moves: The moves allowed per puzzle (default: a suite's own limit; otherwise 40, or twice the
             longest optimum if that would not do).
@@ -78,7 +81,13 @@ def evaluate(
     lengths = LengthRange.checked(min_length, max_length)
     timeout = None if timeout is None else checks.number("timeout", timeout, 0)
     load = functools.partial(
-        load_agent, beam=beam, avoid_repeats=avoid_repeats, seed=seed or 0, network=network, device=device
+        load_agent,
+        beam=beam,
+        nodes=nodes,
+        avoid_repeats=avoid_repeats,
+        seed=seed or 0,
+        network=network,
+        device=device,
     )
     players, groups = _load_players(agents, load, timeout)
     if puzzles is None and variant is None:
@@ -91,7 +100,7 @@ def evaluate(
         if isinstance(agent, OptimalAgent):
             agent.stored_plans = exam.stored_plans
     episodes = {name: _play(name, agent, exam, progress) for name, agent in players.items()}
-    options = {name: _options(agent) for name, agent in players.items()}
+    options = {name: search_options(agent) for name, agent in players.items()}
     return Evaluation(exam, episodes, options, groups, regret_effort)
 
 
@@ -135,11 +144,16 @@ def _list_agents(agents: Any) -> Iterable[tuple[str | None, str | None, Any]]:
                 yield str(name), None if isinstance(seed, str | os.PathLike) else f"{name} #{number}", seed
 
 
-def _options(agent: Agent) -> dict[str, Any]:
+def search_options(agent: Agent) -> dict[str, Any]:
     """How an agent searches, to be kept with its scores. None where that does not apply."""
     beam, rule = getattr(agent, "beam", None), getattr(agent, "avoid_repeats", None)
     beam = int(beam) if isinstance(beam, Integral) else None
-    searches = {"beam": beam, "avoid_repeats": None if beam or rule is None else bool(rule)}
+    budget = agent.nodes if isinstance(agent, ScorerAgent) else None
+    searches = {
+        "beam": beam,
+        "node_budget": budget,
+        "avoid_repeats": None if beam or budget or rule is None else bool(rule),
+    }
     return searches | {"scores_children": agent.scores_children, "device": device_of(agent)}
 
 
@@ -152,7 +166,7 @@ def _play(name: str, agent: Agent, exam: Exam, progress: bool) -> list[Episode]:
     ) as bar:
         for index, episode in enumerate(play_episodes(agent, puzzles, exam.told_limit)):
             if len(episode.moves) >= limits[index] + episode.solved:
-                episode = Episode(False, episode.moves[: limits[index]], episode.seconds)
+                episode = episode._replace(solved=False, moves=episode.moves[: limits[index]], error=None)
             episodes.append(episode)
             errors += episode.error is not None
             if episode.error and errors <= _LOGGED_ERRORS:

@@ -67,6 +67,12 @@ def scores(outcomes: Outcomes) -> dict[str, Any]:
     return found
 
 
+def nodes_scored(episodes: Sequence[Episode], clusters: np.ndarray) -> intervals.Estimate:
+    """The mean for a puzzle, over those where they were counted."""
+    counts = np.array([episode.nodes for episode in episodes], float)
+    return _score("nodes", counts[None], clusters)
+
+
 def across_seeds(seeds: Sequence[Outcomes]) -> dict[str, Any]:
     """The mean of several agents' scores, with intervals for the luck of training and of the puzzles."""
     found = {}

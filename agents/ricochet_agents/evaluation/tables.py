@@ -70,8 +70,8 @@ def agent_label(agent: dict[str, Any]) -> str:
 
 
 def score_table(summary: dict[str, Any]) -> Table:
-    rows = [[agent_label(agent), *_cells(agent)] for agent in summary["agents"]]
-    return Table("Scores", ["agent", *_HEADINGS], rows)
+    rows = [[agent_label(agent), *_cells(agent), _mean_nodes(agent)] for agent in summary["agents"]]
+    return Table("Scores", ["agent", *_HEADINGS, "nodes"], rows)
 
 
 def group_table(summary: dict[str, Any]) -> Table:
@@ -136,10 +136,15 @@ def _help_given(agent: dict[str, Any]) -> str:
     rule = {True: "no repeats", False: "may repeat"}.get(agent.get("avoid_repeats"))  # type: ignore[arg-type]
     notes = [
         f"beam {agent['beam']}" if agent.get("beam") else rule,
+        agent.get("node_budget") and f"{agent['node_budget']:,} nodes",
         agent.get("scores_children") and "scores children",
         agent.get("self_declared") and "self-declared",
     ]
     return f" ({', '.join(filter(None, notes))})" if any(notes) else ""
+
+
+def _mean_nodes(agent: dict[str, Any]) -> str:
+    return "-" if (mean := agent["nodes"]["value"]) is None else f"{mean:,.0f}"
 
 
 def _html_cell(text: str) -> str:

@@ -9,7 +9,7 @@ from ricochet_env.puzzles.suites import BOARDS, ONE_BOARD, load_suite
 from ricochet_env.rules import Puzzle, checks
 
 BUDGET = 200_000
-UNTRAINED = ("random", "heuristic")
+UNTRAINED = ("random", "blind", "heuristic")
 SCORED_VALUES = Returns("step", 0.9)
 """The units in which the track `one-board` scores values."""
 
@@ -21,6 +21,8 @@ class Track(NamedTuple):
     """Which of our trainers keep to its rules. A track without any has no rules for training or search."""
     settings: Mapping[str, Any] = {}
     """What `train --track` sets. `steps` and `max_length` are limits, and a `reward` rules out shaping."""
+    node_budgets: tuple[int, ...] = ()
+    """If it has any, every entry searches within one of them."""
 
 
 def _whole(*names: str) -> dict[str, int | None]:
@@ -38,6 +40,7 @@ TRACKS = {
     "one-board": Track(
         _whole(*ONE_BOARD), ("ppo", "dqn", "pqn"), {"steps": 10_000_000, "reward": "step", "start_length": 0}
     ),
+    "search": Track(_whole("hard", "long", "maze"), ("self-taught",), {"steps": 1_000_000}, (100, 1000)),
     "open": Track(
         _whole("classic", "silver", "barriers", "full", "hard", "long", "anywhere", "walls", "large", "maze")
     ),
@@ -78,6 +81,8 @@ def breach(track: str, training: Mapping[str, Any], suite: str | None = None) ->
             and settings.get("reward") == "shaped",
             f"it needs a max_length of at most {most}": most and not 0 < longest <= most,
         }
+        if rules.node_budgets:
+            reasons["the solver or a sweep chose its puzzles"] = training.get("solver_chose")
         if boards := [name for name in rules.suites if name in BOARDS and suite in (None, name)]:
             games = [name_of_game(load_suite(name)[0]) for name in boards]
             reasons |= {
@@ -87,6 +92,20 @@ def breach(track: str, training: Mapping[str, Any], suite: str | None = None) ->
                 ),
             }
     return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def search_breach(track: str, played: Mapping[str, Any]) -> str | None:
+    """Why an agent cannot enter, by its `beam`, `node_budget` and `scores_children`."""
+    rules, budget = TRACKS[track], played.get("node_budget")
+    if rules.node_budgets and budget not in rules.node_budgets:
+        return f"the {track} track takes a scorer with nodes of {' or '.join(map(str, rules.node_budgets))}"
+    if (
+        rules.methods
+        and not rules.node_budgets
+        and (budget or played.get("beam") or played.get("scores_children"))
+    ):
+        return f"it has a beam or nodes, or scores children, but the {track} track allows no search"
+    return None
 
 
 def is_self_declared(training: Mapping[str, Any] | None) -> bool:

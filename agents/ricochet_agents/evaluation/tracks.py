@@ -8,12 +8,19 @@ from typing import Any
 import numpy as np
 
 from ricochet_agents import checkpoints, run_config
-from ricochet_agents.evaluation.running import evaluate
-from ricochet_agents.evaluation.track_rules import SCORED_VALUES, TRACKS, breach, is_self_declared
+from ricochet_agents.evaluation.running import evaluate, search_options
+from ricochet_agents.evaluation.track_rules import (
+    SCORED_VALUES,
+    TRACKS,
+    breach,
+    is_self_declared,
+    search_breach,
+)
 from ricochet_agents.players.agent import Agent
 from ricochet_agents.players.baselines import OptimalAgent, RandomAgent
 from ricochet_agents.players.heuristic import heuristic_scorer
 from ricochet_agents.players.loading import load_agent, module_of
+from ricochet_agents.players.scorer_agent import blind_scorer
 from ricochet_env import __version__
 from ricochet_env.formats.versions import Format
 from ricochet_env.puzzles.suites import BOARDS, suite_version
@@ -31,6 +38,7 @@ def run_track(
     name: str | None = None,
     about: str = "",
     beam: int | None = None,
+    nodes: int | None = None,
     avoid_repeats: bool | None = None,
     network: Any = None,
     device: Any = None,
@@ -40,12 +48,13 @@ def run_track(
     """Play an agent through a track's suites. The result is JSON, which `verify_result` can replay.
 
     Args:
-        track: `"imitation"`, `"rewards"`, `"short-to-long"`, `"one-board"` or `"open"`.
+        track: `"imitation"`, `"rewards"`, `"short-to-long"`, `"one-board"`, `"search"` or `"open"`.
         agent: Anything that `load_agent` takes. In a path, `{suite}` stands for each suite's name.
         suites: Only these of the track's suites.
         name: The agent's name in the result.
         about: In your words: the agent's inputs, data, compute, and any search of its own.
         beam: As for `evaluate`, and only in the open track.
+        nodes: As for `evaluate`: 100 or 1,000 in the search track, and any in the open one.
         avoid_repeats: As for `evaluate`.
         network: As for `evaluate`.
         device: As for `evaluate`.
@@ -55,8 +64,6 @@ def run_track(
     """
     track = checks.choice("track", track, tuple(TRACKS))
     rules = TRACKS[track]
-    if beam is not None and rules.methods:
-        raise RicochetError(f"beam: the {track} track allows no search; the open track does")
     if values is not None and track != "one-board":
         raise RicochetError("values: only the one-board track scores them")
     chosen = [suite_version(suite) for suite in checks.items("suites", suites or list(rules.suites))]
@@ -65,6 +72,7 @@ def run_track(
     }
     options: dict[str, Any] = {
         "beam": beam,
+        "nodes": nodes,
         "avoid_repeats": avoid_repeats,
         "network": network,
         "device": device,
@@ -72,7 +80,8 @@ def run_track(
     players = {suite: load_agent(each, **options) for suite, each in given.items()}
     training = {suite: _training_of(player) for suite, player in players.items()}
     for suite, record in training.items():  # Whatever is wrong shows before the first suite is played.
-        if reason := record and breach(track, record, suite):
+        planned = search_options(players[suite]) | ({"beam": beam} if beam else {})
+        if reason := search_breach(track, planned) or (record and breach(track, record, suite)):
             raise RicochetError(f"{players[suite].name} cannot enter the {track} track: {reason}")
     played = {}
     for suite, player in players.items():
@@ -85,13 +94,11 @@ def run_track(
             progress=progress,
         )
         scores, episodes = games[suite], games.episodes[suite]
-        if (scores["beam"] or scores["scores_children"]) and rules.methods:
-            raise RicochetError(
-                f"agent: it has a beam or scores children, but the {track} track allows no search"
-            )
+        if reason := search_breach(track, scores):
+            raise RicochetError(f"agent: {reason}")
         played[suite] = {
-            **{key: scores[key] for key in ("beam", "avoid_repeats", "scores_children", "device", "errors")},
-            **{key: scores[key]["value"] for key in ("solved", "optimal", "seconds")},
+            **{key: scores[key] for key in (*search_options(player), "errors")},
+            **{key: scores[key]["value"] for key in ("solved", "optimal", "seconds", "nodes")},
             "training": training[suite],
             "self_declared": is_self_declared(training[suite]),
             "plans": [" ".join(map(str, each.moves)) if each.solved else None for each in episodes],
@@ -113,8 +120,8 @@ def _training_of(player: Agent) -> dict[str, Any] | None:
     """What is on record of an agent's training, however it was named."""
     if isinstance(player, OptimalAgent) or type(player) is RandomAgent:
         return {"method": "optimal" if isinstance(player, OptimalAgent) else "random"}
-    if getattr(player, "scorer", None) is heuristic_scorer:
-        return {"method": "heuristic"}
+    if (scorer := getattr(player, "scorer", None)) is heuristic_scorer or scorer is blind_scorer:
+        return {"method": "heuristic" if scorer is heuristic_scorer else "blind"}
     module = module_of(player)
     if module is None:
         return None
@@ -127,7 +134,10 @@ def _training_of(player: Agent) -> dict[str, Any] | None:
     from ricochet_agents.training.state import STATE, read_position
 
     config = run_config.read_config(folder)
-    record = {key: config.get(key) for key in ("method", "settings", "splits", "sweep", "starts_trained")}
+    record = {
+        key: config.get(key)
+        for key in ("method", "settings", "splits", "sweep", "starts_trained", "solver_chose")
+    }
     # Only the state knows the steps taken, and only if the weights that play are those that it has.
     steps, weights = (
         (folder / STATE).is_file() and read_position(folder)["step"],

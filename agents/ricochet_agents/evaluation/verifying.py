@@ -10,7 +10,13 @@ import numpy as np
 
 from ricochet_agents.evaluation import intervals, scores, tables
 from ricochet_agents.evaluation.episodes import Episode
-from ricochet_agents.evaluation.track_rules import SCORED_VALUES, TRACKS, breach, is_self_declared
+from ricochet_agents.evaluation.track_rules import (
+    SCORED_VALUES,
+    TRACKS,
+    breach,
+    is_self_declared,
+    search_breach,
+)
 from ricochet_agents.evaluation.tracks import RESULT_FORMAT
 from ricochet_agents.players.loading import BUILT_IN
 from ricochet_agents.run_config import from_version_1
@@ -132,10 +138,8 @@ def _verify_suite(track: str, suite: str, claims: Mapping[str, Any], self_declar
     plans = checks.items(f"{suite}: plans", claims.get("plans"))
     if len(plans) != len(played):
         raise RicochetError(f"{suite}: expected {len(played):,} plans, got {len(plans):,}")
-    if (claims.get("beam") or claims.get("scores_children")) and rules.methods:
-        raise RicochetError(
-            f"{suite}: it was played with a beam or by its children, but the {track} track allows no search"
-        )
+    if reason := search_breach(track, claims):
+        raise RicochetError(f"{suite}: {reason}")
     episodes = [
         _replay(puzzle, plan, move_limit(suite, puzzle)) for puzzle, plan in zip(played, plans, strict=True)
     ]

@@ -42,4 +42,6 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 def fast_arithmetic(device: torch.device) -> contextlib.AbstractContextManager[Any]:
+    if not torch.amp.is_autocast_available(device.type):
+        return contextlib.nullcontext()
     return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)

@@ -17,6 +17,14 @@ class NoMoveError(RicochetError):
     """An agent was asked for a move and has none."""
 
 
+class CountedLine(list[Move]):
+    """Moves, with the states that were scored for them: in all, and until they were found."""
+
+    def __init__(self, moves: Iterable[Move], nodes: int, found_after: int) -> None:
+        super().__init__(moves)
+        self.nodes, self.found_after = nodes, found_after
+
+
 class Agent:
     """A player. A subclass defines `act`, or `moves` if it thinks of a whole line at once.
 

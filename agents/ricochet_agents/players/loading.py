@@ -11,21 +11,21 @@ from typing import Any
 from ricochet_agents.players.adapters import FunctionAgent, Sb3Agent
 from ricochet_agents.players.agent import Agent
 from ricochet_agents.players.heuristic import heuristic_scorer
-from ricochet_agents.players.scorer_agent import ScorerAgent
-from ricochet_agents.players.search import MAX_BEAM
+from ricochet_agents.players.scorer_agent import BLIND_NODES, ScorerAgent, blind_scorer, check_search
 from ricochet_agents.signatures import parameters_of, required_by
 from ricochet_env.extras import require_extra
 from ricochet_env.references import import_reference, is_reference
 from ricochet_env.rules import RicochetError, checks, deal
 from ricochet_env.rules.errors import brief
 
-BUILT_IN = ("random", "heuristic", "optimal", "pretrained")
+BUILT_IN = ("random", "blind", "heuristic", "optimal", "pretrained")
 
 
 def load_agent(
     agent: Any,
     beam: int | None = None,
     *,
+    nodes: int | None = None,
     avoid_repeats: bool | None = None,
     seed: int = 0,
     network: Any = None,
@@ -34,18 +34,18 @@ def load_agent(
     """An agent with `act(puzzle)` and `plan(puzzle)`.
 
     Args:
-        agent: `"random"`, `"heuristic"`, `"optimal"`, `"pretrained"`, a checkpoint's
+        agent: `"random"`, `"blind"`, `"heuristic"`, `"optimal"`, `"pretrained"`, a checkpoint's
             path, `"module:name"`, a torch module on the planes, a function, an SB3 model, or an `Agent`.
         beam: The width of the search for `heuristic`, networks and checkpoints. Others ignore it.
-        avoid_repeats: Whether an agent that gives logits, without a beam, avoids going back to a state of
+        nodes: Instead of a beam: the most states that they may score for one puzzle. `blind` has 1,000.
+        avoid_repeats: Whether an agent that gives logits, without a search, avoids going back to a state of
             the episode. By default it does.
         seed: For `random`.
         network: For the checkpoint of a network of your own: see `checkpoints.load_network`.
         device: Such as `"cpu"`, `"cuda:1"` or `"mps"`. By default a checkpoint takes a CUDA GPU if there is
             one, and a module stays where it is. One that is elsewhere is copied.
     """
-    if beam is not None:
-        checks.integer("beam", beam, 1, MAX_BEAM)
+    check_search(beam, nodes)
     if avoid_repeats is not None:
         checks.boolean("avoid_repeats", avoid_repeats)
     if device is not None:
@@ -58,7 +58,7 @@ def load_agent(
         loaded = _adapt(agent, getattr(agent, "__name__", type(agent).__name__), avoid_repeats, device)
     if device is not None and device_of(loaded) not in (None, str(device)):
         raise RicochetError(f"device: {loaded.name} is on {device_of(loaded)}; load or make it on {device}")
-    return _with_search(loaded, beam, avoid_repeats is not False)
+    return _with_search(loaded, beam, nodes, avoid_repeats is not False)
 
 
 def module_of(agent: Agent) -> Any:
@@ -83,8 +83,8 @@ def _load_named(agent: Any, avoid_repeats: bool | None, seed: int, network: Any,
         from ricochet_agents.players import baselines  # Keeps the solver from the rest.
 
         return baselines.RandomAgent(seed) if built_in == "random" else baselines.OptimalAgent()
-    if built_in == "heuristic":
-        return ScorerAgent(heuristic_scorer, built_in)
+    if built_in in ("heuristic", "blind"):
+        return ScorerAgent(heuristic_scorer if built_in == "heuristic" else blind_scorer, built_in)
     if not built_in and is_reference(name):
         loaded = copy.copy(_adapt(import_reference(name, "agent"), name, avoid_repeats, device))
         loaded.name = name
@@ -97,13 +97,20 @@ def _load_named(agent: Any, avoid_repeats: bool | None, seed: int, network: Any,
     return ScorerAgent(load_scorer(built_in or Path(name), network, device or "auto"), built_in or name)
 
 
-def _with_search(agent: Agent, beam: int | None, avoid_repeats: bool) -> Agent:
-    """A ready-made scorer agent keeps its own beam, and otherwise takes the options given."""
-    if type(agent) is not ScorerAgent or agent.beam:
+def _with_search(agent: Agent, beam: int | None, nodes: int | None, avoid_repeats: bool) -> Agent:
+    """A ready-made scorer agent keeps its own search, and otherwise takes the options given."""
+    if type(agent) is not ScorerAgent or agent.beam or agent.nodes:
         return agent
+    if agent.scorer is blind_scorer:
+        beam, nodes = None, nodes or BLIND_NODES
     avoid_repeats = avoid_repeats and agent.avoid_repeats
     return ScorerAgent(
-        agent.scorer, agent.name, beam, avoid_repeats=avoid_repeats, distance_weight=agent.distance_weight
+        agent.scorer,
+        agent.name,
+        beam,
+        nodes=nodes,
+        avoid_repeats=avoid_repeats,
+        distance_weight=agent.distance_weight,
     )
 
 

@@ -96,11 +96,28 @@ def beam_search_batch(
 
 def score_moves(scorer: Scorer, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     """The scorer's output as float64, finite for exactly the legal moves."""
-    batch = check_batch(batch)
-    scores, distances = np.empty((len(batch.states), MOVE_CODES)), np.empty(len(batch.states))
-    for first in range(0, len(batch.states), STATES_PER_PASS):
+    return made_finite(batch := check_batch(batch), *ask(scorer, batch))
+
+
+def ask(scorer: Scorer, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """The logits and the estimates. A scorer that gives the estimates alone has zeros as its logits."""
+    scores, distances = np.zeros((batch.size, MOVE_CODES)), np.zeros(batch.size)
+    for first in range(0, batch.size, STATES_PER_PASS):
         part = slice(first, first + STATES_PER_PASS)
-        scores[part], distances[part] = scorer(batch.take(part))
+        answer = scorer(batch.take(part))
+        if isinstance(answer, tuple | list) and len(answer) == 2 and np.ndim(answer[0]):
+            scores[part], distances[part] = answer
+        else:  # Even an estimate of 0 is one.
+            distances[part] = np.reshape(answer, len(distances[part])).astype(float) + np.finfo(float).tiny
+    return scores, distances
+
+
+def has_values_alone(scores: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Logits that are all alike beside an estimate say nothing, so they count as none."""
+    return (scores == scores[:, :1]).all(axis=1) & (distances != 0)
+
+
+def made_finite(batch: Batch, scores: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     scores = np.where(landings(batch) >= 0, np.nan_to_num(scores, nan=_HOPELESS, neginf=_HOPELESS), -np.inf)
     return scores, np.nan_to_num(distances, nan=-_HOPELESS, posinf=-_HOPELESS)
 

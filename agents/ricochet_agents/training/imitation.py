@@ -129,7 +129,7 @@ def loss_of(
     output: Output,
     lengths: torch.Tensor,
     optimal: torch.Tensor,
-    weights: torch.Tensor,
+    weights: torch.Tensor | float,
     with_distance: bool = True,
 ) -> torch.Tensor:
     # Any optimal move will do, so their summed probability is what counts. A little weight on each

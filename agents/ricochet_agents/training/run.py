@@ -47,6 +47,7 @@ from ricochet_env.rules.chance import seed_key
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_TEACH_DISTANCE = ("imitation", "self-taught")
 _BAR = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
 
 _log = logging.getLogger("ricochet_agents")
@@ -89,7 +90,7 @@ class Run:
         self.task = Task(self.settings)
         with as_default(self.device):
             self.network: nn.Module = first_network(
-                self.settings, self.task.train, self.folder, method == "imitation"
+                self.settings, self.task.train, self.folder, method in _TEACH_DISTANCE
             )
         """The network in training."""
         self.observation = observation_of(self.network)
@@ -138,6 +139,7 @@ class Run:
             "architecture": architecture_of(self.network),
             "splits": self.task.splits,
             "sweep": self.task.sweep,
+            "solver_chose": self.task.solver_chose,
             "validates_on": self.validation_name,
             "starts_trained": any(STORED_IN in vars(layer) for layer in self.network.modules()),
             "device": str(self.device),
@@ -281,4 +283,4 @@ class Run:
     @property
     def _predicts_distance(self) -> bool | None:
         """None leaves it to the note on a module on the planes."""
-        return self.method == "imitation" if isinstance(self.network, Network) else None
+        return self.method in _TEACH_DISTANCE if isinstance(self.network, Network) else None

@@ -55,6 +55,12 @@ class Task:
         self.splits = {"training": _splits(train), "validation": _splits(self.validation)}
 
     @property
+    def solver_chose(self) -> bool:
+        """Whether the training puzzles were picked by their lengths, as those of `long-train` are."""
+        is_labelled = isinstance(self.given, PuzzleList) and any(entry.stored for entry in self.given.entries)
+        return bool(is_labelled or self.sweep or self.train.length_range.filters)
+
+    @property
     def fingerprint(self) -> str | None:
         """Tells these puzzles from others, however they were named. None for dealt ones."""
         source = self.given

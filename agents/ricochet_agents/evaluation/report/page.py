@@ -1,11 +1,12 @@
 """The page's structure. Every text that a user chose goes through `escape`."""
 
+import math
 from html import escape
 from importlib import resources
 
 from ricochet_agents.evaluation import regret, tables
 from ricochet_agents.evaluation.games import Games
-from ricochet_agents.evaluation.report.plots import legend, plot_by_length
+from ricochet_agents.evaluation.report.plots import legend, plot_by_length, plot_by_nodes
 from ricochet_agents.evaluation.report.replays import LONGEST_REPLAY, Replays
 from ricochet_agents.players.search import decode_moves
 from ricochet_env.render.scene import count_moves
@@ -36,7 +37,12 @@ def report_html(evaluation: Games) -> str:
     ]
     if agents[0]["by_length"]:
         plots = "".join(plot_by_length(agents, score) for score in ("solved", "optimal", "extra_moves"))
-        parts += ["<h2>By optimal length</h2>", legend(agents), f'<div class="plots">{plots}</div>']
+        plots += plot_by_nodes([_nodes_to_optimum(evaluation, agent["agent"]) for agent in agents])
+        parts += [
+            "<h2>By optimal length, and by search</h2>",
+            legend(agents),
+            f'<div class="plots">{plots}</div>',
+        ]
     parts += [
         _table(tables.difference_table(summary)),
         _table(tables.breakdown_table(summary, "robots")),
@@ -56,6 +62,17 @@ def report_html(evaluation: Games) -> str:
         f"<script>{(assets / 'report.js').read_text('utf-8')}</script></html>\n",
     ]
     return "\n".join(parts)
+
+
+def _nodes_to_optimum(evaluation: Games, agent: str) -> tuple[list[float], int]:
+    """For each puzzle with an optimum, the count at which it was found, or infinity; and the most spent."""
+    games = list(zip(evaluation.episodes[agent], evaluation.optima, strict=True))
+    needed = [
+        episode.found_after or 0 if episode.solved and len(episode.moves) == optimum.length else math.inf
+        for episode, optimum in games
+        if optimum.length is not None
+    ]
+    return needed, max(episode.nodes or 0 for episode, _ in games)
 
 
 def _table(table: tables.Table, folded: bool = False) -> str:

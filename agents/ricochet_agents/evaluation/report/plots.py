@@ -1,8 +1,10 @@
-"""Scores by optimal length as inline SVG, so that a report needs no plotting library."""
+"""Scores by optimal length and by nodes as inline SVG, so that a report needs no plotting library."""
 
 import math
 from html import escape
 from typing import Any
+
+import numpy as np
 
 from ricochet_agents.evaluation.tables import agent_label, format_estimate
 
@@ -46,23 +48,13 @@ def plot_by_length(agents: list[dict[str, Any]], score: str) -> str:
     def y_of(value: float) -> float:
         return round(_BOTTOM - (_BOTTOM - _TOP) * min(1, scale * value / top), 1)
 
-    shapes = [f'<text class="title" x="{_LEFT}" y="16">{_TITLES[score]}</text>']
-    for tick in range(0, top + 1, top // 4):
-        y = y_of(tick / scale)
-        shapes.append(f'<path class="grid" d="M{_LEFT} {y}H{_RIGHT}"/>')
-        shapes.append(f'<text x="{_LEFT - 6}" y="{y + 4}" text-anchor="end">{tick}</text>')
-    for length in range(lengths[0], lengths[-1] + 1, math.ceil(22 / slot)):
-        shapes.append(f'<text x="{x_of(length)}" y="{_BOTTOM + 18}" text-anchor="middle">{length}</text>')
-    shapes.append(
-        f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_BOTTOM + 36}" text-anchor="middle">optimal length</text>'
-    )
-
+    ticks = range(lengths[0], lengths[-1] + 1, math.ceil(22 / slot))
+    shapes = _axes(_TITLES[score], top, "optimal length", {str(length): x_of(length) for length in ticks})
     for number, groups in enumerate(series):
         color = _COLORS[number % len(_COLORS)]
         shift = (number - (len(agents) - 1) / 2) * min(0.1, 0.6 / len(agents))  # So that ties stay visible.
         points = [(x_of(group["length"] + shift), y_of(group[score]["value"])) for group in groups]
-        line = " ".join(f"{x},{y}" for x, y in points)
-        shapes.append(f'<polyline points="{line}" fill="none" stroke="{color}" stroke-width="1.5"/>')
+        shapes.append(_line(number, points))
         for group, (x, y) in zip(groups, points, strict=True):
             estimate = group[score]
             if estimate["low"] is not None:
@@ -73,8 +65,52 @@ def plot_by_length(agents: list[dict[str, Any]], score: str) -> str:
                 f"{format_estimate(estimate, scale, 1)}"
             )
             shapes.append(f"<g><title>{escape(tip)}</title>{_marker(number, x, y)}</g>")
-    opening = f'<svg class="plot" viewBox="0 0 340 264" role="img" aria-label="{_TITLES[score]}">'
-    return "".join([opening, *shapes, "</svg>"])
+    return "".join([*shapes, "</svg>"])
+
+
+def plot_by_nodes(agents: list[tuple[list[float], int]]) -> str:
+    """The share played optimally within each count of scored states, for the agents that have a count."""
+    if not (most := max(spent for _, spent in agents)):
+        return ""
+    decades = max(1, math.ceil(math.log10(most)))
+
+    def x_of(nodes: float) -> float:
+        return round(_LEFT + (_RIGHT - _LEFT - 16) * math.log10(nodes) / decades, 1)
+
+    ticks = {f"{10**power:,}": x_of(10**power) for power in range(0, decades + 1, 1 + decades // 6)}
+    shapes = _axes("Optimal within a count of nodes, %", 100, "states scored for a puzzle", ticks)
+    for number, (needed, spent) in enumerate(agents):
+        if spent:
+            counts = np.unique(np.geomspace(1, spent, 60).round())
+            shares = np.searchsorted(np.sort(needed), counts, side="right") / len(needed)
+            points = [
+                (x_of(x), round(_BOTTOM - (_BOTTOM - _TOP) * y, 1))
+                for x, y in zip(counts, shares, strict=True)
+            ]
+            shapes += [_line(number, points), _marker(number, *points[-1])]
+    return "".join([*shapes, "</svg>"])
+
+
+def _axes(title: str, top: int, across: str, ticks: dict[str, float]) -> list[str]:
+    shapes = [
+        f'<svg class="plot" viewBox="0 0 340 264" role="img" aria-label="{title}">',
+        f'<text class="title" x="{_LEFT}" y="16">{title}</text>',
+        f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_BOTTOM + 36}" text-anchor="middle">{across}</text>',
+        *(
+            f'<text x="{x}" y="{_BOTTOM + 18}" text-anchor="middle">{text}</text>'
+            for text, x in ticks.items()
+        ),
+    ]
+    for tick in range(0, top + 1, top // 4):
+        y = _BOTTOM - (_BOTTOM - _TOP) * tick / top
+        shapes.append(f'<path class="grid" d="M{_LEFT} {y}H{_RIGHT}"/>')
+        shapes.append(f'<text x="{_LEFT - 6}" y="{y + 4}" text-anchor="end">{tick}</text>')
+    return shapes
+
+
+def _line(number: int, points: list[tuple[float, float]]) -> str:
+    corners, color = " ".join(f"{x},{y}" for x, y in points), _COLORS[number % len(_COLORS)]
+    return f'<polyline points="{corners}" fill="none" stroke="{color}" stroke-width="1.5"/>'
 
 
 def _marker(number: int, x: float, y: float) -> str:

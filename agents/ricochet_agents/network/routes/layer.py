@@ -1,4 +1,7 @@
-"""The shortest-path layer: each robot prices the cells, and hears the best ways of itself and the others."""
+"""The shortest-path layer: each robot prices the cells, and hears the best ways of itself and the others.
+
+This is the CPU's kernel. plain.py says the same in far fewer lines.
+"""
 
 from typing import Any, NamedTuple
 
@@ -41,9 +44,9 @@ PRICES, HEARD = _PRICES * CHANNELS, _HEARD * CHANNELS
 
 UNIT = 4.0
 """The moves that 1 stands for, in prices and in what is heard."""
-_FAR = 40.0
+FAR = 40.0
 _GOAL_BONUS = 128.0
-_BONUSES = np.repeat(np.array([_GOAL_BONUS, 0], np.float32), CHANNELS // 2)
+BONUSES = np.repeat(np.array([_GOAL_BONUS, 0], np.float32), CHANNELS // 2)
 
 
 class _Arrays(NamedTuple):
@@ -156,13 +159,13 @@ def _forward(lanes: Lanes, goals: np.ndarray, arrays: _Arrays, scratch: _Scratch
             for index in range(_HEARD):
                 kind = _kind_heard(index)
                 for cell in range(size):
-                    least, speaker = each(_FAR), each(0)
+                    least, speaker = each(FAR), each(0)
                     for turn in range(1 if index < _OWN else robots - 1):
                         other = robot if index < _OWN else turn + (turn >= robot)
                         cost = load(found, (other * KINDS + kind) * (size + 2) + cell)
                         speaker, least = if_less(cost, least, each(1 << other), speaker), lower(cost, least)
-                    store(heard, _HEARD * cell + index, higher(least, each(-_FAR)) * each(1 / UNIT))
-                    store(speakers, _HEARD * cell + index, if_less(least, each(-_FAR), each(0), speaker))
+                    store(heard, _HEARD * cell + index, higher(least, each(-FAR)) * each(1 / UNIT))
+                    store(speakers, _HEARD * cell + index, if_less(least, each(-FAR), each(0), speaker))
 
 
 @subroutine
@@ -218,7 +221,7 @@ def _backward(lanes: Lanes, given: np.ndarray, arrays: _Arrays, scratch: _Scratc
 
 
 def _as_array(tensor: Tensor) -> np.ndarray:
-    tensor = tensor.detach().cpu().contiguous()
+    tensor = tensor.detach().contiguous()
     return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
@@ -229,33 +232,31 @@ def _scratch(lanes: Lanes, size: int) -> _Scratch:
     found, prices, onward, unclaimed = (
         torch.empty(*shape, CHANNELS, dtype=torch.float32, device="cpu").numpy() for shape in shapes
     )
-    return _Scratch(found, prices, onward, unclaimed, _BONUSES)
+    return _Scratch(found, prices, onward, unclaimed, BONUSES)
 
 
 class _Route(torch.autograd.Function):
-    """It runs on the CPU, wherever its tensors are."""
-
     @staticmethod
     def forward(context: Any, prices: Tensor, passages: Tensor, lanes: Lanes, goals: np.ndarray) -> Any:
         puzzles, robots, size, _ = prices.shape
-        heard = prices.new_empty((puzzles, robots, size, HEARD), device="cpu")
-        best = passages.new_empty((puzzles, robots, CHANNELS), device="cpu")
+        heard = prices.new_empty((puzzles, robots, size, HEARD))
+        best = passages.new_empty((puzzles, robots, CHANNELS))
         shapes = (*lanes.cell.shape, CHANNELS), heard.shape, (puzzles, CHANNELS)
         notes = [np.empty(shape, np.uint8) for shape in shapes]
         arrays = _Arrays(*map(_as_array, (prices, passages, heard, best)), *notes)
         _forward(lanes, goals, arrays, _scratch(lanes, size))
         context.kept = lanes, arrays.prices, notes
-        return heard.to(prices.device), best.to(prices.device)
+        return heard, best
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None]:
         (lanes, given, notes), (heard, best) = context.kept, gradients
         puzzles, robots, size, _ = given.shape
-        prices = heard.new_empty(given.shape, device="cpu")
-        passages = best.new_empty((puzzles, robots, robots, CHANNELS), device="cpu")
+        prices = heard.new_empty(given.shape)
+        passages = best.new_empty((puzzles, robots, robots, CHANNELS))
         arrays = _Arrays(*map(_as_array, (prices, passages, heard, best)), *notes)
         _backward(lanes, given, arrays, _scratch(lanes, size))
-        return prices.to(heard.device), passages.to(heard.device), None, None
+        return prices, passages, None, None
 
 
 def route(prices: Tensor, passages: Tensor, lanes: Lanes, goals: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -264,4 +265,4 @@ def route(prices: Tensor, passages: Tensor, lanes: Lanes, goals: np.ndarray) -> 
     In half of the channels the goal has a bonus, so that a finisher's ways end there.
     """
     heard, best = _Route.apply(prices, passages.float().relu(), lanes, goals)
-    return heard, best.clamp(-2 * _FAR, 2 * _FAR) / UNIT
+    return heard, best.clamp(-2 * FAR, 2 * FAR) / UNIT

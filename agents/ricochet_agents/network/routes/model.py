@@ -5,6 +5,8 @@ features take in what it found. So a robot learns where a blocker would help it,
 others to put one there.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,11 +20,14 @@ from ricochet_agents.network.model import Network
 from ricochet_agents.network.protocol import ILLEGAL, Output
 from ricochet_agents.network.routes.lanes import CELL_FEATURES, MOVE_FEATURES, Scene, make_scene
 from ricochet_agents.network.routes.layer import HEARD, PRICES, UNIT, route
+from ricochet_agents.network.routes.plain import PlainLayer
 from ricochet_agents.network.shape import Shape
 from ricochet_env.rules.batches import Batch
 from ricochet_env.rules.state import MAX_ROBOTS
 
 _USUAL_LENGTH = 8
+
+Layer = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 class _AlsoAtRows(torch.autograd.Function):
@@ -84,18 +89,18 @@ class _Round(nn.Module):
             self.heard.weight.mul_(0.5)
             self.out.weight.mul_(0.5)
 
-    def forward(self, features: Tensor, scene: Scene, starts: Tensor, present: Tensor) -> Tensor:
+    def forward(self, features: Tensor, layer: Layer, starts: Tensor, present: Tensor) -> Tensor:
         """`features` and the result are (puzzles × robots × cells, width)."""
-        by_cell = *scene.cells.shape[:3], -1
+        by_cell = *present.shape, -1, PRICES
         features, standing = _AlsoAtRows.apply(features, starts.flatten())
         standing = standing.view(*starts.shape, -1)  # (puzzles, robots, on whose cell, width)
         prices = self.price(features).view(by_cell)
-        heard, best = route(prices, self.passage(standing), scene.lanes, scene.goal)
+        heard, best = layer(prices, self.passage(standing))
 
         summary = torch.cat([best / 2, standing.diagonal(dim1=1, dim2=2).mT], 2)
         of_all = self.everyone(summary).masked_fill(~present[..., None], -torch.inf).amax(1, keepdim=True)
         context = (self.robot(summary) + of_all).flatten(0, 1)
-        weights = (layer.weight.to(features.dtype) for layer in (self.own, self.heard, self.out))
+        weights = (each.weight.to(features.dtype) for each in (self.own, self.heard, self.out))
         return _Update.apply(features, heard.view(-1, HEARD), context, *weights)
 
 
@@ -134,10 +139,14 @@ class RouteNetwork(Network):
         device = self.logit.weight.device
         starts = _rows_at(scene.lanes.start, scene, device)
         present = torch.from_numpy(scene.lanes.start >= 0).to(device)
+        on_cpu = device.type == "cpu"
+        layer = (
+            partial(route, lanes=scene.lanes, goals=scene.goal) if on_cpu else PlainLayer.of(scene, device)
+        )
         with fast_arithmetic(device):
             features = self.embed(torch.from_numpy(scene.cells).to(device, fast_dtype(device)).flatten(0, 2))
-            for layer in self.rounds:
-                features = layer(features, scene, starts, present)
+            for each in self.rounds:
+                features = each(features, layer, starts, present)
         return features
 
     def _choose(self, scene: Scene, features: Tensor) -> Output:
