@@ -77,9 +77,11 @@ def train(env: Any, weights: Any, key: jax.Array, updates: int) -> Any:
         moves, legal = jax.vmap(describe_moves)(state.episode, planes), state.action_mask
         log_chances, value = policy(weights, moves, legal)
         action = jax.random.categorical(key, log_chances)
-        state, planes, reward, won, out_of_time, _ = jax.vmap(env.step)(state, action)
-        # The value before the last move stands in for that of a state at which time ran out.
-        reward += GAMMA * value * (out_of_time & ~won)
+        state, planes, reward, won, out_of_time, info = jax.vmap(env.step)(state, action)
+        # Where time ran out, the value of the state that was reached stands for the rest.
+        final = info["final_state"]
+        rest = policy(weights, jax.vmap(describe_moves)(final, info["final_obs"]), final.action_mask)[1]
+        reward += GAMMA * rest * (out_of_time & ~won)
         taken = log_chances[jnp.arange(ENVS), action]
         return (state, planes), ((moves, legal, action, taken), (reward, value, won | out_of_time))
 

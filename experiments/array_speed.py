@@ -1,21 +1,26 @@
-"""Races the JAX and torch environments against the native batch, on one core.
+"""Races the JAX and torch environments against the native batch: on a GPU if they find one, else on one core.
 
 All play uniform actions, reset themselves, and make every observation and mask.
 """
 
+import os
 import time
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
+import jax
 import numpy as np
+import torch
 from machine import cpu_name
-from release_speed import CLASSIC, on_one_core
 from reporting import publish, table
 
+from ricochet_env import PuzzleGenerator, sweep
 from ricochet_env.functional import jax_env, torch_env
 
 BATCH, ROUNDS = 1024, 20
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+LEVELS = {"size=8,robots=2": 1000, "size=16,robots=2": 40, "size=8,robots=3": 20}
 GAMES = [("classic", "state", 80), ("full", "state", 40), ("classic", "planes", 4)]
 """The variant, the observation, and the steps of one turn."""
 
@@ -28,13 +33,13 @@ def in_python(envs: Any) -> Rollout:
     def rollout(actions: np.ndarray) -> None:
         for row in actions:
             envs.step(row)
+        if DEVICE == "cuda":
+            torch.cuda.synchronize()
 
     return rollout
 
 
 def compiled(**keywords: Any) -> Rollout:
-    import jax  # Only now, so that it sizes its threads for one core.
-
     env = jax_env(**keywords).auto_reset()
     state = jax.vmap(env.reset)(jax.random.split(jax.random.key(0), BATCH))[0]
 
@@ -53,8 +58,12 @@ def compiled(**keywords: Any) -> Rollout:
 
 def race(variant: str, observation: str, steps: int) -> list[str]:
     keywords: dict[str, Any] = {"variant": variant, "observation": observation, "labels": "none"}
-    native = gym.make_vec(CLASSIC, BATCH, **keywords)
-    rollouts = in_python(native), compiled(**keywords), in_python(torch_env(num_envs=BATCH, **keywords))
+    native = gym.make_vec("RicochetRobots-v0", BATCH, **keywords)
+    rollouts = (
+        in_python(native),
+        compiled(**keywords),
+        in_python(torch_env(num_envs=BATCH, device=DEVICE, **keywords)),
+    )
     times, chance = np.zeros((ROUNDS + 1, len(rollouts))), np.random.default_rng(0)
     for row in times:
         actions = chance.integers(native.single_action_space.n, size=(steps, BATCH))  # type: ignore[attr-defined]
@@ -71,15 +80,40 @@ def race(variant: str, observation: str, steps: int) -> list[str]:
     return [f'{variant}, `"{observation}"`', f"{rates[0]:,.0f}", *cells]
 
 
+def solving(settings: str, count: int) -> list[str]:
+    generator = PuzzleGenerator.parse(f"generate:walls=random,{settings}")
+    make, times = (
+        jax.jit(jax.vmap(jax_env(generator, labels="step", levels=1).sample_level)),
+        np.zeros((4, 2)),
+    )
+    for seed, row in enumerate(times):
+        start = time.perf_counter()
+        jax.block_until_ready(make(jax.random.split(jax.random.key(seed), count)))
+        row[0], start = time.perf_counter() - start, time.perf_counter()
+        for puzzle in generator.sample(20, seed):
+            sweep(puzzle, progress=False)
+        row[1] = time.perf_counter() - start
+    ours, native = (count, 20) / times[1:].mean(axis=0)
+    return [f"`{settings}`", f"{native:,.0f}", f"{ours:,.0f}: **{ours / native:.1f}×**"]
+
+
 def main() -> None:
-    with on_one_core():
-        rows = [race(*game) for game in GAMES]
+    if DEVICE == "cpu":  # Before JAX sizes its threads.
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        torch.set_num_threads(1)
+    on_gpu = "" if jax.default_backend() == "cpu" else f", and JAX on {jax.devices()[0].device_kind}"
+    on_gpu += f", and torch on {torch.cuda.get_device_name()}" if DEVICE == "cuda" else ""
+    header = [f"Steps a second, {BATCH:,} envs", "Native", "JAX, under `scan`", "torch, eager"]
     publish(
         "array_speed",
-        table([f"Steps a second, {BATCH:,} envs", "Native", "JAX, under `scan`", "torch, eager"], rows),
+        table(header, [race(*game) for game in GAMES]),
         f"The ratio to the native batch in total, then its median and range over {ROUNDS} turns. Uniform "
-        f'actions, `labels="none"` and resets included, on one core of {cpu_name()}. '
-        "From `python experiments/array_speed.py`.",
+        'actions, `labels="none"` and resets included.',
+        table(
+            ["Levels made and wholly solved a second", "`sample` and `sweep`", "`sample_level`"],
+            [solving(*each) for each in LEVELS.items()],
+        ),
+        f"On one core of {cpu_name()}{on_gpu}, from `python experiments/array_speed.py`.",
     )
 
 

@@ -21,7 +21,7 @@ MAY_IMPORT = {
     "datasets": ANYWHERE | {"solver", "sweeps", "puzzles", "formats", "observations"},
     "envs": ANYWHERE | {"solver", "puzzles", "formats", "render", "observations"},
     "functional": ANYWHERE | {"solver", "puzzles", "observations", "envs", "render"},
-    "language": ANYWHERE | {"solver", "puzzles", "render"},
+    "language": ANYWHERE | {"solver", "puzzles", "render", "envs"},
     "table": ANYWHERE | {"solver", "render", "observations"},
     "terminal": ANYWHERE | {"solver", "render", "table"},
     "widget": ANYWHERE | {"solver", "render"},

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "agents",
         nargs="*",
         metavar="AGENT",
-        help="random, blind, heuristic, optimal, pretrained, a checkpoint's path, module:name or file.py:name",
+        help="random, blind, heuristic, optimal, pretrained, a checkpoint, module:name or file.py:name",
     )
     add(
         "--group",

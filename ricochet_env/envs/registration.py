@@ -19,9 +19,15 @@ ENV_IDS: dict[str, dict[str, Any]] = {
 ROUNDS_ID = "RicochetRobots-Rounds-v0"
 CHIPS = 17
 ALL_IDS = ENV_IDS | {ROUNDS_ID: {"variant": "classic", "rounds": True}}
+TEXT_ID = "RicochetRobots-Text-v0"
 
 
 def register_envs() -> None:
+    if TEXT_ID not in gym.registry:
+        turns = DefaultLimit(USUAL_STEPS)
+        gym.registry[TEXT_ID] = RegisteredSpec(
+            TEXT_ID, "ricochet_env.language.turns:TextEnv", max_episode_steps=turns
+        )
     for env_id, keywords in ALL_IDS.items():
         if env_id not in gym.registry:
             gym.registry[env_id] = RegisteredSpec(

@@ -5,73 +5,61 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ricochet_env.rules.state import EAST, NORTH, SOUTH, WEST
+from ricochet_env.rules.board import STEPS
+from ricochet_env.rules.state import EAST, MAX_SIDE, SOUTH, WEST
 from ricochet_env.solver.jobs import NO_SOLUTION
 
 MAX_POSITIONS = 2**20
 """Of a level: cells to the power of robots."""
-_FAR = 2**14 - 1
+FAR = 2**14 - 1
 
 Array = Any
 """Of NumPy, JAX or torch."""
 
 
-def solve_level(
-    xp: ModuleType, grid: Array, present: Array, finishes: Array, goal: Array, until_fixed: Any
-) -> Array:
-    """int16 (..., cells ** robots), by value iteration. The first robot's cell is the highest digit.
+def positions_of(
+    xp: ModuleType, grid: Array, present: Array, finishes: Array, goal: Array
+) -> tuple[Array, Array]:
+    """Where value iteration begins: int16 (positions,) lengths, and (actions, positions) successors.
 
-    `grid` is (..., rows, cols), the booleans `present` and `finishes` are (..., robots), and `goal` is (...).
-    An absent robot's cell has no say. `until_fixed(function, array)` applies it until nothing changes.
+    The first robot's cell is a position's highest digit, and an absent robot's has no say.
     """
-    (*front, rows, cols), robots = grid.shape, present.shape[-1]
-    cells, shape = rows * cols, (*front, rows, cols, -1)
-    digits = np.indices((cells,) * robots, np.int32).reshape(robots, -1)
-    won = (finishes[..., None] & (digits == goal[..., None, None]).reshape(*front, robots, -1)).any(-2)
-
-    # The robots take turns at being the highest digit, so that a slide works on long runs of memory.
-    free = []
-    for mover in range(robots):
-        others = xp.roll(present, -mover, -1)[..., 1:, None]
-        taken = (
-            (others & (digits[1:] == digits[0]).reshape(*[1] * len(front), robots - 1, len(digits[0])))
-            .any(-2)
-            .reshape(shape)
-        )
-        taken = taken | ~present[..., mover, None, None, None]
-        free.append(
-            [
-                (grid[..., None] >> side & 1 == 0) & ~xp.roll(taken, -step, axis)
-                for side, (axis, step) in _HEADINGS.items()
-            ]
-        )
-
-    def relax(lengths: Array) -> Array:
-        for ways in free:
-            lengths = lengths.reshape(shape)
-            for goes_on, (axis, step) in zip(ways, _HEADINGS.values(), strict=True):
-                lengths = xp.minimum(lengths, _at_landing(xp, lengths, goes_on, axis, step) + 1)
-            lengths = lengths.reshape(*front, cells, -1).swapaxes(-1, -2)
-        return lengths.reshape(*front, -1)
-
-    lengths = until_fixed(relax, (~won).astype(np.int16) * _FAR)
-    return xp.where(lengths == _FAR, NO_SOLUTION, lengths)
+    (rows, cols), robots = grid.shape, len(present)
+    cells = [
+        np.arange(grid.size, dtype=np.int32).reshape(np.roll([-1] + [1] * (robots - 1), robot))
+        for robot in range(robots)
+    ]
+    own = np.arange(grid.size**robots, dtype=np.int32).reshape((grid.size,) * robots)
+    won, successors, room = own < 0, [], rooms(xp, grid)
+    for mover, cell in enumerate(cells):
+        won = won | finishes[mover] & (cell == goal)
+        for side, (down, right) in enumerate(STEPS):
+            run = xp.where(present[mover], room[side].reshape(cell.shape), 0)
+            for other in set(range(robots)) - {mover}:
+                rise, reach = cells[other] // cols - cell // cols, cells[other] % cols - cell % cols
+                along = rise * down + reach * right
+                gap = np.where((along > 0) & (rise * right == reach * down), along - 1, rows + cols)
+                run = xp.where(present[other], xp.minimum(run, gap), run)
+            successors.append(
+                (own + run * ((down * cols + right) * grid.size ** (robots - 1 - mover))).ravel()
+            )
+    return (~won).astype(np.int16).ravel() * FAR, xp.stack(successors)
 
 
-_HEADINGS = {NORTH: (-3, -1), EAST: (-2, 1), SOUTH: (-3, 1), WEST: (-2, -1)}
-
-
-def _at_landing(xp: ModuleType, lengths: Array, goes_on: Array, axis: int, step: int) -> Array:
-    """For each position, the length of that in which its slide along an axis ends."""
-    lines, goes_on = (xp.moveaxis(each, axis, 0)[::-step] for each in (lengths, goes_on))
-    after = [lines[0]]
-    for line, passes in zip(lines[1:], goes_on[1:], strict=True):
-        after.append(line + (after[-1] - line) * passes.astype(np.int16))
-    return xp.stack(after[::-step], axis)
+def rooms(xp: ModuleType, grid: Array) -> list[Array]:
+    """For each direction, int32 (rows, cols): how far a lone robot slides."""
+    found = []
+    for side in range(4):
+        lines = grid if side in (EAST, WEST) else grid.swapaxes(-1, -2)
+        places = np.arange(lines.shape[-1], dtype=np.int32)
+        ahead = (places - places[:, None])[None] * (1 if side in (EAST, SOUTH) else -1)
+        room = xp.where((lines[..., None, :] >> side & 1 > 0) & (ahead >= 0), ahead, MAX_SIDE).min(-1)
+        found.append(room if side in (EAST, WEST) else room.swapaxes(-1, -2))
+    return found
 
 
 def position_in(xp: ModuleType, cells: Array, count: int) -> Array:
-    """The index into `solve_level`'s lengths, for (..., robots) on a board of `count` cells."""
+    """The index into a level's lengths, for (..., robots) on a board of `count` cells."""
     index = cells[..., 0] * 0
     for robot in range(cells.shape[-1]):
         index = index * count + xp.where(cells[..., robot] < 0, 0, cells[..., robot])

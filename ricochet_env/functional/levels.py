@@ -15,7 +15,7 @@ from ricochet_env.functional.tables import Layout, Pool, Recipe
 from ricochet_env.observations import PLANES
 from ricochet_env.puzzles.building import ANY_SPLIT, MILLION, TRIES
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, EAST, MAX_ROBOTS, NORTH, SOUTH, WALLS, WEST
-from ricochet_env.solver.jobs import NOT_FOUND
+from ricochet_env.solver.jobs import NO_SOLUTION, NOT_FOUND
 
 
 class Level(NamedTuple):
@@ -84,7 +84,7 @@ def mutate_level(layout: Layout, recipe: Recipe, key: Array, level: Level, chang
 def solve_level(layout: Layout, level: Level) -> Level:
     if not layout.solves_levels:
         return _bare(level)
-    lengths = exact.solve_level(jnp, level.grid, level.cells >= 0, level.finishes, level.goal, _until_fixed)
+    lengths = _all_lengths(level)
     optimum = lengths[exact.position_in(jnp, level.cells, level.grid.size)].astype(jnp.int32)
     return level._replace(optimal_length=optimum, lengths=lengths if layout.lookup else lengths[:0])
 
@@ -102,13 +102,9 @@ def pool_of(layout: Layout, recipe: Recipe, level: Level) -> Pool:
         fixed = grid.ravel() | (recipe.rules << jnp.arange(2) + PLANES.index("must_turn")).sum()
 
     row, col = jnp.indices((rows, cols))
-    rails = []
-    for side, axis, place in ((NORTH, 0, row), (EAST, 1, col), (SOUTH, 0, row), (WEST, 1, col)):
-        along = place if side in (EAST, SOUTH) else grid.shape[axis] - 1 - place
-        end = jax.lax.cummin(
-            jnp.where(grid >> side & 1, along, rows + cols), axis, reverse=side in (EAST, SOUTH)
-        )
-        rails.append((end - along) << PLACE_BITS | 1 + (col * rows, row * cols)[axis] + along)
+    down, across = col * rows + row, row * cols + col
+    places = 1 + jnp.stack([grid.size - 1 - down, across, down, grid.size - 1 - across], -1)
+    rails = jnp.stack(exact.rooms(jnp, grid), -1) << PLACE_BITS | places
 
     colors = jnp.arange(len(level.cells))
     own = {
@@ -128,16 +124,22 @@ def pool_of(layout: Layout, recipe: Recipe, level: Level) -> Pool:
         "lengths": level.lengths,
     }
     return Pool(
-        rails=jnp.stack(rails, -1).reshape(-1, 4),
+        rails=rails.reshape(-1, 4),
         **{name: jnp.asarray(each)[None] for name, each in own.items()},
     )
 
 
-def _until_fixed(relax: Callable[[Array], Array], lengths: Array) -> Array:
-    pair = lengths, lengths - 1
-    return jax.lax.while_loop(
-        lambda pair: (pair[0] != pair[1]).any(), lambda pair: (relax(pair[0]), pair[0]), pair
-    )[0]
+def _all_lengths(level: Level) -> Array:
+    first, successors = exact.positions_of(jnp, level.grid, level.cells >= 0, level.finishes, level.goal)
+
+    def try_move(lengths: Array, after: Array) -> tuple[Array, None]:
+        return jnp.minimum(lengths, lengths.at[after].get(mode="promise_in_bounds") + 1), None
+
+    def try_all(pair: tuple[Array, Array]) -> tuple[Array, Array]:
+        return jax.lax.scan(try_move, pair[0], successors.astype(jnp.uint32))[0], pair[0]
+
+    lengths = jax.lax.while_loop(lambda pair: (pair[0] != pair[1]).any(), try_all, (first, first - 1))[0]
+    return jnp.where(lengths == exact.FAR, NO_SOLUTION, lengths)
 
 
 def _first_fit(propose: Callable[[Array], tuple[Level, Array]], key: Array) -> Level:

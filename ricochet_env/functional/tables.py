@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from ricochet_env.envs.returns import Returns
-from ricochet_env.functional.exact import Array, Swept, solve_level
+from ricochet_env.functional.exact import FAR, Array, Swept, positions_of
 from ricochet_env.functional.rails import lay_rails
 from ricochet_env.observations import PLANES, STATE_FIELDS
 from ricochet_env.observations.encoder import Encoder, bounds
@@ -15,6 +15,7 @@ from ricochet_env.rules import ROBOTS, Batch
 from ricochet_env.rules.play import landings
 from ricochet_env.rules.sliding import axis_of, offset
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, COLOR_SHIFT, MAX_ROBOTS
+from ricochet_env.solver.jobs import NO_SOLUTION
 
 ROBOT_FIELDS = ("row", "col", "axes")
 LONGEST_VALUED = 4094
@@ -212,18 +213,12 @@ def _all_lengths(
     games = np.column_stack([states["board"], states["goal"], present, finishes])
     _, firsts, rows = np.unique(games, axis=0, return_index=True, return_inverse=True)
     lengths = np.zeros((batch.size, positions), np.int16)
-    for part in np.array_split(
-        np.arange(len(firsts)), min(len(firsts), 1 + len(firsts) * positions // 2**17)
-    ):
-        some = firsts[part]
-        grids = batch.grids[states["board"][some]].reshape(-1, layout.rows, layout.cols)
-        lengths[part] = solve_level(
-            np, grids, present[some], finishes[some], states["goal"][some], _until_fixed
-        )
+    for row, level in enumerate(firsts):
+        grid = batch.grids[states["board"][level]].reshape(layout.rows, layout.cols)
+        found, successors = positions_of(np, grid, present[level], finishes[level], states["goal"][level])
+        while (found != lengths[row]).any():
+            lengths[row] = found
+            for after in successors:
+                np.minimum(found, found.take(after) + 1, out=found)
+    lengths[lengths == FAR] = NO_SOLUTION
     return rows.ravel(), lengths
-
-
-def _until_fixed(relax: Callable[[np.ndarray], np.ndarray], lengths: np.ndarray) -> np.ndarray:
-    while not np.array_equal(lengths, lengths := relax(lengths)):
-        pass
-    return lengths

@@ -3,5 +3,6 @@
 from ricochet_env.language.datasets import prompt_row, trl_reward
 from ricochet_env.language.prompts import FORMS, picture, prompt
 from ricochet_env.language.scoring import Score, score
+from ricochet_env.language.turns import MoveTool
 
-__all__ = ["FORMS", "Score", "picture", "prompt", "prompt_row", "score", "trl_reward"]
+__all__ = ["FORMS", "MoveTool", "Score", "picture", "prompt", "prompt_row", "score", "trl_reward"]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 from ricochet_env.language.prompts import prompt
@@ -19,15 +20,30 @@ def prompt_row(puzzle: Puzzle, length: int, form: str = "list", *, chat: bool = 
 
 def trl_reward(
     completions: Sequence[Any],
-    puzzle: Sequence[Any],
-    length: Sequence[int | None] | None = None,
+    puzzle: Sequence[Any] | None = None,
+    length: Sequence[float | None] | None = None,
+    *,
+    thinks: bool = False,
     **others: Any,
-) -> list[float]:
-    """A reward function for TRL, on the columns of `prompt_row`. A completion is text or chat messages."""
-    rows = zip(completions, puzzle, [None] * len(puzzle) if length is None else length, strict=True)
-    return [
-        score(as_puzzle("puzzle", asked), _text_of(said), length=known).reward for said, asked, known in rows
-    ]
+) -> list[float | None]:
+    """A reward function for TRL, on the columns of `prompt_row`. A completion is text or chat messages.
+
+    A row without a puzzle is of another task, and gets None. A missing length is found by the solver.
+    """
+    columns = ([None] * len(completions) if column is None else column for column in (puzzle, length))
+    return [_reward(*row, thinks) for row in zip(completions, *columns, strict=True)]
+
+
+def _reward(completion: Any, puzzle: Any, length: Any, thinks: bool) -> float | None:
+    # In a table a gap is None or NaN, and it turns a column of integers into floats.
+    if puzzle is None or puzzle == "" or isinstance(puzzle, float):
+        return None
+    known = (
+        int(length)
+        if isinstance(length, Real) and float(length) >= 0 and float(length).is_integer()
+        else None
+    )
+    return score(as_puzzle("puzzle", puzzle), _text_of(completion), length=known, thinks=thinks).reward
 
 
 def _text_of(completion: Any) -> Any:
@@ -41,5 +57,8 @@ def _text_of(completion: Any) -> Any:
     ]
     content = said[-1].get("content") if said else None
     if isinstance(content, list):
-        return "".join(str(part.get("text", "")) for part in content if isinstance(part, Mapping))
+        spoken = (
+            part for part in content if isinstance(part, Mapping) and part.get("type", "text") == "text"
+        )
+        return "".join(str(part.get("text", "")) for part in spoken)
     return content

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 FORMS = ("list", "grid", "picture")
 
+FEW_MOVES = "Use as few moves as you can, counting those of all robots."
 _SLIDING = (
     "A move slides one robot N (up), E (right), S (down) or W (left) until a wall, the border or another "
     "robot stops it. It cannot stop earlier, and it must move at least one cell. Any robot may move, "
@@ -42,6 +43,13 @@ def prompt(puzzle: Puzzle, form: str = "list") -> str:
         puzzle: Any puzzle.
         form: How the walls are given: as a `"list"`, drawn as a `"grid"`, or left to a `"picture"`.
     """
+    return (
+        f"{describe(puzzle, form)}\n{FEW_MOVES} End your reply "
+        f"with all the moves in order, in this form: <answer>{example(puzzle)}</answer>"
+    )
+
+
+def describe(puzzle: Puzzle, form: str) -> str:
     _check(puzzle)
     board, (finisher, goal) = puzzle.board, puzzle.goal
     walls = {"list": _list_walls, "grid": _draw_walls, "picture": _point_to_walls}
@@ -54,18 +62,18 @@ def prompt(puzzle: Puzzle, form: str = "list") -> str:
     if board.barriers:
         listed = ", ".join(f"{each.color} {each.slant} at {_cell(each[:2])}" for each in board.barriers)
         lines += [f"Diagonal barriers: {listed}.", _BARRIERS[puzzle.rules.barriers]]
-    lines.append(f"Robots: {', '.join(f'{name} at {_cell(cell)}' for name, cell in puzzle.robots.items())}.")
+    lines.append(describe_robots(puzzle))
     lines.append(
         f"Goal: {'any robot' if finisher == 'any' else finisher} must come to rest on {_cell(goal)}."
     )
     if puzzle.rules.must_turn:
         so_far = (f" So far {name} has moved {_AXES_USED[used]}." for name, used in puzzle.axes_used.items())
         lines.append(_MUST_TURN + "".join(so_far))
-    lines.append(
-        "Use as few moves as you can, counting those of all robots. End your reply with all the moves in "
-        f"order, in this form: <answer>{_example(puzzle)}</answer>"
-    )
     return "\n".join(lines)
+
+
+def describe_robots(puzzle: Puzzle) -> str:
+    return f"Robots: {', '.join(f'{name} at {_cell(cell)}' for name, cell in puzzle.robots.items())}."
 
 
 def picture(puzzle: Puzzle) -> "Image":
@@ -119,11 +127,13 @@ def _point_to_walls(puzzle: Puzzle) -> str:
     return "The picture shows the board. Its thick lines are walls, and its rows and columns are numbered."
 
 
-def _example(puzzle: Puzzle) -> str:
-    """Moves that do not solve the puzzle, so that repeating the prompt earns nothing."""
+def example(puzzle: Puzzle) -> str:
+    """Moves that never reach the goal, so that repeating the prompt earns nothing."""
     first, last = next(iter(puzzle.robots)), list(puzzle.robots)[-1]
     examples = ([f"{first}:{one}", f"{last}:{other}"] for one in "NSEW" for other in "EWNS")
-    return ", ".join(next(moves for moves in examples if not _solves(puzzle, moves)))
+    return ", ".join(
+        next(moves for moves in examples if not (_solves(puzzle, moves[:1]) or _solves(puzzle, moves)))
+    )
 
 
 def _solves(puzzle: Puzzle, moves: list[str]) -> bool:

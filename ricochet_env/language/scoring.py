@@ -3,7 +3,9 @@
 import functools
 from typing import Any, NamedTuple
 
-from ricochet_env.language.replies import ReplyError, read_reply
+from ricochet_env.language.notation import ReplyError
+from ricochet_env.language.replies import read_reply
+from ricochet_env.puzzles.ranges import moves_allowed
 from ricochet_env.rules import IllegalMoveError, Move, Puzzle, PuzzleError, checks, pack
 from ricochet_env.rules.errors import brief
 from ricochet_env.solver import solve_batch
@@ -26,7 +28,15 @@ class Score(NamedTuple):
     """Why it is not solved."""
 
 
-def score(puzzle: Puzzle, reply: Any, *, length: int | None = None) -> Score:
+def score(
+    puzzle: Puzzle,
+    reply: Any,
+    *,
+    length: int | None = None,
+    max_moves: int | None = None,
+    thinks: bool = False,
+    bare: bool = False,
+) -> Score:
     """Play the last `<answer>` of a reply. No reply raises an error, whatever it holds.
 
     Args:
@@ -34,12 +44,16 @@ def score(puzzle: Puzzle, reply: Any, *, length: int | None = None) -> Score:
         reply: The model's text.
         length: The optimal length, if it is known. Otherwise the solver finds it once a reply has solved
             the puzzle. Should that take over 30 million steps, its lower bound stands in, which underpays.
+        max_moves: A longer answer fails. By default 40, or twice an optimum of 40 or more, as in `evaluate`.
+        thinks: Whether the chat template opens `<think>`, so that a reply begins inside its reasoning.
+        bare: Whether an answer without tags will do.
     """
     if not isinstance(puzzle, Puzzle):
         raise PuzzleError(f"puzzle: expected a Puzzle, got {brief(puzzle)}")
     length = None if length is None else checks.integer("length", length, 0)
+    max_moves = None if max_moves is None else checks.integer("max_moves", max_moves, 1)
     try:
-        moves = read_reply(reply)
+        moves = read_reply(reply, puzzle, bare=bare, thinks=thinks)
     except ReplyError as error:
         return Score(False, False, [], 0.0, str(error))
     position = puzzle
@@ -52,6 +66,8 @@ def score(puzzle: Puzzle, reply: Any, *, length: int | None = None) -> Score:
         return Score(False, False, moves, 0.0, _why_unsolved(position) if moves else "the answer is empty")
     if length is None or length > len(moves):  # A length that a reply beats was wrong.
         length = _least_length(puzzle)
+    if len(moves) > (limit := max_moves or moves_allowed(length)):
+        return Score(False, False, moves, 0.0, f"the answer has more than {limit} moves")
     return Score(True, length == len(moves), moves, length / len(moves) if moves else 1.0, None)
 
 

@@ -6,14 +6,15 @@ import pytest
 from env_helpers import odd_puzzles, wander
 
 from ricochet_agents import LanguageAgent, evaluate
-from ricochet_env import Board, Puzzle, Rules, deal, deal_many, solve
+from ricochet_env import Board, Move, Puzzle, Rules, deal, deal_many, solve
 from ricochet_env.cli import main
-from ricochet_env.language import picture, prompt, score, trl_reward
+from ricochet_env.language import picture, prompt, prompt_row, score, trl_reward
 from ricochet_env.rules import VARIANTS, Barrier, Wall
 
 CELL = r"\((\d+),(\d+)\)"
 PUZZLE = Puzzle(Board.build(4, 4), {"red": (0, 0), "blue": (3, 3)}, ("red", (2, 3)))
 PLAN = ["red:E", "red:S"]
+RIGHT = "<answer>red:E, red:S</answer>"
 
 
 def cells_in(text):
@@ -95,6 +96,37 @@ def test_the_picture_goes_with_a_prompt_without_walls():
         '```json\n["red:E", "red:S"]\n```',
         '[["red", "E"], ["red", "S"]]',
         '[{"direction": "east", "robot": "red"}, {"robot": "red", "direction": "south"}]',
+        "[{'robot': 'red', 'direction': 'E'}, {'robot': 'red', 'direction': 'S'}]",
+        '{"moves": [{"step": 1, "color": "red", "move": "E"}, {"step": 2, "color": "red", "move": "S"}]}',
+        '{"red": ["E", "S"]}',
+        "```yaml\n- red: E\n- red: S\n```",
+        "1. Red → Right\n2. Red → Down",
+        "Red ➡️, Red ⬇️",
+        "🔴→\n🔴↓",
+        "Step 1 - red E\nStep 2 - red S",
+        "1 - red E\n2 - red S",
+        "Move #1: red=E. Move #2: red=S.",
+        "+ red:E\n+ red:S",
+        "> red/E | red/S",
+        "red: E, S",
+        "red E S",
+        "red: E → S",
+        "red: → ↓",
+        "Red goes right, then down.",
+        "First, slide red eastward. Finally, move red downwards to reach the goal!",
+        "RE, RS",
+        "redE red_down",
+        "red:E (0,3), red:S (2,3)",
+        "red E → (0, 3); red S -> [2, 3]",
+        "red from (0,0) east to (0,3), red south to (row 2, col 3)",
+        "red:E (right), red:S (down)",
+        "(red, E), (red, S)",
+        "red (E), red (S)",
+        "red:E (hits the east wall)\nred:S (stops at (2,3))\n(2 moves)",
+        "red:E  # to the corner\nred:S  # blocked by blue",
+        "### Solution in 2 moves\n| # | Robot | Direction |\n|---|---|---|\n| 1 | red | E |\n| 2 | red | S |",
+        "$\\boxed{\\text{red:E} \\rightarrow \\text{red:S}}$",
+        "<ol><li>red:E</li><li>red:S</li></ol>",
     ],
 )
 def test_ordinary_spellings(answer):
@@ -107,7 +139,22 @@ def test_ordinary_spellings(answer):
     ("reply", "why"),
     [
         ("red:E, red:S", "no <answer>"),
-        ("<answer>red:E, red:S", "no <answer>"),
+        (f"<think>Perhaps {RIGHT}. That seems off, so", "no <answer>"),
+        (f"Perhaps {RIGHT}. That seems off.</think>I found no plan.", "no <answer>"),
+        (f"<think>{RIGHT} No.</think><answer>blue:N, blue:W", "red ends on"),
+        (f"<THINKING>a</THINKING> <reasoning>{RIGHT}</reasoning>", "no <answer>"),
+        pytest.param("<think>" + "x" * 2 * 10**6 + RIGHT, "no <answer>", id="long thought"),
+        (f"{RIGHT} No: <answer>blue:N", "red ends on"),
+        (f"{RIGHT} No: <answer>", "empty"),
+        (f"{RIGHT} No: <answer>impossible</answer>", "expected a robot"),
+        ("<answer>red:E, red:S (or blue:N)</answer>", "got 'or'"),
+        ("<answer>red:E, red:S (not this one)</answer>", "got 'not'"),
+        ("<answer>red:E (S)</answer>", "got 'or'"),
+        ("<answer>red:E, ~~red:S~~</answer>", "got '~'"),
+        ("<answer>red right R D</answer>", "move 2: red:E is illegal"),
+        ("<answer>red → ↓</answer>", "may be a move to the right"),
+        ("<answer>blue ← → red ↓</answer>", "may be a move to the right"),
+        ("<answer>" + "blue:W blue:E " * 20 + "red:E red:S</answer>", "more than 40 moves"),
         ("<answer>red:E, red:S</answer> No: <answer>red:E</answer>", r"red ends on \(0, 3\)"),
         ("<answer></answer>", "empty"),
         ("<answer>not red:E, red:S</answer>", "move 1: expected a robot, got 'not'"),
@@ -121,7 +168,7 @@ def test_ordinary_spellings(answer):
         ("<answer>red:E, red:S, red:W</answer>", "red ends on"),
         (None, "not text"),
         pytest.param("<answer>" + "red:E " * 10**5 + "</answer>", "characters", id="long"),
-        pytest.param("<answer>" * 10**6, "no <answer>", id="openings"),
+        pytest.param("<answer>" * 10**6, "empty", id="openings"),
         pytest.param("<answer>" + "[" * 19_000 + "</answer>", "empty", id="nested"),
         pytest.param("<answer>" + "9" * 19_000 + "</answer>", "expected a robot", id="number"),
     ],
@@ -131,6 +178,86 @@ def test_a_failure_says_why_and_earns_nothing(reply, why):
     assert (result.solved, result.optimal, result.reward) == (False, False, 0) and re.search(
         why, result.error
     )
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        RIGHT.removesuffix("</answer>"),
+        RIGHT.removesuffix("wer>"),
+        RIGHT.replace("</answer>", "<|im_end|>"),
+        f"{RIGHT}\nI closed it with </answer>, as you asked.",
+        f"{RIGHT} It is in <answer></answer> tags.",
+        f"<think><answer>blue:N</answer></think>{RIGHT}<think>Done: <answer>blue:W",
+        f"<answer>blue:N</answer></think>{RIGHT}",
+    ],
+)
+def test_the_answer_is_found(reply):
+    assert score(PUZZLE, reply).reward == 1
+
+
+def test_a_reply_may_begin_inside_its_reasoning():
+    assert trl_reward([f"{RIGHT} or", f"hm</think>{RIGHT}"], [PUZZLE] * 2, thinks=True) == [0, 1]
+
+
+def write(moves, rng):
+    """In a random style."""
+    spelled = dict(
+        zip("NESW", rng.choice(["NESW", "URDL", "↑→↓←", ["up", "right", "down", "left"]]), strict=True)
+    )
+    name, link = (
+        rng.choice([str, str.title, lambda robot: robot[0]]),
+        rng.choice([":", " ", " → ", " - ", " goes "]),
+    )
+    item = rng.choice(["{1}", "{0}. {1}", "Step {0} - {1}", "- {1}", "{1} (3,{0})", "{1} (hits blue)"])
+    between, items = rng.choice([", ", " ", "\n", " → ", " then ", " -> "]), []
+    # "R U R D" and "red ↑ → ↓" have one usual meaning, so nobody would write them for another.
+    once = rng.random() < 0.5 and name("red") != "r" and spelled["E"] not in between
+    for number, move in enumerate(moves):
+        robot = "" if once and number and moves[number - 1].robot == move.robot else name(move.robot) + link
+        items.append(item.format(number + 1, robot + spelled[move.direction]))
+    return f"<answer>{between.join(items)}</answer>"
+
+
+def test_a_plan_is_read_as_it_was_meant_or_not_at_all():
+    rng, puzzles, read = random.Random(0), [deal(0), deal(0, "silver")], 0
+    for _ in range(6000):
+        puzzle = rng.choice(puzzles)
+        robots = rng.sample(list(puzzle.robots), 2)
+        meant = [Move(rng.choice(robots), rng.choice("NESW")) for _ in range(rng.randint(1, 5))]
+        found = score(puzzle, reply := write(meant, rng)).moves
+        assert found in (meant, []), reply
+        read += found == meant
+    assert read > 5000
+
+
+def test_evaluate_and_score_agree():
+    rng, replies = random.Random(0), {}
+    puzzles = deal_many(200, 0, "mini")
+    for puzzle in puzzles:
+        plan, more = solve(puzzle).moves, rng.choices(puzzle.actions, k=rng.choice([0, 1, 2, 45]))
+        replies[prompt(puzzle)] = write(rng.choice([plan + more, more + plan]), rng)
+    sizes = []
+
+    def ask(prompts):
+        sizes.append(len(prompts))
+        return map(replies.get, prompts)
+
+    result = evaluate(LanguageAgent(ask, batch_size=64), puzzles)
+    scores = [score(puzzle, replies[prompt(puzzle)]) for puzzle in puzzles]
+    assert [episode.solved for episode in result.episodes["ask"]] == [each.solved for each in scores]
+    assert result["ask"]["optimal"]["value"] == sum(each.optimal for each in scores) / 200
+    assert sizes == [64, 64, 64, 8] and 50 < sum(each.solved for each in scores) < 150
+    assert len(list(result.records(regrets=True))) == 200
+
+
+def test_trl_rows_with_gaps():
+    text = prompt_row(PUZZLE, 2)["puzzle"]
+    columns = {"puzzle": [text, text, None, float("nan")], "length": [2.0, float("nan"), None, 7]}
+    assert trl_reward(prompts=[""] * 4, completions=[RIGHT] * 4, **columns) == [1, 1, None, None]
+    assert trl_reward(completions=[RIGHT], answer=["42"]) == [None]
+    thought = [{"role": "assistant", "content": [{"type": "reasoning", "text": RIGHT}]}]
+    assert trl_reward([thought], [text]) == [0]
 
 
 def test_random_text_raises_nothing():

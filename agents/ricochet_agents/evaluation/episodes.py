@@ -71,7 +71,7 @@ def _play_line(puzzle: Puzzle, line: Iterable[Move], max_moves: int) -> Episode:
         message = _describe(error)
     seconds = time.perf_counter() - started
     counts = (line.nodes, line.found_after) if isinstance(line, CountedLine) else ()
-    return Episode(puzzle.play_all(moves).solved, moves, seconds, message, *counts)
+    return Episode(not message and puzzle.play_all(moves).solved, moves, seconds, message, *counts)
 
 
 def _describe(error: BaseException) -> str:

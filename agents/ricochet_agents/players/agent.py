@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -23,6 +23,16 @@ class CountedLine(list[Move]):
     def __init__(self, moves: Iterable[Move], nodes: int, found_after: int) -> None:
         super().__init__(moves)
         self.nodes, self.found_after = nodes, found_after
+
+
+class WholeLine:
+    """Moves that are judged where they end, even if they pass the goal. Reading them may raise."""
+
+    def __init__(self, read: Callable[[], list[Move]]) -> None:
+        self._read = read
+
+    def __iter__(self) -> Iterator[Move]:
+        return iter(self._read())
 
 
 class Agent:
@@ -82,12 +92,15 @@ def start_episode(player: Any, puzzle: Puzzle) -> None:
 
 def referee(puzzle: Puzzle, moves: Iterable[Any], max_moves: int) -> Iterator[Move]:
     """The moves of a line up to its first solved state. Raises at an illegal one."""
+    is_whole, moves = isinstance(moves, WholeLine), iter(moves)
     for given in itertools.islice(moves, max_moves):
         move = to_move(puzzle, given)
         puzzle = puzzle.play(move)
         yield move
-        if puzzle.solved:
+        if puzzle.solved and not is_whole:
             return
+    if is_whole and next(moves, None):
+        raise RicochetError(f"the answer has more than {max_moves} moves")
 
 
 def to_move(puzzle: Puzzle, move: Any) -> Move:
