@@ -34,7 +34,7 @@ class Returns(NamedTuple):
         moves = np.arange(after.max(initial=0) + 1)
         walking = moves if gamma == 1 else (1 - gamma**moves) / (1 - gamma)
         for_ever = move and (-np.inf if gamma == 1 else move / (1 - gamma))
-        values = np.append(move * walking + win * gamma**moves, for_ever).take(after, mode="wrap")
+        values = np.append(move * walking + win * gamma**moves, for_ever)[after]
         if self.reward == "shaped":
             values -= self.potentials(lengths)[..., None]
         values[lengths == 0] = 0  # The episode is over.

@@ -14,7 +14,7 @@ from ricochet_env.functional import levels
 from ricochet_env.functional.exact import Array
 from ricochet_env.functional.game import Game, State
 from ricochet_env.functional.levels import Level
-from ricochet_env.functional.tables import Layout, Tables
+from ricochet_env.functional.tables import Layout, Pool, Tables
 from ricochet_env.rules import ROBOTS, Board, Puzzle, RicochetError, Rules, checks
 from ricochet_env.rules.packing import GOAL_ROBOTS
 from ricochet_env.rules.puzzle import AXES, BARRIER_RULES
@@ -28,6 +28,21 @@ class _OnHost:
 
     puzzles: list[Puzzle] = field(compare=False)
     stamp: int = field(compare=False)
+
+
+@dataclass
+class _InBounds:
+    """A table whose indices need no check and are never negative, which speeds up a step."""
+
+    array: Array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, index: Any) -> Array:
+        parts = index if isinstance(index, tuple) else (index,)
+        unsigned = (each if isinstance(each, int) else each.astype(jnp.uint32) for each in parts)
+        return self.array.at[tuple(unsigned)].get(mode="promise_in_bounds")
 
 
 @jax.tree_util.register_dataclass
@@ -136,7 +151,10 @@ class JaxEnv:
         return AutoReset(self)
 
     def _game(self, own: Any = None) -> Game:
-        return Game(jnp, self._tables if own is None else self._tables._replace(pool=own), self._layout)
+        pool = Pool._make(map(_InBounds, self._tables.pool if own is None else own))
+        return Game(
+            jnp, self._tables._replace(pool=pool, one_hot=_InBounds(self._tables.one_hot)), self._layout
+        )
 
     def _recipe(self, method: str) -> Any:
         if self._layout.no_levels:

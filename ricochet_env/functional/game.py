@@ -3,17 +3,18 @@
 `xp` is `jax.numpy` or `torch`. Every array may have leading batch axes, which shapes here leave out.
 """
 
+import functools
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from ricochet_env.functional.exact import Array, position_in
-from ricochet_env.functional.rails import PLACE_BITS, PLACE_MASK
+from ricochet_env.functional.rails import ALONE, BLOCKING, ENTRY_MASK, LANDING_MASK, LOOP_SHIFT
 from ricochet_env.functional.tables import LONGEST_VALUED, Layout, Pool, Tables
 from ricochet_env.observations import PLANES
 from ricochet_env.rules import RicochetError
-from ricochet_env.rules.state import ABSENT, BOTH_AXES
+from ricochet_env.rules.state import ABSENT, BOTH_AXES, HORIZONTAL, MAX_ROBOTS, VERTICAL
 
-_RED, _GOAL, _FINISHER, _AXES = map(PLANES.index, ("robot_red", "goal_cell", "goal_robot", "used_vertical"))
+_RED = PLANES.index("robot_red")
 
 
 class State(NamedTuple):
@@ -150,24 +151,32 @@ class Game(NamedTuple):
 
         Masking the number of free places before another turns a negative one into one that is too large.
         """
-        xp, pool, present = self.xp, self.tables.pool, (cells >= 0)[..., None]
-        rows, at = pool.rail_row[level], xp.where(cells >= 0, cells, 0)
-        firsts = rows * (self.layout.rows * self.layout.cols)
-        entries = pool.rails[firsts + at]  # (robots, 4)
-        place, room = entries & PLACE_MASK, entries >> PLACE_BITS & PLACE_MASK
-        if not self.layout.has_barriers:  # All robots share the rails, and a slide keeps its heading.
-            free = xp.where(present, place, 0)[..., None, :, :] - place[..., None, :] - 1
-            run = xp.minimum(room, xp.amin(free & PLACE_MASK, -2))  # Over (robots, others, 4).
-            return xp.where(
-                (run > 0) & present, at[..., None] + run * self._spread(self.tables.offsets, at), ABSENT
+        xp, pool, robots, present = self.xp, self.tables.pool, self.layout.robots, (cells >= 0)[..., None]
+        firsts, at = (
+            pool.rail_row[level] * (self.layout.rows * self.layout.cols),
+            xp.where(cells >= 0, cells, 0),
+        )
+        own = pool.rails[firsts + at]  # (robots, 2, 4)
+        next_place, nearest = (own[..., BLOCKING, :] | LANDING_MASK) + 1, own[..., ALONE, :] & ENTRY_MASK
+        if self.layout.has_barriers:
+            others = xp.stack([xp.roll(cells, turn, -1) for turn in range(1, max(2, robots))], -1)
+            blocks = (others >= 0) & (others != cells[..., None])  # (robots, others)
+            entries = xp.where(
+                blocks[..., None], pool.rails[firsts[..., None] + others.clip(min=0), BLOCKING], 0
             )
-        others = pool.rails[firsts[..., None] + at[..., None, :]] & PLACE_MASK  # (robots, others, headings)
-        blocks = (cells[..., None] != cells[..., None, :]) & (cells >= 0)[..., None, :]
-        others = xp.where(blocks[..., None], others, 0).reshape(*cells.shape, 1, -1)
-        free = others - place[..., None] - 1  # (robots, 4, others × headings)
-        round_the_loop = free + (room * (entries >> 2 * PLACE_BITS))[..., None]
-        run = xp.minimum(room, xp.amin(xp.where(free < 0, round_the_loop, free) & PLACE_MASK, -1))
-        ends = xp.asarray(pool.cell_at[rows[..., None], place + run], dtype=xp.int32)
+            loop = (nearest * (own[..., ALONE, :] >> LOOP_SHIFT))[..., None, :]
+            # XLA is twice as fast with the headings unrolled as with one minimum over both axes.
+            frees = (entries[..., heading, None] - next_place[..., None, :] for heading in range(4))
+            stops = functools.reduce(
+                xp.minimum, (xp.where(each < 0, each + loop, each) & ENTRY_MASK for each in frees)
+            )
+        else:  # All robots share the rails, and a slide keeps its heading.
+            stops = (
+                xp.where(present, own[..., BLOCKING, :], 0)[..., None, :, :] - next_place[..., None, :]
+                & ENTRY_MASK
+            )
+        nearest = xp.minimum(nearest, xp.amin(stops, -2))  # Over (robots, others, 4).
+        ends = (nearest & LANDING_MASK) - 1
         return xp.where((ends != at[..., None]) & present, ends, ABSENT)
 
     @staticmethod
@@ -192,28 +201,28 @@ class Game(NamedTuple):
         state = self.start(cells[..., 0] * 0)
         return state._replace(cells=cells, landings=self.landings(state.level, cells))
 
+    def _by_color(self, state: State, values: Array, colors: Array) -> Array:
+        """For each of some colours, its robot's value of (robots,), or else 0."""
+        is_color = self.tables.pool.colors[state.level][..., None] == self._spread(colors, values)
+        return self.xp.amax(self.xp.where(is_color, values[..., None], 0), -2)
+
     def _integers(self, state: State, fixed: Array) -> Array:
-        xp, tables, cols = self.xp, self.tables, self.layout.cols
+        tables, cols = self.tables, self.layout.cols
         # A byte each, in the order of ROBOT_FIELDS. An absent robot's row and column are -1 in `fixed`.
         packed = state.cells // cols + 1 | state.cells % cols + 1 << 8 | state.axes << 16
-        is_about = tables.pool.colors[state.level][..., None] == self._spread(tables.field_colors, packed)
-        changes = xp.amax(xp.where(is_about, packed[..., None], 0), -2) >> self._spread(
+        changes = self._by_color(state, packed, tables.field_colors) >> self._spread(
             tables.field_shifts, state.level
         )
-        return fixed + xp.asarray(changes & 0xFF, dtype=xp.int16)
+        return fixed + self.xp.asarray(changes & 0xFF, dtype=self.xp.int16)
 
-    def _planes(self, state: State, bits: Array) -> Array:
-        xp, pool, level, (rows, cols) = (
-            self.xp,
-            self.tables.pool,
-            state.level,
-            (self.layout.rows, self.layout.cols),
-        )
-        every_cell = self._spread(self.tables.counting[: rows * cols], level)
-        marks = 1 << _RED + pool.colors[level] | state.axes << _AXES
-        marks = xp.where(pool.may_finish[level], marks | 1 << _FINISHER, marks)
-        bits = xp.where(every_cell == pool.goal[level][..., None], bits | 1 << _GOAL, bits)
-        for robot in range(self.layout.robots):
-            bits = xp.where(every_cell == state.cells[..., robot, None], bits | marks[..., robot, None], bits)
-        planes = bits[..., None, :] >> self._spread(self.tables.counting[: len(PLANES), None], level) & 1
-        return xp.asarray(planes, dtype=xp.uint8).reshape(*level.shape, len(PLANES), rows, cols)
+    def _planes(self, state: State, fixed: Array) -> Array:
+        xp, pool, level, one_hot = self.xp, self.tables.pool, state.level, self.tables.one_hot
+        robots = self._by_color(state, state.cells + 1, self.tables.counting[:MAX_ROBOTS])
+        marked = [pool.may_finish[level], state.axes & VERTICAL > 0, state.axes & HORIZONTAL > 0]
+        marked_cells = xp.where(xp.stack(marked, -2), state.cells[..., None, :] + 1, 0)  # (3, robots)
+        marks = one_hot[marked_cells[..., 0]]
+        for robot in range(1, self.layout.robots):
+            marks = marks | one_hot[marked_cells[..., robot]]
+        single = one_hot[xp.concatenate([robots, pool.goal[level][..., None] + 1], -1)]
+        planes = xp.concatenate([fixed[..., :_RED, :], single, marks, fixed[..., _RED:, :]], -2)
+        return planes.reshape(*level.shape, len(PLANES), self.layout.rows, self.layout.cols)

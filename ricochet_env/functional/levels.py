@@ -10,10 +10,11 @@ import jax.numpy as jnp
 from ricochet_env.functional import exact
 from ricochet_env.functional.exact import Array
 from ricochet_env.functional.hashing import board_name, split_number
-from ricochet_env.functional.rails import PLACE_BITS
+from ricochet_env.functional.rails import LANDING_BITS, LANDING_MASK
 from ricochet_env.functional.tables import Layout, Pool, Recipe
 from ricochet_env.observations import PLANES
 from ricochet_env.puzzles.building import ANY_SPLIT, MILLION, TRIES
+from ricochet_env.rules.sliding import offset
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, EAST, MAX_ROBOTS, NORTH, SOUTH, WALLS, WEST
 from ricochet_env.solver.jobs import NO_SOLUTION, NOT_FOUND
 
@@ -99,12 +100,21 @@ def pool_of(layout: Layout, recipe: Recipe, level: Level) -> Pool:
             jnp.int16,
         )
     else:
-        fixed = grid.ravel() | (recipe.rules << jnp.arange(2) + PLANES.index("must_turn")).sum()
+        walls = [grid.ravel() >> side & 1 for side in range(4)]
+        blank = walls[0] * 0
+        fixed = jnp.array(
+            [*walls, *[blank] * (PLANES.index("robot_red") - 4), *(blank + rule for rule in recipe.rules)],
+            jnp.uint8,
+        )
 
     row, col = jnp.indices((rows, cols))
-    down, across = col * rows + row, row * cols + col
-    places = 1 + jnp.stack([grid.size - 1 - down, across, down, grid.size - 1 - across], -1)
-    rails = jnp.stack(exact.rooms(jnp, grid), -1) << PLACE_BITS | places
+    down, across = col * (rows + 1) + row, row * (cols + 1) + col
+    places = 1 + jnp.stack([2 * grid.size - down, across, down, 2 * grid.size - across], -1)
+    here, runs = (1 + row * cols + col)[..., None], jnp.stack(exact.rooms(jnp, grid), -1)
+    steps = jnp.array([[[offset(side, cols) for side in range(4)]]])
+    rails = jnp.stack(
+        [places << LANDING_BITS | here - steps & LANDING_MASK, runs << LANDING_BITS | here + runs * steps], -2
+    )
 
     colors = jnp.arange(len(level.cells))
     own = {
@@ -119,12 +129,11 @@ def pool_of(layout: Layout, recipe: Recipe, level: Level) -> Pool:
         "rail_row": colors * 0,
         "fixed_row": zero,
         "lengths_row": zero,
-        "cell_at": zero,
         "fixed": fixed,
         "lengths": level.lengths,
     }
     return Pool(
-        rails=rails.reshape(-1, 4),
+        rails=rails.reshape(-1, 2, 4),
         **{name: jnp.asarray(each)[None] for name, each in own.items()},
     )
 

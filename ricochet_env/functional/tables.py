@@ -13,7 +13,7 @@ from ricochet_env.observations import PLANES, STATE_FIELDS
 from ricochet_env.observations.encoder import Encoder, bounds
 from ricochet_env.rules import ROBOTS, Batch
 from ricochet_env.rules.play import landings
-from ricochet_env.rules.sliding import axis_of, offset
+from ricochet_env.rules.sliding import axis_of
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, BARRIER, COLOR_SHIFT, MAX_ROBOTS
 from ricochet_env.solver.jobs import NO_SOLUTION
 
@@ -62,14 +62,13 @@ class Pool(NamedTuple):
     goal: Array
     optimal_length: Array
     rail_row: Array
-    """int32 (levels, robots): each robot's row of `rails` and `cell_at`."""
+    """int32 (levels, robots): each robot's row of `rails`."""
     fixed_row: Array
     lengths_row: Array
     # Shared between levels:
     rails: Array
-    cell_at: Array
     fixed: Array
-    """What no move changes: `"state"` without its robots, or for each cell a bit of each plane."""
+    """What no move changes: `"state"` without its robots, or the board's planes and then the rules'."""
     lengths: Array
     """int16 (rows, positions), unless there is a sweep or no look-up."""
 
@@ -99,7 +98,8 @@ class Tables(NamedTuple):
     """float32: an action's Q* before shaping, by the length after it. The last is for -1."""
     # Constants, so that they are on the same device:
     counting: Array
-    offsets: Array
+    one_hot: Array
+    """uint8 (1 + cells, cells): an empty plane, and one for each cell."""
     axis_bits: Array
     field_colors: Array
     """For each integer of `"state"`: the robot that it is about, or MAX_ROBOTS."""
@@ -121,16 +121,17 @@ def constants(layout: Layout) -> dict[str, np.ndarray]:
     }
     colors, shifts = zip(*(fields.get(name, (MAX_ROBOTS, 0)) for name in STATE_FIELDS), strict=True)
     integers = {
-        "counting": np.arange(max(layout.rows * layout.cols, len(PLANES))),
-        "offsets": [offset(direction, layout.cols) for direction in range(4)],
+        "counting": np.arange(4 * MAX_ROBOTS),
         "axis_bits": [axis_of(direction) for direction in range(4)],
         "field_colors": colors,
         "field_shifts": shifts,
     }
+    cells = layout.rows * layout.cols
     plain = layout.returns._replace(reward="step") if layout.returns.reward == "shaped" else layout.returns
     worth = plain.of_actions(np.ones(1), np.append(np.arange(LONGEST_VALUED + 1), -1)[None])[0]
     return {name: np.array(each, np.int32) for name, each in integers.items()} | {
-        "worth": worth.astype(np.float32)
+        "worth": worth.astype(np.float32),
+        "one_hot": np.eye(1 + cells, cells, -1, np.uint8),
     }
 
 
@@ -139,7 +140,7 @@ def make_pool(batch: Batch, optima: np.ndarray, layout: Layout, solves: bool) ->
     order = np.argsort(states["cells"] == ABSENT, axis=1, kind="stable")[:, : layout.robots]
     cells, goal_robot = states["cells"][level, order], states["goal_robot"][:, None]
     may_finish = (cells != ABSENT) & ((goal_robot == order) | (goal_robot == ANY_ROBOT))
-    rail_row, rails, cell_at = _rails(batch, order, layout)
+    rail_row, rails = _rails(batch, order, layout)
     fixed_row, fixed = _fixed_parts(batch, layout)
     lengths_row, lengths = (
         _all_lengths(batch, cells != ABSENT, may_finish, layout) if solves else (level[:, 0], None)
@@ -160,7 +161,6 @@ def make_pool(batch: Batch, optima: np.ndarray, layout: Layout, solves: bool) ->
         may_finish=may_finish,
         must_turn=states["must_turn"].copy(),
         rails=rails,
-        cell_at=cell_at,
         fixed=fixed,
         lengths=np.zeros((1, 0), np.int16) if lengths is None else lengths,
     )
@@ -172,7 +172,7 @@ def _with_room(rows: np.ndarray, most: int) -> np.ndarray:
     return np.concatenate([rows, np.zeros((count - len(rows), *rows.shape[1:]), rows.dtype)])
 
 
-def _rails(batch: Batch, colors: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _rails(batch: Batch, colors: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     """One row for each way to slide on each board. A colour without a barrier slides as silver does."""
     grids, states = batch
     own_barriers = [(grids & BARRIER > 0) & (grids >> COLOR_SHIFT == color) for color in range(MAX_ROBOTS)]
@@ -182,10 +182,9 @@ def _rails(batch: Batch, colors: np.ndarray, layout: Layout) -> tuple[np.ndarray
     ways = np.ravel_multi_index((boards, kinds, states["barriers_stop"][:, None].astype(int)), shape)
     distinct, rows = np.unique(ways, return_inverse=True)
     board, kind, stop = np.unravel_index(distinct, shape)
-    rails, cell_at = lay_rails(grids[board], layout.cols, kind, stop.astype(bool))
+    rails = lay_rails(grids[board], layout.cols, kind, stop.astype(bool))
     most = ways.size if layout.has_barriers else batch.size
-    cell_at = _with_room(cell_at, most) if layout.has_barriers else cell_at[:1, :1]
-    return rows.reshape(ways.shape), _with_room(rails, most).reshape(-1, 4), cell_at
+    return rows.reshape(ways.shape), _with_room(rails, most).reshape(-1, 2, 4)
 
 
 def _fixed_parts(batch: Batch, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
@@ -197,13 +196,9 @@ def _fixed_parts(batch: Batch, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(batch.size), encode(bare)
     games = 4 * states["board"].astype(int) + 2 * states["must_turn"] + states["barriers_stop"]
     _, firsts, rows = np.unique(games, return_index=True, return_inverse=True)
-    bits = 1 << np.arange(len(PLANES), dtype=np.int32)
-    bits[PLANES.index("robot_red") : PLANES.index("must_turn")] = 0
-    parts = [
-        np.einsum("bprc,p->brc", encode(states[firsts[at : at + _CHUNK]]), bits)
-        for at in range(0, len(firsts), _CHUNK)
-    ]
-    return rows, _with_room(np.concatenate(parts).reshape(len(firsts), -1), batch.size)
+    kept = [*range(PLANES.index("robot_red")), *range(PLANES.index("must_turn"), len(PLANES))]
+    parts = [encode(states[firsts[at : at + _CHUNK]])[:, kept] for at in range(0, len(firsts), _CHUNK)]
+    return rows, _with_room(np.concatenate(parts).reshape(len(firsts), len(kept), -1), batch.size)
 
 
 def _all_lengths(

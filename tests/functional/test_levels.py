@@ -1,6 +1,10 @@
 """Levels and exact values in array code, against the native environment."""
 
+import json
+import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import gymnasium as gym
 import jax
@@ -186,3 +190,9 @@ def test_starts_are_drawn_evenly_from_all_of_a_sweep():
 def test_what_cannot_be_sampled_is_refused(source, message):
     with pytest.raises(RicochetError, match=message):
         jax_env(source, levels=2).sample_level(jax.random.key(0))
+
+
+def test_the_level_replay_example_learns():
+    script = Path(__file__).parents[2] / "examples" / "level_replay.py"
+    printed = subprocess.check_output([sys.executable, script, "--updates", "12"])
+    assert json.loads(printed)["any length"]["optimal"] > 0.1  # Random moves get about 0.02.
