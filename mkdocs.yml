@@ -28,6 +28,7 @@ nav:
       - sweeps.md
   - Agents:
       - training.md
+      - one-board.md
       - networks.md
       - evaluation.md
       - language.md

@@ -11,12 +11,12 @@ from reporting import DOCS
 from ricochet_env.files import write_atomically
 
 # Colours that the colour-blind can tell apart, and a line for each in print.
-_STYLES = (("#0072b2", ":"), ("#d55e00", "--"), ("#009e73", "-"), ("#cc79a7", "-."))
+STYLES = (("#0072b2", ":"), ("#d55e00", "--"), ("#009e73", "-"), ("#cc79a7", "-."))
 
 
 def draw_band(axes: Axes, seeds: list[Record], clock: str, label: str, style: int) -> None:
     """The mean share played optimally, with the seeds' range, against the median steps or seconds."""
-    color, line = _STYLES[style]
+    color, line = STYLES[style]
     x = np.median([seed["curve"][clock] for seed in seeds], axis=0)
     shares = 100 * np.array([seed["curve"]["val/optimal"] for seed in seeds])
     middle, low, high = shares.mean(axis=0), shares.min(axis=0), shares.max(axis=0)

@@ -77,9 +77,18 @@ def train_with_the_tool(names: dict[str, Any]) -> dict[str, float]:
         ]
     data = names["games"].map(lambda row: {"prompt": shown + row["prompt"]})
     config = names["GRPOConfig"](
-        "tool", max_steps=1, num_generations=4, per_device_train_batch_size=4, max_completion_length=100,
-        max_tool_calling_iterations=2, temperature=0.5, use_cpu=True, bf16=False, gradient_checkpointing=False, logging_steps=1,
-    )  # fmt: skip
+        "tool",
+        max_steps=1,
+        num_generations=4,
+        per_device_train_batch_size=4,
+        max_completion_length=100,
+        max_tool_calling_iterations=2,
+        temperature=0.5,
+        use_cpu=True,
+        bf16=False,
+        gradient_checkpointing=False,
+        logging_steps=1,
+    )
     trainer = GRPOTrainer(
         MODEL, args=config, train_dataset=data, processing_class=tokenizer, environment_factory=MoveTool
     )
@@ -101,8 +110,9 @@ def main() -> None:
     require(calls and not logged["tools/failure_frequency"], "the model calls the tool")
     publish(
         "language",
-        f"With TRL {version('trl')}, reasoning-gym {version('reasoning-gym')} and `{MODEL}`, shown three calls to "
-        f"imitate: in a step of GRPO it called `move` {calls:.1f} times a game, for a mean reward of {logged['reward']:.2f}.",
+        f"With TRL {version('trl')}, reasoning-gym {version('reasoning-gym')} and `{MODEL}`, which was shown "
+        f"three calls to imitate. In a step of GRPO it called `move` {calls:.1f} times a game, for a mean "
+        f"reward of {logged['reward']:.2f}.",
     )
 
 

@@ -46,18 +46,24 @@ def track_section(track: str, results: list[dict[str, Any]]) -> list[str]:
     for suite, longest in TRACKS[track].suites.items():
         part = suite.removesuffix("-v1") + (f", up to {longest} moves" if longest else "")
         seeds: dict[str, list[Outcomes]] = {}
-        seconds: dict[str, float | None] = {}
+        claims: dict[str, dict[str, Any]] = {}
+        value_errors: dict[str, list[float]] = {}
         for result, found in zip(results, replayed, strict=True):
             if played := result["suites"].get(suite):
-                outcomes, self_declared, _ = found[suite]
+                outcomes, self_declared, errors = found[suite]
                 label = agent_label(played | {"agent": result["agent"], "self_declared": self_declared})
                 seeds.setdefault(label, []).append(outcomes)
-                seconds.setdefault(label, played.get("seconds"))
+                claims.setdefault(label, played)
+                if errors is not None:
+                    value_errors.setdefault(label, []).append(abs(errors).mean())
         for label, group in sorted(seeds.items(), key=lambda item: -np.mean([s.optimal for s in item[1]])):
             name = label + f", {len(group)} seeds" * (len(group) > 1)
-            rows.append([part, name, *cells(group, seconds[label])])
+            rows.append([part, name, *cells(group, claims[label].get("seconds"))])
+            if track == "one-board":
+                rows[-1].append(f"{np.mean(value_errors[label]):.2f}" if label in value_errors else "-")
     notes = sorted({f"- {result['agent']}: {result['about']}" for result in results if result.get("about")})
-    return [f"## {track.capitalize()}", table(["Suite", "Agent", *HEADER], rows), "\n".join(notes)]
+    header = ["Suite", "Agent", *HEADER, *["Value error"] * (track == "one-board")]
+    return [f"## {track.capitalize()}", table(header, rows), "\n".join(notes)]
 
 
 def by_length(results: dict[str, dict[str, Any]]) -> str:

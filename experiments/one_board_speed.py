@@ -78,7 +78,8 @@ def looking_up(swept: Sweep) -> list[str]:
     return ['`q_values` of `"state"`', f"{rate:,.0f} states", f"{rate / solving:,.0f}× the solver"]
 
 
-def recording(swept: Sweep) -> list[str]:
+def recording(board: str) -> list[str]:
+    swept = sweep(load_suite(board)[0])
     with tempfile.TemporaryDirectory() as os.environ["MINARI_DATASETS_PATH"]:
         export_minari(swept, "warm-v0", count=9, observation="state")
         spent = seconds_of(export_minari, swept, "ours-v0", count=20_000, mistakes=0.2, observation="state")
@@ -97,8 +98,8 @@ def recording(swept: Sweep) -> list[str]:
         )
         collector.close()
     return [
-        '`export_minari`, `"state"`, `mistakes=0.2`',
-        f"{rate:,.0f} transitions",
+        f'`export_minari`, `"state"`, `mistakes=0.2`, `{board}`',
+        f"{rate:,.0f} transitions, {rate * spent / 20_000:.0f} an episode",
         f"{rate / theirs:.0f}× Minari's `DataCollector`",
     ]
 
@@ -116,10 +117,11 @@ def largest_mdp(swept: Sweep) -> str:
     policy = np.eye(12, dtype=np.float32)[mdp.q.argmax(axis=1)]
     peak = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e6
     return (
-        f"The `mdp` of three robots on that board has {len(policy) / 1e6:.1f} million states. It takes {built:.0f} s "
-        f"and {size / 1e9:.1f} GB; `q` and `rewards` each take {valued:.0f} s and {mdp.q.nbytes / 1e9:.1f} GB more "
-        f"when first used (peak with `q` and a policy: {peak:.1f} GB). `evaluate` takes {seconds_of(mdp.evaluate, policy):.0f} s for the "
-        "optimal policy, and as long again for every few passes that a wandering one needs: some hundreds at γ = 0.9."
+        f"The `mdp` of three robots on that board has {len(policy) / 1e6:.1f} million states, and takes "
+        f"{built:.0f} s and {size / 1e9:.1f} GB. `q` and `rewards` each take {valued:.0f} s and "
+        f"{mdp.q.nbytes / 1e9:.1f} GB more when first used; the peak with `q` and a policy is {peak:.1f} GB. "
+        f"`evaluate` takes {seconds_of(mdp.evaluate, policy):.0f} s for the optimal policy, which needs two "
+        "passes. One that wanders needs some hundreds at γ = 0.9."
     )
 
 
@@ -128,8 +130,9 @@ def main() -> None:
     keep_freed_memory()
     swept = sweep(load_suite("board-medium")[0])
     mdp = largest_mdp(swept)
-    rows = [*training(swept), looking_up(swept), recording(swept)]
-    where = f"CPU time on `board-medium`, on one thread of {cpu_name()}, from `python experiments/one_board_speed.py`."
+    rows = [*training(swept), looking_up(swept), *map(recording, ("board-medium", "board-long"))]
+    where = f"CPU time, on `board-medium` unless it says otherwise, on one thread of {cpu_name()}"
+    where += ", from `python experiments/one_board_speed.py`."
     publish("one_board_speed", table(["Work", "A second", "Which is"], rows), where, mdp)
 
 

@@ -1,6 +1,6 @@
-"""Does exact shaping help? PPO with each reward, with and without the curriculum, on a plain network.
+"""Does exact shaping help on unseen boards? PPO with each reward, with and without the curriculum.
 
-It tunes each arm, trains five seeds of it, and writes the table and the picture of docs/shaping.md.
+It tunes each arm, trains five seeds of it, and writes the second table of docs/shaping.md.
 The curves are kept in results/shaping.jsonl. See ledger.py for using several cores.
 """
 
@@ -8,9 +8,7 @@ import itertools
 from typing import Any
 
 import numpy as np
-from curve_pictures import draw_band, save_figure
 from ledger import PLAIN_PPO, Ledger, Record, machines_of, with_range
-from matplotlib.figure import Figure
 from reporting import publish, table
 
 LEDGER = Ledger("shaping")
@@ -29,19 +27,6 @@ def options_of(curriculum: str, reward: str) -> dict[str, Any]:
 def tuned(curriculum: str, reward: str) -> dict[str, Any]:
     choices = [options_of(curriculum, reward) | horizon for horizon in HORIZONS]
     return LEDGER.best(f"trial-{curriculum}-{reward}", "ppo", choices, TRIAL_STEPS)
-
-
-def plot(arms: dict[tuple[str, str], list[Record]]) -> Figure:
-    figure = Figure(figsize=(10, 6.5), layout="constrained")
-    for row, curriculum in zip(figure.subplots(2, 2, sharey=True, sharex="col"), CURRICULA, strict=True):
-        for axes, (clock, label) in zip(row, (("step", "steps"), ("seconds", "wall time (s)")), strict=True):
-            for style, reward in enumerate(REWARDS):
-                draw_band(axes, arms[curriculum, reward], clock, reward, style)
-            axes.set(title=f"{curriculum.capitalize()} the curriculum", xlabel=label)
-        row[0].set_ylabel("validation puzzles played optimally, %")
-    figure.axes[0].set_ylim(bottom=0)
-    figure.axes[0].legend(title="reward", loc="upper left")
-    return figure
 
 
 def row_of(arm: tuple[str, str], records: list[Record]) -> list[str]:
@@ -63,7 +48,6 @@ def main() -> None:
         LEDGER.train("-".join((*arm, str(seed))), "ppo", tuned(*arm) | whole, wait=wait)
     records = LEDGER.read()
     arms = {arm: [records["-".join((*arm, str(seed)))] for seed in SEEDS] for arm in names}
-    save_figure(plot(arms), "shaping")
     header = ["Curriculum", "Reward", "γ, λ", "Solved, %", "Optimal, %", "Training time"]
     publish(
         "shaping",

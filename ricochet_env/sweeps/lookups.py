@@ -58,15 +58,14 @@ def _same_board(stored: Stored, grid: np.ndarray) -> bool:
 
 
 @inline
-def _same_game(stored: Stored, state: State) -> bool:
-    swept, missing = stored.states[0], 0
+def _game_of(state: State) -> int:
+    """Equal for the states of one sweep, if their boards are."""
+    game = (widen(state.goal) << 8 | widen(state.rows)) << 8 | widen(state.cols)
+    game = (game << 1 | state.must_turn) << 1 | (state.goal_robot == ANY_ROBOT)
+    game <<= 3
     for color in range(MAX_ROBOTS):
-        missing += int(state.cells[color] == ABSENT) - int(swept.cells[color] == ABSENT)
-    if missing or state.must_turn or (state.rows, state.cols) != (swept.rows, swept.cols):
-        return False
-    return bool(
-        state.goal == swept.goal and (state.goal_robot == ANY_ROBOT) == (swept.goal_robot == ANY_ROBOT)
-    )
+        game += state.cells[color] == ABSENT
+    return game
 
 
 @inline
@@ -78,7 +77,7 @@ def _locate(layout: Layout, state: State) -> int:
         cell = widen(state.cells[color])
         if cell == ABSENT:
             continue
-        rank = layout.rank_of[cell]
+        rank = layout.rank_of[np.uint64(cell)]
         if rank == WALLED_IN:
             return HAS_WALLED_IN_ROBOT
         if color == state.goal_robot or (state.goal_robot == ANY_ROBOT and finisher == ABSENT):
@@ -96,14 +95,14 @@ def _locate(layout: Layout, state: State) -> int:
 @kernel
 def read_lengths(stored: Stored, grids: np.ndarray, states: np.ndarray, lengths: np.ndarray) -> None:
     """Fill int64 `lengths`: an optimal length, NO_SOLUTION, ELSEWHERE or HAS_WALLED_IN_ROBOT."""
-    planes, board, same_board = stored.planes, -1, False
+    planes, game, board, same_board = stored.planes, _game_of(stored.states[0]), -1, False
     for first in range(0, len(states), _LOOK_AHEAD):
         rows = range(first, min(first + _LOOK_AHEAD, len(states)))
         for row in rows:
             if states[row].board != board:
                 board = widen(states[row].board)
                 same_board = _same_board(stored, grids[board])
-            belongs = same_board and _same_game(stored, states[row])
+            belongs = same_board and _game_of(states[row]) == game
             bit = lengths[row] = _locate(stored.layout, states[row]) if belongs else ELSEWHERE
             for plane in range(len(planes) if bit >= 0 else 0):
                 prefetch(planes, plane * planes.shape[1] + (bit >> 6))
@@ -113,7 +112,7 @@ def read_lengths(stored: Stored, grids: np.ndarray, states: np.ndarray, lengths:
                 for plane in range(len(planes) - 1, -1, -1):  # from Gray code, the highest bit first
                     length = (
                         length << 1
-                        | (length ^ np.int64(planes[plane, np.uint64(bit >> 6)]) >> (bit & 63)) & 1
+                        | (length ^ np.int64(planes[np.uint64(plane), np.uint64(bit >> 6)]) >> (bit & 63)) & 1
                     )
                 lengths[row] = length if length <= stored.longest else NO_SOLUTION
             elif bit == HAS_WALLED_IN_ROBOT and is_solved(states[row]):

@@ -65,7 +65,8 @@ class Sweep:
         self._firsts = np.cumsum([0, *(int(counts.sum()) for counts in by_strip)]).tolist()
         totals = np.cumsum(by_strip, dtype=np.int64)
         grids, states = pack([puzzle])
-        used = planes[: len(by_strip).bit_length()]
+        # Unsolvable positions count one level on, which may take a plane more.
+        used = planes[: max(1, len(by_strip) - (self.unsolvable == 0)).bit_length()]
         self._stored = Stored(sweeper.layout, used, totals, len(by_strip) - 1, grids[0], states)
 
     @property

@@ -4,12 +4,14 @@ import sys
 import numpy as np
 import pytest
 
-from ricochet_agents import ScorerAgent, load_agent
+from ricochet_agents import ScorerAgent, evaluate, load_agent
 from ricochet_agents.players.heuristic import NO_ROUTE, estimate_moves, heuristic_scorer
 from ricochet_agents.players.search import beam_search, beam_search_batch, decode_moves, play_greedily
 from ricochet_env import Board, Puzzle, RicochetError, Rules, deal_many, solve, solve_many
+from ricochet_env.datasets import load_suite
 from ricochet_env.rules import VARIANTS, Wall, pack
 from ricochet_env.rules.play import landings
+from ricochet_env.solver import solve_batch
 
 EMPTY = Board.build(4, 4)
 STUCK = Puzzle(
@@ -144,3 +146,71 @@ puzzle = deal(0, split="val")
 assert load_agent("{name}").plan(puzzle) and load_agent("{name}", beam=4).plan(puzzle)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def counting(scorer):
+    calls = []
+
+    def counted(batch):
+        calls.append(batch.size)
+        return scorer(batch)
+
+    return counted, calls
+
+
+def values_alone(batch):
+    return heuristic_scorer(batch)[1]
+
+
+def moves_alone(batch):
+    return heuristic_scorer(batch)[0], np.zeros(batch.size)
+
+
+@pytest.mark.parametrize("scorer", [heuristic_scorer, values_alone, moves_alone])
+@pytest.mark.parametrize("search", [{"nodes": 1}, {"nodes": 7}, {"nodes": 150}, {"beam": 3}, {}])
+def test_the_nodes_on_record_are_the_rows_that_the_scorer_got(scorer, search):
+    puzzles, (counted, calls) = load_suite("long-val")[:4], counting(scorer)
+    agent, spent = ScorerAgent(counted, **search), []
+    for puzzle in puzzles:
+        calls.clear()
+        puzzle.play_all(agent.plan(puzzle))
+        spent.append(sum(calls))
+    assert max(spent) <= search.get("nodes", np.inf)
+    result = evaluate(agent, puzzles, max_moves=40, timeout=0, regret_effort=0)
+    assert [line["nodes"] for line in result.records()] == spent
+    assert result["scorer"]["nodes"]["value"] == np.mean(spent)
+
+
+def test_more_nodes_never_lengthen_a_plan_and_beat_a_beam_of_as_many():
+    played = [
+        evaluate("heuristic", "long-val", count=24, regret_effort=0, **search)
+        for search in ({"nodes": 60}, {"nodes": 200}, {"beam": 10})
+    ]
+    few, many, beam = (
+        [len(e.moves) if e.solved else 99 for e in each.episodes["heuristic"]] for each in played
+    )
+    assert all(np.less_equal(many, few)) and sum(many) < sum(few)
+    assert sum(many) < sum(beam) and played[2]["heuristic"]["nodes"]["value"] >= 200
+
+
+def test_puzzles_are_searched_in_batches():
+    counted, calls = counting(heuristic_scorer)
+    evaluate(ScorerAgent(counted, nodes=30), "long-val", count=40, regret_effort=0)
+    assert max(calls) == 40 and len(calls) < 40
+
+
+def test_blind_search_is_breadth_first():
+    found = evaluate("blind", variant="mini", split="val", count=60, nodes=3000)
+    assert found["blind"]["optimal"]["value"] == 1 and "3,000 nodes" in found.to_text()
+    short = evaluate("blind", variant="mini", split="val", count=60, nodes=20)["blind"]
+    assert 0 < short["optimal"]["value"] == short["solved"]["value"] < 1
+
+
+def test_exact_values_alone_play_optimally_within_a_budget():
+    agent = ScorerAgent(lambda batch: solve_batch(batch).distance, nodes=200)
+    assert evaluate(agent, variant="mini", split="val", count=30)["scorer"]["optimal"]["value"] == 1
+
+
+def test_a_beam_and_nodes_are_refused_together():
+    with pytest.raises(RicochetError, match="beam and nodes"):
+        load_agent("heuristic", beam=2, nodes=10)

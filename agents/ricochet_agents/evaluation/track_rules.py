@@ -82,7 +82,7 @@ def breach(track: str, training: Mapping[str, Any], suite: str | None = None) ->
             f"it needs a max_length of at most {most}": most and not 0 < longest <= most,
         }
         if rules.node_budgets:
-            reasons["the solver or a sweep chose its puzzles"] = training.get("solver_chose")
+            reasons["the solver chose its puzzles"] = training.get("solver_chose")
         if boards := [name for name in rules.suites if name in BOARDS and suite in (None, name)]:
             games = [name_of_game(load_suite(name)[0]) for name in boards]
             reasons |= {

@@ -1,4 +1,4 @@
-"""Training methods, one file each: `imitation`, `ppo`, `dqn` and `pqn`. Each has `Settings` and `train`."""
+"""`imitation`, `ppo`, `dqn`, `pqn` and `self_taught`: a file each, with `Settings` and `train`."""
 
 from ricochet_env.extras import require_extra
 

@@ -19,7 +19,9 @@ from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_agents.training.run import Run
 from ricochet_agents.training.settings import CommonSettings, setting
 from ricochet_agents.training.validation import distance_estimates
-from ricochet_env.rules import Batch, RicochetError
+from ricochet_env.puzzles import Source
+from ricochet_env.puzzles.adapters import FunctionSource, SweepSource
+from ricochet_env.rules import Batch, Puzzle, RicochetError
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import solved
 from ricochet_env.rules.state import ANY_ROBOT, STATE
@@ -50,6 +52,22 @@ class Settings(CommonSettings):
             )
 
 
+def without_solver(source: Source) -> Source:
+    """Unchecked puzzles; and for a sweep, robots put anywhere on its board."""
+    if not isinstance(source, SweepSource):
+        return source.changed(check=False)
+    puzzle = source.swept.puzzle
+    cells = [cell for cell in np.ndindex(source.rows, source.cols) if not puzzle.board.is_closed(cell)]
+
+    def scattered(random: np.random.Generator) -> Puzzle:
+        places = random.choice(len(cells), source.robots, replace=False)
+        return puzzle.replace(
+            robots={name: cells[place] for name, place in zip(puzzle.robots, places, strict=True)}
+        )
+
+    return FunctionSource(scattered, (source.rows, source.cols), source.robots)
+
+
 def lessons_of(graphs: list[Graph], grids: np.ndarray) -> tuple[Batch, np.ndarray, np.ndarray]:
     """The states on the best plans, their moves to go, and their best moves as bool (N, 20)."""
     found = [lesson for graph in graphs if graph.is_solved for lesson in graph.best_moves()]
@@ -77,7 +95,7 @@ def train(
     `network` and `puzzles` replace the settings' choice. A module given is itself trained.
     """
     run = Run(out, "self-taught", settings, network, puzzles)
-    settings, source = run.settings, run.task.train.changed(check=False)
+    settings, source = run.settings, without_solver(run.task.train)
     model = as_batch_network(run.network.to(run.device).train())
     optimizer = OPTIMIZERS[settings.optimizer](model.parameters(), settings.learning_rate)
     with_distance = gives_value(run.network, source)

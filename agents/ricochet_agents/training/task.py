@@ -58,7 +58,7 @@ class Task:
     def solver_chose(self) -> bool:
         """Whether the training puzzles were picked by their lengths, as those of `long-train` are."""
         is_labelled = isinstance(self.given, PuzzleList) and any(entry.stored for entry in self.given.entries)
-        return bool(is_labelled or self.sweep or self.train.length_range.filters)
+        return bool(is_labelled or self.train.length_range.filters)
 
     @property
     def fingerprint(self) -> str | None:
