@@ -49,6 +49,7 @@ def test_jumanji_accepts_the_adapter(observation):
     env = jumanji_env(variant="full", levels=50, observation=observation, max_episode_steps=3)
     check_env_does_not_smoke(env)
     check_env_specs_does_not_smoke(env)
+    assert env.render(env.reset(jax.random.PRNGKey(0))[0]).shape[2] == 3
     wrapped = AutoResetWrapper(env)
     (state, _), step, ends = wrapped.reset(jax.random.PRNGKey(0)), jax.jit(wrapped.step), []
     for _ in range(6):

@@ -125,9 +125,8 @@ class Game(NamedTuple):
     def choose(self, first: Array, one: State, other: State) -> State:
         """`one` where `first` is true."""
         pairs = zip(one[:-1], other[:-1], strict=True)
-        return State(
-            *(self.xp.where(first[(..., *[None] * (a.ndim - first.ndim))], a, b) for a, b in pairs), other.own
-        )
+        chosen = (self.xp.where(first[(..., *[None] * (a.ndim - first.ndim))], a, b) for a, b in pairs)
+        return State._make([*chosen, other.own])
 
     def info(self, state: State) -> dict[str, Array]:
         info = {

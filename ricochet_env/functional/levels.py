@@ -158,7 +158,8 @@ def _first_fit(propose: Callable[[Array], tuple[Level, Array]], key: Array) -> L
         return *propose(jax.random.fold_in(key, last[2])), last[2] + 1
 
     blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(propose, key))
-    return jax.lax.while_loop(lambda last: ~last[1] & (last[2] < 100 * TRIES), again, (*blank, 0))[0]
+    last: Any = jax.lax.while_loop(lambda last: ~last[1] & (last[2] < 100 * TRIES), again, (*blank, 0))
+    return last[0]
 
 
 def _bare(level: Level) -> Level:

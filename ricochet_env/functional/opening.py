@@ -80,7 +80,7 @@ def open_pool(puzzles: Any, keywords: dict[str, Any]) -> tuple[Tables, Layout, l
     limit = DefaultLimit(moves_allowed(source.longest() if layout.draws_positions else supplier.longest()))
     tables = Tables(
         make_pool(batch, optima, layout, solves),
-        swept and Swept(*swept.as_arrays()),
+        Swept(*swept.as_arrays()) if swept else None,
         None if layout.no_levels else _recipe(source, wanted, batch),
         np.array(min(step_limit(max_steps, limit), _MOST_STEPS), np.int32),
         np.array([wanted.min_length or min(1, wanted.longest), min(wanted.longest, LONGEST)], np.int32),

@@ -31,7 +31,8 @@ def trl_reward(
     A row without a puzzle is of another task, and gets None. A missing length is found by the solver.
     """
     columns = ([None] * len(completions) if column is None else column for column in (puzzle, length))
-    return [_reward(*row, thinks) for row in zip(completions, *columns, strict=True)]
+    rows = zip(completions, *columns, strict=True)
+    return [_reward(said, asked, known, thinks) for said, asked, known in rows]
 
 
 def _reward(completion: Any, puzzle: Any, length: Any, thinks: bool) -> float | None:
@@ -39,7 +40,7 @@ def _reward(completion: Any, puzzle: Any, length: Any, thinks: bool) -> float | 
     if puzzle is None or puzzle == "" or isinstance(puzzle, float):
         return None
     known = (
-        int(length)
+        int(float(length))
         if isinstance(length, Real) and float(length) >= 0 and float(length).is_integer()
         else None
     )

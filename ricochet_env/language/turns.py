@@ -32,6 +32,7 @@ class TextEnv(gym.Env[str, str]):
             read_settings(keywords).returns,
         )
         self._game = RicochetEnv(**keywords)
+        self.set_length_range = self._game.set_length_range
         self.render_mode, self._info = self._game.render_mode, dict[str, Any]()
         self.observation_space, self.action_space = (
             gym.spaces.Text(LONGEST_ANSWER, charset=string.printable) for _ in "oa"
@@ -74,12 +75,8 @@ class TextEnv(gym.Env[str, str]):
             reward += float(returns.move_and_win[0] + shaping)
         cost = len(played) + bool(error)
         regret = cost - int(np.diff(Returns("shaped", 1).potentials(lengths))[0])
-        lines = [
-            played and f"Played: {', '.join(played)}.",
-            error and f"Not played: {error}.",
-            describe_robots(puzzle),
-        ]
-        text = "\n".join(filter(None, [*lines, "The puzzle is solved." * self._won]))  # type: ignore[arg-type]
+        lines = [f"Played: {', '.join(played)}." * bool(played), f"Not played: {error}." * bool(error)]
+        text = "\n".join(filter(None, [*lines, describe_robots(puzzle), "The puzzle is solved." * self._won]))
         return text, reward, self._won, False, self._report(cost, regret, error)
 
     def render(self) -> Any:

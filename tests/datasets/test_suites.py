@@ -31,6 +31,11 @@ HARD_DIGESTS = {
     "maze-v1": "361e3b388d1d6e73",
     "maze-val-v1": "b571a3a00dabeb15",
 }
+BOARD_DIGESTS = {
+    "board-easy-v1": "7b60f4c7010c1507",
+    "board-medium-v1": "eddd9825363a28c7",
+    "board-long-v1": "333c077e3f175d50",
+}
 
 
 def digest(puzzles):
@@ -50,6 +55,11 @@ def test_a_suite_is_fixed_on_test_boards_and_has_true_optima(name):
         assert puzzle.play_all(puzzle.metadata["solution"]).solved
     sample = puzzles[::10]
     assert [s.length for s in solve_many(sample)] == [puzzle.metadata["length"] for puzzle in sample]
+
+
+@pytest.mark.parametrize("name", BOARD_DIGESTS)
+def test_the_starts_on_one_board_are_fixed(name):
+    assert digest(load_suite(name)) == BOARD_DIGESTS[name]
 
 
 @pytest.mark.parametrize("name", HARD_DIGESTS)

@@ -73,7 +73,8 @@ class Graph:
     def plan(self) -> list[int]:
         """Move codes: the shortest plan, or without one the way to the state with the least estimate."""
         key, last = self._win or (min(self.nodes, key=lambda each: self.nodes[each].estimate), -1)
-        codes, parent = [last], key
+        codes = [last]
+        parent: int | None = key
         while parent is not None:
             _, parent, code = self._ways[parent]
             codes.append(code)
@@ -194,4 +195,4 @@ def _scored(scorer: search.Scorer, batch: Batch) -> Iterator[Node]:
 
 
 def _as_bytes(states: np.ndarray) -> list[bytes]:
-    return states.view(f"V{STATE.itemsize}").tolist()  # type: ignore[no-any-return]
+    return states.view(f"V{STATE.itemsize}").tolist()

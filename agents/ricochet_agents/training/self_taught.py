@@ -133,14 +133,14 @@ def train(
             ):
                 if len(rows) > 1:  # Batch normalisation needs two.
                     model.zero_grad()
-                    targets = (torch.from_numpy(each[rows]).to(run.device) for each in (to_go, best))
-                    loss_of(model(batch.take(rows)), *targets, 1, with_distance).backward()
+                    lengths, moves = (torch.from_numpy(each[rows]).to(run.device) for each in (to_go, best))
+                    loss_of(model(batch.take(rows)), lengths, moves, 1, with_distance).backward()
                     torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
                     optimizer.step()
-            lengths = [graph.length for graph in graphs if graph.is_solved]
+            found = [graph.length for graph in graphs if graph.is_solved]
             metrics = {
                 "episodes/solved": wins / max(1, len(graphs)),
-                "episodes/moves": sum(lengths) / max(1, wins),
+                "episodes/moves": sum(found) / max(1, wins),
             }
             run.advance(run.step + max(1, spent), metrics | {"train/rate": rate})
     return run

@@ -40,11 +40,10 @@ class PlainLayer(NamedTuple):
         everywhere, finishes = np.arange(size + 2)[:, None], lanes.finishes[..., None, None]
         bonus = BONUSES * (finishes & (everywhere == scene.goal[:, None, None, None]))
         arrays = cell, ahead, everywhere == lanes.start[..., None, None], finishes, bonus
-        cells, aheads, *rest = (torch.from_numpy(each).to(device) for each in arrays)
+        cells, aheads, stands, finishers, bonuses = (torch.from_numpy(each).to(device) for each in arrays)
         longest = np.diff(np.flatnonzero(cell == size + NOWHERE), prepend=-1).max()
-        return PlainLayer(
-            *(each[..., None].expand(-1, -1, -1, CHANNELS) for each in (cells, aheads)), *rest, int(longest)
-        )
+        cells, aheads = (each[..., None].expand(-1, -1, -1, CHANNELS) for each in (cells, aheads))
+        return PlainLayer(cells, aheads, stands, finishers, bonuses, int(longest))
 
     def __call__(self, prices: Tensor, passages: Tensor) -> tuple[Tensor, Tensor]:
         """As `layer.route`. The backward pass finds the ways again, which saves most of the memory."""
