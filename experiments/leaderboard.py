@@ -1,6 +1,6 @@
 """Verify every result in results/tracks, and write the tables of the leaderboard and the model card.
 
-With --play, first play those of our own entries in the open track whose file is missing, or the named ones.
+With --play, first play those of our entries without training whose file is missing, or the named ones.
 """
 
 import argparse
@@ -29,6 +29,11 @@ ENTRIES: dict[str, dict[str, Any]] = {
     "heuristic": {"agent": "heuristic"},
     "random": {"agent": "random", "suites": ["classic"]},
     "pretrained-may-repeat": {"agent": "pretrained", "avoid_repeats": False, "suites": ["long", "maze"]},
+    **{
+        f"search-{agent}-{nodes}": {"track": "search", "agent": agent, "nodes": nodes}
+        for agent in ("blind", "heuristic")
+        for nodes in TRACKS["search"].node_budgets
+    },
     "pretrained-beam-64": {"agent": "pretrained", "beam": 64, "suites": ["long"]},
 }
 LENGTHS = ((1, 4), (5, 8), (9, 12), (13, 16), (17, 18), (19, 20), (21, 25))
@@ -88,10 +93,9 @@ def main() -> None:
     keep_freed_memory()
     missing = [name for name in ENTRIES if not (FOLDER / f"{name}.json").exists()]
     for name in () if play is None else play or missing:
-        result = run_track(
-            "open", **ENTRIES[name], about=f"timed on one thread of {cpu_name()}", progress=True
-        )
-        write_atomically(FOLDER / f"{name}.json", json.dumps(result, indent=1) + "\n")
+        entry: dict[str, Any] = {"track": "open", "about": f"timed on one thread of {cpu_name()}"}
+        result = run_track(**entry | ENTRIES[name], progress=True)
+        write_atomically(FOLDER / f"{name}.json", json.dumps(result, separators=(",", ":")) + "\n")
 
     results = {path.stem: load_result(path) for path in sorted(FOLDER.glob("*.json"))}
     by_track = {

@@ -18,18 +18,20 @@ MAY_IMPORT = {
     "formats": ANYWHERE,
     "render": ANYWHERE,
     "observations": ANYWHERE,
-    "datasets": ANYWHERE | {"solver", "sweeps", "puzzles", "formats", "observations"},
-    "envs": ANYWHERE | {"solver", "puzzles", "formats", "render", "observations"},
+    "datasets": ANYWHERE | {"solver", "sweeps", "puzzles", "formats", "observations", "envs"},
+    "envs": ANYWHERE | {"solver", "sweeps", "puzzles", "formats", "render", "observations"},
     "functional": ANYWHERE | {"solver", "puzzles", "observations", "envs", "render"},
     "language": ANYWHERE | {"solver", "puzzles", "render", "envs"},
     "table": ANYWHERE | {"solver", "render", "observations"},
     "terminal": ANYWHERE | {"solver", "render", "table"},
     "widget": ANYWHERE | {"solver", "render"},
 }
+# Only once they are called: `Sweep.mdp`, and `export_minari` with an agent.
+MAY_CALL = {"sweeps": {"envs"}, "datasets": {"ricochet_agents"}}
 
 
-def imported_parts(file):
-    for node in ast.walk(ast.parse(file.read_bytes())):
+def imported_parts(file, walk=ast.walk):
+    for node in walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.ImportFrom):
             assert not node.level, f"{file} has a relative import"
             names = [f"{node.module}.{alias.name}" for alias in node.names]
@@ -47,7 +49,9 @@ def test_every_package_has_a_place():
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_imports_point_one_way(part):
     for file in (PACKAGE / part).rglob("*.py"):
-        assert set(imported_parts(file)) <= MAY_IMPORT[part] | {part, "__version__"}, file
+        allowed = MAY_IMPORT[part] | {part, "__version__"}
+        assert set(imported_parts(file, ast.iter_child_nodes)) <= allowed, file
+        assert set(imported_parts(file)) <= allowed | MAY_CALL.get(part, set()), file
 
 
 def test_the_rules_have_no_circle_of_imports():

@@ -108,9 +108,7 @@ class Tables(NamedTuple):
 
     def map(self, convert: Callable[[np.ndarray], Array]) -> "Tables":
         def converted(part: Array) -> Array:
-            return (
-                part._make(map(convert, part)) if isinstance(part, Pool | Swept | Recipe) else convert(part)
-            )
+            return type(part)(*map(convert, part)) if isinstance(part, tuple) else convert(part)
 
         return Tables._make(None if part is None else converted(part) for part in self)
 

@@ -122,7 +122,7 @@ def test_a_plain_module_learns_with_every_method(method, keywords, tmp_path):
     ("network", "message"),
     [
         (lambda: flat(actions=4), r"logits of shape \(2, 8\) for 2 robots.*\(2, 4\)"),
-        (lambda: flat(side=16), r"fails on planes of shape \(2, 21, 8, 8\)"),
+        (lambda: flat(side=16), r"fails on input of shape \(2, 21, 8, 8\)"),
         (lambda: 3, "expected a torch.nn.Module"),
         (lambda depth: flat(), "needs depth"),
         ("resnet:depth=3", "unknown key"),

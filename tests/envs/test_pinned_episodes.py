@@ -10,7 +10,7 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
-from ricochet_env.envs.registration import ALL_IDS
+from ricochet_env.envs.registration import ALL_IDS, TEXT_ID
 from ricochet_env.observations import OBSERVATIONS
 
 PINNED = Path(__file__).parents[1] / "data" / "pinned_episodes.json"
@@ -39,7 +39,7 @@ def test_a_seeded_episode_is_as_pinned(env_id):
 
 
 def test_no_id_has_gone():
-    assert json.loads(PINNED.read_text()).keys() == {name for name in gym.registry if "Ricochet" in name}
+    assert {*json.loads(PINNED.read_text()), TEXT_ID} == {name for name in gym.registry if "Ricochet" in name}
 
 
 if __name__ == "__main__":

@@ -45,6 +45,8 @@ def assert_follows_the_rules(env, puzzle, info, rng, steps):
         puzzle = puzzle.play(action) if mask[action] else puzzle
         observation, reward, terminated, _, info = env.step(action)
         assert (env.unwrapped.puzzle, reward, terminated) == (puzzle, -1, puzzle.solved)
+        if terminated:
+            break
     assert_same(observation, encode(pack([puzzle]), size=observation.shape[1:])[0])
 
 

@@ -66,7 +66,9 @@ def test_an_environment_plays_the_sample_of_its_seed_by_the_rules(name, keywords
             assert_same(observation, encode(pack([puzzle]), size=observation.shape[1:])[0])
             action = rng.integers(env.action_space.n)
             puzzle = puzzle.play(action) if info["action_mask"][action] else puzzle
-            observation, *_, info = env.step(action)
+            observation, _, terminated, _, info = env.step(action)
+            if terminated:
+                break
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])

@@ -131,4 +131,4 @@ def test_the_tournament_counts_wins_from_both_seats(monkeypatch):
     tournament = importlib.import_module("tournament")
     wins = tournament.round_robin({"master": STRENGTHS["master"], "mute": Scripted()}, matches=4, seed=0)
     assert wins == {("master", "mute"): [True] * 4, ("mute", "master"): [False] * 4}
-    assert "| master | 100% (51%–100%) |  | 100% (51%–100%) |" in tournament.win_table(wins)
+    assert "| master | 100 |  | 100 |" in tournament.win_table(wins)

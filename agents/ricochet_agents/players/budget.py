@@ -71,9 +71,10 @@ class Graph:
         return self._win is not None
 
     def plan(self) -> list[int]:
-        """Move codes: the shortest plan, or without one the way to the state with the least estimate."""
-        key, last = self._win or (min(self.nodes, key=lambda each: self.nodes[each].estimate), -1)
-        codes = [last]
+        """Move codes: the shortest plan; or else to the state with the least estimate, and one move on."""
+        key = self._win[0] if self._win else min(self.nodes, key=lambda each: self.nodes[each].estimate)
+        likeliest = sorted(self.nodes[key].children, key=lambda child: child.loss)
+        codes = [self._win[1]] if self._win else [child.code for child in likeliest[:1]]
         parent: int | None = key
         while parent is not None:
             _, parent, code = self._ways[parent]
