@@ -116,7 +116,7 @@ def pool_of(layout: Layout, recipe: Recipe, level: Level) -> Pool:
         [places << LANDING_BITS | here - steps & LANDING_MASK, runs << LANDING_BITS | here + runs * steps], -2
     )
 
-    colors = jnp.arange(len(level.cells))
+    colors = jnp.arange(len(level.cells), dtype=jnp.int32)
     own = {
         "cells": level.cells,
         "axes": colors * 0,
@@ -133,7 +133,7 @@ def pool_of(layout: Layout, recipe: Recipe, level: Level) -> Pool:
         "lengths": level.lengths,
     }
     return Pool(
-        rails=rails.reshape(-1, 2, 4),
+        rails=rails.reshape(-1, 2, 4).astype(jnp.int32),
         **{name: jnp.asarray(each)[None] for name, each in own.items()},
     )
 

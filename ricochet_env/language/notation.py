@@ -22,12 +22,16 @@ _REWRITES = [
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in {
         rf"```(?:(?!{_NAME})\w+$|json|text)?|</?(?:br|li|ol|ul|p|code|move)/?>|\\n\b|\\\\": "\n",
-        r"\\(?:boxed|text\w*|mathrm|q?quad)|&gt;|[-=]+>": " ",
+        r"\\(?:boxed|text\w*|mathrm|q?quad)|&gt;|[-=]{1,3}>": " ",
+        r"</?move\b|[&»@✓✔✅]|\[[x ]\]": " ",
+        r"\b(?:total|number of)(?: moves| steps)? ?[:=] ?\d+\b(?! (?:move|step))": " ",
+        r"^ *[ivx]+[.)]|\b\d+(?:st|nd|rd|th)\b:?": _NUMBER,
         r"\\(?:rightarrow|to)\b": "→",
         r"\\uparrow": "↑",
         r"\\downarrow": "↓",
         r"\\leftarrow": "←",
         r"[(\[] ?(?:row )?\d{1,2}, ?(?:col\w* )?\d{1,2} ?[)\]]": " ",  # A cell says no more than the move.
+        r"\b(?:row|col|column) \d{1,2}\b": " ",
         r"\b\d{1,4}[ -](?:moves?|steps?)\b(?![ :]+(?:the )?(?:" + _NAME + "))": " ",
         r"\b(?:step|move|turn)\W{0,3}\d{1,4}\b:?|^[ \t|*#>(\[-]*\d{1,4}\b:?": _NUMBER,
         r"\b\d{1,4} ?[.):]|\b\d{1,4}(?= - )": _NUMBER,
@@ -38,15 +42,17 @@ _REWRITES = [
     }.items()
 ]
 _DIRECTION_FIRST = re.compile(r"""(direction["']? ?:\W*\w+)(\W+)((?:robot|colou?r)["']? ?:\W*\w+)""")
-_GLOSS = re.compile(r"(\w+|[↑→↓←])\W{0,3}\( ?(\w+|[↑→↓←]) ?\)")
-_REMARK = re.compile(r"\(([^()]{0,200})\)|(?<=[\w)] )#([^\n]*)|(?<=[\w)]  )#([^\n]*)")
+_GLOSS = re.compile(r"(\b\w+|[↑→↓←])\W{0,3}\( ?(\w+|[↑→↓←]) ?\)")
+_REMARK = re.compile(
+    r"\(([^()]{0,200})\)|(?<=[\w)] )#([^\n]*)|(?<=[\w)]  )#([^\n]*)|//([^\n]*)|\buntil\b([^\n,;.]*)"
+)
 _DOUBT = re.compile(
     r"\b(?:not?|or|maybe|optional\w*|instead|undo|skip|ignore|twice|again|times|x?\dx?|wrong)\b|\?"
 )
 _TOKEN = re.compile(r"[^\W_]+|[^\s*_`'\"“”‘’•·()\[\]{}\-–—+|=>#$!/\\]")
 _FILLER = re.compile(
     r"(?:move|step|slide|go|stop|land|end|reach|action|robot|direction)(?:e?s|ing)?|dir|colou?r|the|to|from|at|on"
-    r"|in|is|are|of|goal|target|first|second|third|final|total|answer|solution|plan|sequence|optimal|shortest"
+    r"|in|is|it|are|of|goal|target|first|second|third|final|total|answer|solution|plan|sequence|optimal|shortest"
 )
 
 
@@ -97,6 +103,8 @@ def _words_of(text: str) -> list[str]:
     text = text.translate(_SYMBOLS)
     if re.match(r"(?:(?!robot|colo).)*?direction[\"']? ?:", text, re.DOTALL):
         text = _DIRECTION_FIRST.sub(r"\3\2\1", text)
+    if re.match(r"\s*a[.)]", text):  # Only then is "b)" no robot.
+        text = re.sub(r"(?<!\S)[a-z]\)|(?<![^\n])[a-z]\.", _NUMBER, text)
     text = _REMARK.sub(_without_remark, _GLOSS.sub(_without_gloss, text))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
