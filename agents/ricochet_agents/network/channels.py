@@ -66,6 +66,9 @@ def store(typing_context: Any, array: Any, row: Any, channels: Any) -> Any:
             stored = builder.trunc(builder.lshr(rounded, _WORDS(16)), _HALVES)
         elif array.dtype == types.uint8:
             stored = builder.trunc(builder.fptosi(stored, _WORDS), _BYTES)
+        else:
+            # Or LLVM turns a minimum that is stored back into a masked store, which AMD's AVX2 crawls on.
+            stored = builder.fadd(stored, _FLOATS(None))
         builder.store(stored, _address(context, builder, signature, values), align=1)
 
     return types.void(array, types.int64, _TYPE), generate
