@@ -23,6 +23,7 @@ COMMANDS = {
     "sweep": "count every position of a board and goal by its optimal length",
     "convert": "write puzzles in another format",
     "play": "play in the terminal",
+    "compile": "compile all kernels now, for an image or a cluster",
     "speed": "measure the speed on this machine",
     "label": "write a data set of puzzles with their optimal moves",
     "train": "train an agent",

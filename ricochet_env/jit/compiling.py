@@ -1,7 +1,6 @@
 """How this project compiles with Numba."""
 
 import functools
-import logging
 import re
 import sys
 import zlib
@@ -13,12 +12,14 @@ import numba
 from llvmlite import binding
 from numba.extending import register_jitable
 
-from ricochet_env.jit.numba_internals import compiled_code, harden_cache, on_compile
+from ricochet_env.jit.numba_internals import compiled_code, harden_cache, on_compile, without_machine_code
+from ricochet_env.jit.progress import Progress
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OUR_IMPORTS = re.compile(rb"^from (ricochet_\w+\.[\w.]+) import", re.MULTILINE)
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_CALLEE_OPTIONS = _OPTIONS | without_machine_code()
 _ENTRY_POINTS: dict[Any, Callable[..., Any]] = {}
 
 
@@ -76,21 +77,12 @@ def kernel(function: F) -> F:
 
 def subroutine(function: F) -> F:
     """Let kernels call a function. Called from Python it stays plain Python, and compiles nothing."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    return cast(F, register_jitable(**_CALLEE_OPTIONS)(function))
 
 
 def inline(function: F) -> F:
     """A `subroutine` that is always inlined into its caller."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
-
-
-def stage(function: F) -> F:
-    """A named step of a long kernel, pasted into its caller before compiling. Python cannot call it.
-
-    Numba optimises a function again with each caller above it, so a `subroutine` around much code would
-    add seconds to the first run.
-    """
-    return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
+    return cast(F, register_jitable(forceinline=True, **_CALLEE_OPTIONS)(function))
 
 
 def entry_point(dispatcher: Any, *example: Any) -> Callable[..., Any]:
@@ -111,10 +103,4 @@ def _refuse_to_interpret(*arguments: Any) -> NoReturn:
     )
 
 
-@functools.cache
-def _explain_the_wait() -> None:
-    """Cached, so that it speaks once."""
-    logging.getLogger("ricochet_env").warning("ricochet-env: compiling kernels (first run only)...")
-
-
-on_compile(lambda module: _explain_the_wait() if module.startswith("ricochet_") else None)
+on_compile(Progress())

@@ -7,6 +7,7 @@ import contextlib
 import pickle
 import zlib
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import ir
@@ -34,20 +35,57 @@ def compiled_code(dispatcher: Any, argument_types: tuple[Any, ...]) -> Callable[
     return code if callable(code) else dispatcher
 
 
-def on_compile(tell: Callable[[str], None]) -> None:
-    """Have `tell` called with a function's module whenever Numba starts to compile one."""
+def on_compile(around: Callable[[str], contextlib.AbstractContextManager[None]]) -> None:
+    """Have Numba compile each function inside `with around(its module)`."""
     with contextlib.suppress(ImportError, AttributeError):
         from numba.core import event
 
+        open_ones: list[contextlib.ExitStack] = []  # Numba compiles on one thread at a time.
+
         class Listener(event.Listener):
             def on_start(self, started: Any) -> None:
+                open_ones.append(contextlib.ExitStack())
                 with contextlib.suppress(AttributeError, KeyError):
-                    tell(started.data["dispatcher"].py_func.__module__)
+                    open_ones[-1].enter_context(around(started.data["dispatcher"].py_func.__module__ or ""))
 
             def on_end(self, ended: Any) -> None:
-                pass
+                if open_ones:
+                    open_ones.pop().close()
 
         event.register("numba:compile", Listener())
+
+
+def without_machine_code() -> dict[str, Any]:
+    """Options for a function that only kernels call.
+
+    Numba would optimise it and make machine code of it, and do both again for each caller above it.
+    Leaving that to the kernel saves much of the first run's time.
+    """
+    try:
+        from numba.core.codegen import JITCodeLibrary
+        from numba.core.compiler import Compiler
+
+        JITCodeLibrary._finalize_final_module, JITCodeLibrary._optimize_final_module  # noqa: B018
+    except (ImportError, AttributeError):
+        return {}
+
+    class Unbuilt(JITCodeLibrary):
+        def _optimize_final_module(self) -> None:
+            pass
+
+        def _finalize_final_module(self) -> None:
+            self._finalized = True
+
+        @property
+        def codegen(self) -> Any:
+            return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
+
+    class Pipeline(Compiler):
+        def compile_extra(self, function: Any) -> Any:
+            self.state.library = Unbuilt(self.state.targetctx.codegen(), function.__qualname__)
+            return super().compile_extra(function)
+
+    return {"pipeline_class": Pipeline}
 
 
 def harden_cache(dispatcher: Any) -> None:
