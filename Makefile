@@ -9,17 +9,10 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test lint docs test-wheel test-oldest test-libraries test-language
 
 demo: .venv/ready
-	mkdir -p $(RUN)
-	.venv/bin/ricochet deal --seed 11 --split val --out $(RUN)/puzzle.json
-	.venv/bin/ricochet show $(RUN)/puzzle.json --solution
-	.venv/bin/ricochet show $(RUN)/puzzle.json --out $(RUN)/solution.gif
-	.venv/bin/ricochet train imitation --minutes 1.5 --val-puzzles 200 --out $(RUN)/agent
-	.venv/bin/ricochet evaluate $(RUN)/agent pretrained heuristic random optimal --count 400 --report $(RUN)/report.html
-	@echo "Open $(RUN)/solution.gif and $(RUN)/report.html"
+	.venv/bin/python examples/demo.py $(RUN)
 
 test: .venv-dev/ready
-	@# Compile the solver once here, rather than in every worker.
-	$(DEV)/ricochet solve 0123+40+00112233+14
+	$(DEV)/ricochet compile
 	$(DEV)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: .venv-dev/ready
@@ -28,7 +21,7 @@ lint: .venv-dev/ready
 	$(DEV)/mypy
 
 docs: .venv-dev/ready
-	$(DEV)/mkdocs build --strict
+	$(DEV)/zensical build --clean --strict
 
 test-wheel:
 	PYTHON=$(PYTHON) bash .ci/check-install wheel

@@ -1,4 +1,4 @@
-"""Runs the examples of docs/libraries.md, and then checks what they did."""
+"""Runs the examples for other libraries, and then checks what they did."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[1] / "docs" / "libraries.md").read_text("utf-8")
+EXAMPLES = Path(__file__).parents[1] / "examples"
 AFTERWARDS = {
     "TorchRL": """
 from torchrl.envs import check_env_specs
@@ -29,7 +29,7 @@ assert 0 < result["learners"]["default_policy"]["mean_kl_loss"] < 1  # The polic
 
 @pytest.mark.parametrize("library", AFTERWARDS)
 def test_the_example_trains(library, tmp_path, new_home):
-    example = re.search(rf"^## {library}\n.*?^```py\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)[1]
+    example = (EXAMPLES / f"ppo_{library.lower()}.py").read_text("utf-8")
     (tmp_path / "example.py").write_text(example + AFTERWARDS[library], "utf-8")
     command = [sys.executable, "example.py"]
     printed = subprocess.check_output(command, cwd=tmp_path, env=new_home(), text=True, timeout=900)

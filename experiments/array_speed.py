@@ -77,7 +77,7 @@ def race(variant: str, observation: str, steps: int) -> list[str]:
         f"{rate:,.0f}: **{rate / rates[0]:.2f}×** ({np.median(ratio):.2f}; {min(ratio):.2f}–{max(ratio):.2f})"
         for rate, ratio in zip(rates[1:], ratios.T[1:], strict=True)
     ]
-    return [f'{variant}, `"{observation}"`', f"{rates[0]:,.0f}", *cells]
+    return [f'{variant}, `"{observation}"`', *cells]
 
 
 def solving(settings: str, count: int) -> list[str]:
@@ -103,7 +103,7 @@ def main() -> None:
         torch.set_num_threads(1)
     on_gpu = "" if jax.default_backend() == "cpu" else f", and JAX on {jax.devices()[0].device_kind}"
     on_gpu += f", and torch on {torch.cuda.get_device_name()}" if DEVICE == "cuda" else ""
-    header = [f"Steps a second, {BATCH:,} envs", "Native", "JAX, under `scan`", "torch, eager"]
+    header = [f"Steps a second, {BATCH:,} envs", "JAX, under `scan`", "torch, eager"]
     publish(
         "array_speed",
         table(header, [race(*game) for game in GAMES]),
@@ -113,7 +113,7 @@ def main() -> None:
             ["Levels made and wholly solved a second", "`sample` and `sweep`", "`sample_level`"],
             [solving(*each) for each in LEVELS.items()],
         ),
-        f"On one core of {cpu_name()}{on_gpu}, from `python experiments/array_speed.py`.",
+        f"On one core of {cpu_name()}{on_gpu}, from `experiments/array_speed.py`.",
     )
 
 

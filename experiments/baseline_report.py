@@ -1,4 +1,4 @@
-"""Write the tables and the picture of docs/baselines.md, from what `baselines.py` has finished."""
+"""Write the tables and the picture of docs/studies.md, from what `baselines.py` has finished."""
 
 import numpy as np
 from baselines import LEDGER, SEEDS, SHAPES, TASKS

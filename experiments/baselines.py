@@ -1,4 +1,4 @@
-"""Tune and train the baselines of the first three tracks: `python experiments/baselines.py [TASK ...]`.
+"""Tune and train the baselines of the first three tracks: `experiments/baselines.py [TASK ...]`.
 
 It keeps each run's curve in results/baselines.jsonl, and its plans in results/tracks. See ledger.py for
 using several cores. `baseline_report.py` and `leaderboard.py` then write the pages.
@@ -6,18 +6,16 @@ using several cores. `baseline_report.py` and `leaderboard.py` then write the pa
 
 import argparse
 import itertools
-import json
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ledger import PLAIN_PPO, Ledger, Record
-from reporting import RESULTS
+from reporting import store_result
 
 from ricochet_agents import evaluate, run_track
 from ricochet_agents.checkpoints import load_network
 from ricochet_agents.evaluation.track_rules import BUDGET
-from ricochet_env.files import write_atomically
 
 LEDGER = Ledger("baselines")
 SEEDS = range(3)
@@ -79,11 +77,7 @@ def enter(task: Task, network: str, seed: int, folder: Path) -> Record:
     about = "the slides built in" if network == "routes" else "raw planes"
     for track, suites in task.plays.items():
         result = run_track(track, folder, suites=suites, name=network, about=about)
-        path = RESULTS / "tracks" / f"{track}-{network}-{seed}.json"
-        with LEDGER.locked("results"):
-            if path.exists():
-                result["suites"] = json.loads(path.read_bytes())["suites"] | result["suites"]
-            write_atomically(path, json.dumps(result, indent=1) + "\n")
+        store_result(f"{track}-{network}-{seed}", result)
     if network != "recurrent" or task.method != "imitation":
         return {}
     suites = [suite for suites in task.plays.values() for suite in suites if suite != "long"]

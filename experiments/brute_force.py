@@ -3,7 +3,7 @@
     python experiments/brute_force.py
 
 The search shares only the rules with the solver: it has no bounds, no symmetry and no hashing.
-It writes its table into docs/solver.md, or stops at the first disagreement.
+It writes its table into docs/internals.md, or stops at the first disagreement.
 """
 
 import argparse
@@ -140,7 +140,7 @@ def main() -> None:
         "brute_force",
         table(["Barriers", "`must_turn`", "Puzzles", "Unsolvable", "8 moves or more", "Longest"], rows),
         "All statuses and lengths agreed, and every plan replayed. The puzzles have 1 to 5 robots, "
-        "and a quarter have the vortex. From `python experiments/brute_force.py`.",
+        "and a quarter have the vortex. From `experiments/brute_force.py`.",
     )
 
 

@@ -11,7 +11,7 @@ from collections import Counter
 
 from build_suites import FOLDER, write
 from census import Entry, entries_of, read_census, upright_boards
-from reporting import publish, table
+from reporting import publish
 from tqdm import tqdm
 
 from ricochet_env import Puzzle, sweep
@@ -77,15 +77,12 @@ def describe(puzzles: list[Puzzle]) -> None:
         return faces[first:] + faces[:first], puzzle.goal.robot, symbol
 
     lengths = sorted({puzzle.metadata["length"] for puzzle in puzzles})
-    groups = [[task(puzzle) for puzzle in puzzles if puzzle.metadata["length"] == n] for n in lengths]
-    tasks = {each for group in groups for each in group}
-    rows = [["Puzzles", *(f"{len(g):,}" for g in groups)], ["Targets", *(str(len(set(g))) for g in groups)]]
+    tasks = set(map(task, puzzles))
     boards = len({each[0] for each in tasks})
     publish(
         "pool",
-        f"It holds {len(puzzles):,} puzzles for {len(tasks)} targets on {boards} boards, "
-        f"in {FILE.stat().st_size / 1000:.0f} kB.",
-        table(["Moves", *map(str, lengths)], rows),
+        f"It holds {len(puzzles):,} puzzles of {lengths[0]} to {lengths[-1]} moves, "
+        f"for {len(tasks)} targets on {boards} boards.",
     )
 
 

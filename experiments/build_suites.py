@@ -100,7 +100,7 @@ def main() -> None:
         print(*describe(name), sep=" | ", flush=True)
     if all((FOLDER / f"{name}-v{VERSION}.jsonl.gz").exists() for name in NAMES):
         header = "Suite", "Puzzles", "Boards", "Goals", "Optimal length", "Mean", "Moves allowed"
-        publish("suites", table(header, map(describe, NAMES)))
+        publish("suites", table(header, (describe(name) for name in NAMES if not name.endswith("-val"))))
 
 
 if __name__ == "__main__":

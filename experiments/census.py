@@ -106,24 +106,17 @@ def fill(
 
 def report(done: dict[Faces, list[list[int]]]) -> None:
     entries = [entry for faces, counts in done.items() for entry in entries_of(faces, counts)]
-    by_length: dict[bool, Counter[int]] = {False: Counter(), True: Counter()}
-    sweeper, unsolvable = Sweeper(entries[0].board, 4), 0
+    coloured, sweeper = Counter[int](), Sweeper(entries[0].board, 4)
     for entry in entries:
-        vortex = entry.goal.robot == "any"
-        by_length[vortex].update(dict(enumerate(entry.counts)))
-        unsolvable += sweeper.positions(vortex) - sum(entry.counts)
-    longest, depths = max(entry.longest for entry in entries), Counter(entry.longest for entry in entries)
-    coloured, vortices = by_length[False], by_length[True]
-    rows = [
-        (
-            str(n),
-            f"{coloured[n]:,}",
-            f"{coloured[n] / coloured.total():.3g}",
-            f"{vortices[n]:,}",
-            f"{depths[n]:,}",
-        )
-        for n in range(longest + 1)
-    ]
+        coloured.update(dict(enumerate(entry.counts)) if entry.goal.robot != "any" else {})
+    total = sum(sweeper.positions(entry.goal.robot == "any") for entry in entries)
+    unsolvable = total - sum(sum(entry.counts) for entry in entries)
+    longest, cuts = max(entry.longest for entry in entries), (8, 12, 16, 20, 24)
+    rarity = (coloured.total() / sum(coloured[n] for n in coloured if n >= cut) for cut in cuts)
+    rows = (
+        ["One position in", *(f"{each:,.0f}" for each in rarity)],
+        ["Targets that have any", *(f"{sum(entry.longest >= cut for entry in entries):,}" for cut in cuts)],
+    )
     records = [entry for entry in entries if entry.longest == longest]
     hardest = [p for entry in records for p in sweep(entry.puzzle()).sample(longest, entry.counts[-1])]
     solutions = [solve(puzzle) for puzzle in hardest]
@@ -131,25 +124,14 @@ def report(done: dict[Faces, list[list[int]]]) -> None:
         raise SystemExit("the solver disagrees with the sweep about the longest puzzles")
     write_atomically(PICTURE, to_svg(solutions[0]))
     mean = sum(length * count for length, count in coloured.items()) / coloured.total()
-    total = coloured.total() + vortices.total() + unsolvable
     verdict = f"{unsolvable:,} are unsolvable" if unsolvable else "Every one is solvable"
     publish(
         "census",
         f"The {len(done)} boards and their {len(entries):,} targets have {total:,} positions. **{verdict}, "
         f"and the longest needs {longest} moves.** With a coloured target the mean is {mean:.3f} moves.",
-        table(
-            (
-                "Moves",
-                "Positions, coloured target",
-                "Their share",
-                "Positions, vortex",
-                "Targets whose longest it is",
-            ),
-            rows,
-        ),
-        f"These are all the positions of {longest} moves, as DriftingDroids IDs. The solver confirms each, "
-        "and the picture shows the first.",
-        ", ".join(f"`{dumps([puzzle], 'id').strip()}`" for puzzle in hardest),
+        table(["At least so many moves", *map(str, cuts)], rows),
+        f"The solver confirms all {len(hardest)} positions of {longest} moves. "
+        f"The picture shows `{dumps(hardest[0], 'id').strip()}`.",
     )
 
 

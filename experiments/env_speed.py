@@ -176,7 +176,7 @@ def against_minigrid(budget: float) -> Iterator[list[str]]:
     rounds = [[mean_seconds(run, budget / 5) for run in runners.values()] for _ in range(15)]
     minigrid, one, state, full, copy, usual, *fresh = map(statistics.median, zip(*rounds, strict=True))
     yield ["`MiniGrid-Empty-8x8-v0`", f"{1 / minigrid:,.0f}", ""]
-    yield ['One env, planes, `labels="none"`', f"{1 / one:,.0f}", f"{minigrid / one:,.0f}× Minigrid"]
+    yield ['One env, planes, `labels="none"`', "see below", f"{minigrid / one:,.0f}× Minigrid"]
     ratio = f"{minigrid * BATCH / state:,.0f}× Minigrid"
     yield [f'{BATCH:,} envs, `"state"`, `labels="none"`', f"{BATCH / state:,.0f}", ratio]
     ratio = f"{full / copy:.2f}× the time of `np.copyto` on its {planes.nbytes / 1e6:.1f} MB"
@@ -188,7 +188,7 @@ def against_minigrid(budget: float) -> Iterator[list[str]]:
         yield [work, f"{BATCH / generated:,.0f}", f"{dealt / generated:.2f}× the dealt speed"]
 
 
-def memory_growth() -> Iterator[list[str]]:
+def memory_growth() -> Iterator[float]:
     """Resident memory at the end, less that after a first tenth of the steps, which fills the caches."""
     runs = {
         'One env, `labels="none"`': (single(gym.make(CLASSIC, labels="none")), 1, 10**7),
@@ -207,7 +207,8 @@ def memory_growth() -> Iterator[list[str]]:
             run(math.ceil(share * steps / count))
             gc.collect()  # Or freeing the earlier benchmarks' garbage could hide growth.
             sizes.append(psutil.Process().memory_info().rss / 2**20)
-        yield [name, f"{steps:,}", f"{sizes[1] - sizes[0]:+.1f} MiB"]
+        tqdm.write(f"{name}: {sizes[1] - sizes[0]:+.1f} MiB in {steps:,} steps")
+        yield sizes[1] - sizes[0]
 
 
 def option_costs(budget: float) -> Iterator[list[str]]:
@@ -237,9 +238,7 @@ def option_costs(budget: float) -> Iterator[list[str]]:
         return f"{microseconds:,.0f}" if microseconds >= 10 else f"{microseconds:.2g}"
 
     for name, row in zip(rows, costs, strict=True):
-        cells = (
-            f"**{shown(t.mean())}** ({shown(np.median(t))}; {shown(min(t))}–{shown(max(t))})" for t in row
-        )
+        cells = (f"{shown(t.mean())} ({shown(min(t))}–{shown(max(t))})" for t in row)
         yield [f"`{name}`", *(cell * bool(each.any()) for cell, each in zip(cells, row, strict=True))]
 
 
@@ -247,11 +246,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seconds", type=float, default=1.0, help="to spend on each cell of a table")
     args = parser.parse_args()
-    command = " ".join(["python experiments/env_speed.py", *sys.argv[1:]])
+    command = " ".join(["experiments/env_speed.py", *sys.argv[1:]])
     footer = f"One thread of {cpu_name()}; random legal actions and resets included. From `{command}`."
 
     rows = list(against_minigrid(args.seconds))
-    memory = table(["Work", "Steps", "Memory growth after the first tenth"], memory_growth())
+    growth = max(memory_growth())
+    memory = f"Over a million steps or more, none of five set-ups grew by more than {growth:.1f} MiB."
     publish("env_speed", table(["Work", "Steps a second", "Compared"], rows), memory, footer)
     header = [
         "µs per step of one env",
@@ -262,7 +262,7 @@ def main() -> None:
     publish(
         "env_options",
         table(header, option_costs(args.seconds)),
-        f"The mean of {TURNS} turns after {WARM_UP} untimed steps, then their median and range. {footer}",
+        f"The mean of {TURNS} turns after {WARM_UP} untimed steps, then their range. {footer}",
     )
 
 

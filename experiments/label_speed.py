@@ -59,7 +59,7 @@ def main() -> None:
         table(HEADER, rows),
         f"One worker on {cpu_name()}, by CPU time, start-up included. "
         f"`LabelLoader` gives {loading:,.0f} rows of planes a second. "
-        f"From `python experiments/label_speed.py --largest {largest}`.",
+        f"From `experiments/label_speed.py --largest {largest}`.",
     )
 
 

@@ -4,26 +4,23 @@ With --play, first play those of our entries without training whose file is miss
 """
 
 import argparse
-import json
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import torch
 from machine import cpu_name
-from reporting import RESULTS, publish, table
+from reporting import TRACK_RESULTS, publish, store_result, table
 
 from ricochet_agents import run_track
 from ricochet_agents.allocator import keep_freed_memory
 from ricochet_agents.evaluation.intervals import share
-from ricochet_agents.evaluation.scores import Outcomes, across_seeds, clusters_of, scores
+from ricochet_agents.evaluation.scores import across_seeds, clusters_of, scores
 from ricochet_agents.evaluation.tables import agent_label, format_estimate
 from ricochet_agents.evaluation.track_rules import TRACKS
-from ricochet_agents.evaluation.verifying import load_result, replay_result
+from ricochet_agents.evaluation.verifying import Replayed, load_result, replay_result
 from ricochet_env.datasets import load_suite
-from ricochet_env.files import write_atomically
 
-FOLDER = RESULTS / "tracks"
-HEADER = ("Solved, %", "Optimal, %", "Extra moves", "ms a puzzle")
 ENTRIES: dict[str, dict[str, Any]] = {
     "pretrained": {"agent": "pretrained"},
     "heuristic": {"agent": "heuristic"},
@@ -34,41 +31,45 @@ ENTRIES: dict[str, dict[str, Any]] = {
         for agent in ("blind", "heuristic")
         for nodes in TRACKS["search"].node_budgets
     },
+    "pretrained-100-nodes": {"agent": "pretrained", "nodes": 100, "suites": ["hard", "long", "maze"]},
     "pretrained-beam-64": {"agent": "pretrained", "beam": 64, "suites": ["long"]},
 }
 LENGTHS = ((1, 4), (5, 8), (9, 12), (13, 16), (17, 18), (19, 20), (21, 25))
 
 
-def cells(seeds: list[Outcomes], seconds: float | None) -> list[str]:
-    found = across_seeds(seeds) if len(seeds) > 1 else scores(seeds[0])
-    shown = (("solved", 100, 1), ("optimal", 100, 1), ("extra_moves", 1, 2))
-    estimates = (format_estimate(found[score], scale, digits) for score, scale, digits in shown)
-    return [*estimates, "-" if seconds is None else f"{1000 * seconds:.1f}"]
+def cell(seeds: list[Replayed]) -> str:
+    outcomes = [seed.outcomes for seed in seeds]
+    found = across_seeds(outcomes) if len(seeds) > 1 else scores(outcomes[0])
+    errors = [abs(seed.value_errors).mean() for seed in seeds if seed.value_errors is not None]
+    shares = f"{100 * found['solved']['value']:.1f} / {format_estimate(found['optimal'], 100, 1)}"
+    return f"{shares}, {np.mean(errors):.2f}" if errors else shares
 
 
 def track_section(track: str, results: list[dict[str, Any]]) -> list[str]:
-    rows, replayed = [], [replay_result(result)[1] for result in results]
-    for suite, longest in TRACKS[track].suites.items():
-        part = suite.removesuffix("-v1") + (f", up to {longest} moves" if longest else "")
-        seeds: dict[str, list[Outcomes]] = {}
-        claims: dict[str, dict[str, Any]] = {}
-        value_errors: dict[str, list[float]] = {}
-        for result, found in zip(results, replayed, strict=True):
-            if played := result["suites"].get(suite):
-                outcomes, self_declared, errors = found[suite]
-                label = agent_label(played | {"agent": result["agent"], "self_declared": self_declared})
-                seeds.setdefault(label, []).append(outcomes)
-                claims.setdefault(label, played)
-                if errors is not None:
-                    value_errors.setdefault(label, []).append(abs(errors).mean())
-        for label, group in sorted(seeds.items(), key=lambda item: -np.mean([s.optimal for s in item[1]])):
-            name = label + f", {len(group)} seeds" * (len(group) > 1)
-            rows.append([part, name, *cells(group, claims[label].get("seconds"))])
-            if track == "one-board":
-                rows[-1].append(f"{np.mean(value_errors[label]):.2f}" if label in value_errors else "-")
-    notes = sorted({f"- {result['agent']}: {result['about']}" for result in results if result.get("about")})
-    header = ["Suite", "Agent", *HEADER, *["Value error"] * (track == "one-board")]
-    return [f"## {track.capitalize()}", table(header, rows), "\n".join(notes)]
+    by_agent: dict[str, dict[str, list[Replayed]]] = defaultdict(lambda: defaultdict(list))
+    for result in results:
+        for suite, found in replay_result(result)[1].items():
+            played = result["suites"][suite] | {
+                "agent": result["agent"],
+                "self_declared": found.self_declared,
+            }
+            label = agent_label(played).replace(" (no repeats)", "")
+            by_agent[label][suite].append(found)
+    suites = [suite for suite in TRACKS[track].suites if any(suite in each for each in by_agent.values())]
+    rows = [["", *(f"`{suite.removesuffix('-v1')}`" for suite in suites)]]
+    for label, played in sorted(by_agent.items(), key=lambda item: standing(item[1])):
+        seeds = max(map(len, played.values()))
+        name = f"{label}, {seeds} seeds" if seeds > 1 else label
+        rows.append([name, *(cell(played[suite]) if suite in played else "" for suite in suites)])
+    header, *body = zip(*rows, strict=True) if len(suites) > 3 else rows
+    return [f"## {track.capitalize()}", table(header, body)]
+
+
+def standing(played: dict[str, list[Replayed]]) -> tuple[int, float]:
+    """Those with the most suites first, and among them the best."""
+    return -len(played), -np.mean(
+        [seed.outcomes.optimal.mean() for seeds in played.values() for seed in seeds]
+    )
 
 
 def by_length(results: dict[str, dict[str, Any]]) -> str:
@@ -91,13 +92,17 @@ def main() -> None:
     play = parser.parse_args().play
     torch.set_num_threads(1)
     keep_freed_memory()
-    missing = [name for name in ENTRIES if not (FOLDER / f"{name}.json").exists()]
+    missing = [name for name in ENTRIES if not (TRACK_RESULTS / f"{name}.json.gz").exists()]
     for name in () if play is None else play or missing:
-        entry: dict[str, Any] = {"track": "open", "about": f"timed on one thread of {cpu_name()}"}
-        result = run_track(**entry | ENTRIES[name], progress=True)
-        write_atomically(FOLDER / f"{name}.json", json.dumps(result, separators=(",", ":")) + "\n")
+        entry: dict[str, Any] = {"track": "open", "about": f"on one thread of {cpu_name()}"}
+        store_result(name, run_track(**entry | ENTRIES[name], progress=True))
+    for path in TRACK_RESULTS.glob("*.json"):
+        store_result(path.stem, load_result(path))
+        path.unlink()
 
-    results = {path.stem: load_result(path) for path in sorted(FOLDER.glob("*.json"))}
+    results = {
+        path.name.removesuffix(".json.gz"): load_result(path) for path in sorted(TRACK_RESULTS.glob("*.gz"))
+    }
     by_track = {
         track: [result for result in results.values() if result["track"] == track] for track in TRACKS
     }
@@ -106,7 +111,6 @@ def main() -> None:
     )
     publish(
         "leaderboard",
-        "In brackets are [95% intervals](evaluation.md#intervals). Extra moves are of solved puzzles.",
         *sections,
     )
     publish("pretrained", by_length(results))

@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ledger import Ledger, Record
-from reporting import RESULTS
+from reporting import store_result
 
 from ricochet_agents import run_track
 from ricochet_env import deal
-from ricochet_env.files import write_atomically
 from ricochet_env.puzzles.suites import ONE_BOARD
 
 LEDGER = Ledger("one-board")
@@ -42,11 +41,7 @@ def tuned(method: str, reward: str) -> dict[str, Any]:
 
 def enter(board: str, method: str, seed: int, folder: Path) -> Record:
     result = run_track("one-board", folder, suites=[board], name=method, about="mlp on the state")
-    path = RESULTS / "tracks" / f"one-board-{method}-{seed}.json"
-    with LEDGER.locked("results"):
-        if path.exists():
-            result["suites"] = json.loads(path.read_bytes())["suites"] | result["suites"]
-        write_atomically(path, json.dumps(result, separators=(",", ":")) + "\n")
+    store_result(f"one-board-{method}-{seed}", result)
     return {}
 
 

@@ -1,4 +1,4 @@
-"""Write the tables and pictures of docs/one-board.md and docs/shaping.md from the runs of `one_board.py`."""
+"""Write the tables and pictures of docs/studies.md from the runs of `one_board.py`."""
 
 import numpy as np
 from curve_pictures import STYLES, save_figure
@@ -7,6 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from one_board import EXPLORING, LEDGER, ONE_BOARD, SEEDS, STUDY_BOARD, STUDY_METHODS, STUDY_SEEDS, tuned
 from reporting import publish, table
+
+from ricochet_env.datasets import load_suite
+from ricochet_env.render import to_image
 
 RECORDS = LEDGER.read()
 OPTIMAL, ERROR = "val/optimal", "val/value_error"
@@ -46,7 +49,24 @@ def row_of(seeds: list[Record], reward: str = "step") -> list[str]:
     ]
 
 
+def draw_headline(board: str = "board-long") -> None:
+    """The README's picture."""
+    figure = Figure(figsize=(10, 3.3), layout="constrained")
+    left, middle, right = figure.subplots(1, 3)
+    left.imshow(to_image(max(load_suite(board), key=lambda puzzle: puzzle.metadata["length"])))
+    left.set(title="656 million states, all solved")
+    left.set_axis_off()
+    for style, method in enumerate(EXPLORING):
+        for axes, key in (middle, OPTIMAL), (right, ERROR):
+            draw_seeds(axes, runs(board, method, "step", SEEDS), key, method.upper(), style)
+    middle.set(title="Played optimally, %", xlabel="million steps", ylim=(0, 100))
+    right.set(title="True value error, |V − V*|", xlabel="million steps", ylim=(0, None))
+    right.legend()
+    save_figure(figure, "true-values")
+
+
 def main() -> None:
+    draw_headline()
     header = ["Method", "Rate, exploration", "Optimal, %", "Value bias", "Value error", "Time"]
     figure = Figure(figsize=(10, 5.6), layout="constrained")
     for (upper, lower), board in zip(figure.subplots(2, 3, sharex=True).T, ONE_BOARD, strict=True):

@@ -132,7 +132,7 @@ def main() -> None:
     mdp = largest_mdp(swept)
     rows = [*training(swept), looking_up(swept), *map(recording, ("board-medium", "board-long"))]
     where = f"CPU time, on `board-medium` unless it says otherwise, on one thread of {cpu_name()}"
-    where += ", from `python experiments/one_board_speed.py`."
+    where += ", from `experiments/one_board_speed.py`."
     publish("one_board_speed", table(["Work", "A second", "Which is"], rows), where, mdp)
 
 

@@ -1,18 +1,36 @@
 """Writing an experiment's result into the page of the manual where it belongs."""
 
+import gzip
+import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
 
 from ricochet_env.files import write_atomically
 
 RESULTS = Path(__file__).with_name("results")
 """Raw data that is worth keeping."""
+TRACK_RESULTS = RESULTS / "tracks"
 DOCS = Path(__file__).parents[1] / "docs"
 
 
+def store_result(name: str, result: dict[str, Any]) -> None:
+    """Keep a track's result, compressed. Suites that the file has besides stay in it."""
+    path = TRACK_RESULTS / f"{name}.json.gz"
+    with FileLock(RESULTS / "tracks.lock"):
+        if path.exists():
+            result = result | {
+                "suites": json.loads(gzip.decompress(path.read_bytes()))["suites"] | result["suites"]
+            }
+        write_atomically(path, gzip.compress(json.dumps(result, separators=(",", ":")).encode(), mtime=0))
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+    first, *others = (f"| {' | '.join(row)} |\n" for row in (header, *rows))
+    return "".join([first, "|---" * len(header) + "|\n", *others])
 
 
 def publish(name: str, *paragraphs: str) -> None:

@@ -56,7 +56,7 @@ def main() -> None:
         "search_study",
         table(header, [row for name in BEAMS for row in compare(name)]),
         f"On `long`; the search's constants were chosen on `long-val`. One thread of {cpu_name()}, from "
-        "`python experiments/search_study.py`.",
+        "`experiments/search_study.py`.",
     )
 
 

@@ -1,6 +1,6 @@
 """Does exact shaping help on unseen boards? PPO with each reward, with and without the curriculum.
 
-It tunes each arm, trains five seeds of it, and writes the second table of docs/shaping.md.
+It tunes each arm, trains five seeds of it, and writes the second table of docs/studies.md.
 The curves are kept in results/shaping.jsonl. See ledger.py for using several cores.
 """
 
@@ -53,7 +53,7 @@ def main() -> None:
         "shaping",
         table(header, itertools.starmap(row_of, arms.items())),
         "Greedy play on 500 validation puzzles at the end: means of five seeds with their range, and the "
-        f"median time. One thread of {machines_of(records)}, from `python experiments/shaping_study.py`.",
+        f"median time. One thread of {machines_of(records)}, from `experiments/shaping_study.py`.",
     )
 
 

@@ -173,7 +173,7 @@ def main() -> None:
             other_rules(),
         ),
         table(["Other", "Result"], other_costs()),
-        f"Wall time on {cpu_name()}, from `python experiments/solver_speed.py{' FILE...' * bool(files)}`.",
+        f"Wall time on {cpu_name()}, from `experiments/solver_speed.py{' FILE...' * bool(files)}`.",
     )
 
 

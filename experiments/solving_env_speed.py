@@ -59,8 +59,8 @@ def on_one_core() -> Iterator[None]:
     os.sched_setaffinity(0, cores)
 
 
-def race(work: str, before: Turn, after: Turn, heats: Sequence[Any], turns: int, steps: int) -> list[str]:
-    """A row of the table. A heat is a seed, and each of its turns makes so many steps."""
+def race(work: str, against: str, before: Turn, after: Turn, heats: Sequence[Any], turns: int) -> list[str]:
+    """A row of the table. A heat is a seed."""
     times = np.zeros((len(heats), 2))
     for row, heat in enumerate(tqdm(heats, work)):
         for turn in range(turns):
@@ -70,8 +70,7 @@ def race(work: str, before: Turn, after: Turn, heats: Sequence[Any], turns: int,
             times[row] += old, new
     (old, new), ratios = times.sum(axis=0), times[:, 0] / times[:, 1]
     spread = f"{np.median(ratios):.1f}× ({ratios.min():.1f} to {ratios.max():.1f})"
-    speeds = (f"{steps * turns * len(heats) / each:,.0f}" for each in (old, new))
-    line = [work, *speeds, f"**{old / new:.2f}×**", spread if len(heats) > 1 else ""]
+    line = [work, against, f"**{old / new:.2f}×**", spread if len(heats) > 1 else ""]
     tqdm.write(" | ".join(line))
     return line
 
@@ -79,7 +78,7 @@ def race(work: str, before: Turn, after: Turn, heats: Sequence[Any], turns: int,
 def race_batches(work: str, before: Turn, after: Turn, seeds: range, turns: int, count: int) -> list[str]:
     for turn in range(turns):  # A seed that does not count, to compile and to touch memory.
         before(0, turn), after(0, turn)
-    return race(f"{count:,} envs, {work}", before, after, seeds, turns, count * TURN)
+    return race(f"{count:,} envs, {work}, `threads=2`", "one thread", before, after, seeds, turns)
 
 
 def against_the_baseline(seeds: range, turns: int = 20, episodes: int = 10, moves: int = 20) -> list[str]:
@@ -109,7 +108,7 @@ def against_the_baseline(seeds: range, turns: int = 20, episodes: int = 10, move
     shaped(0, 0)
     work = f'One env, `reward="shaped"`, {episodes * turns * len(seeds):,} episodes of up to {moves} moves'
     with on_one_core():
-        return race(work, textbook, shaped, seeds, turns, steps)
+        return race(work, "`classic.c`", textbook, shaped, seeds, turns)
 
 
 def on_two_threads(seeds: range) -> Iterator[list[str]]:
@@ -127,13 +126,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seeds", type=int, default=10)
     args = parser.parse_args()
-    seeds, ratios = range(1, args.seeds + 1), ["In total", "Median (range)"]
+    seeds, ratios = range(1, args.seeds + 1), ["Speed-up", "Median (range)"]
     publish(
         "solving_env_speed",
-        table(["Steps a second", "`classic.c`", "Ours", *ratios], [against_the_baseline(seeds)]),
-        table(["Steps a second", "`threads=1`", "`threads=2`", *ratios], on_two_threads(seeds)),
+        table(["Work", "Against", *ratios], [against_the_baseline(seeds), *on_two_threads(seeds)]),
         f"Random legal actions, resets included, on {len(seeds)} seeds; the median and range are over "
-        f"seeds. Wall time on {cpu_name()}, from `python experiments/solving_env_speed.py`.",
+        f"seeds. Wall time on {cpu_name()}, from `experiments/solving_env_speed.py`.",
     )
 
 

@@ -76,7 +76,7 @@ def main() -> None:
         table(header, [measure(variant, deals) for variant in VARIANTS]),
         f'The first three figures are for {deals:,} deals with `reward="shaped"`, each with one random move. '
         f"The others are the slowest call when the {REPLAYED} slowest of those deals are played again. "
-        f"CPU time on {cpu_name()}, from `python experiments/stalls.py`.",
+        f"CPU time on {cpu_name()}, from `experiments/stalls.py`.",
     )
 
 

@@ -7,7 +7,7 @@ import time
 import numpy as np
 from env_speed import BATCH, CLASSIC, batched, mean_seconds, seconds
 from machine import cpu_name
-from reporting import publish, table
+from reporting import publish
 from tqdm import tqdm
 
 from ricochet_env import Puzzle, deal_many, load, sweep
@@ -43,23 +43,19 @@ def spread(ratios: list[float], digits: int) -> str:
 def main() -> None:
     puzzles = [puzzle for puzzle in deal_many(2 * BOARDS, seed=0) if puzzle.goal.robot != "any"][:BOARDS]
     sweep_seconds(puzzles[0])  # Compiles.
-    rows = [
-        [name, f"{np.mean([sweep_seconds(puzzle) for puzzle in tqdm(some, 'sweeps')]):.2f} s"]
-        for name, some in ((f"{BOARDS} dealt boards and goals", puzzles), ("the 25-move board", load(RECORD)))
-    ]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    usual, record = (
+        np.mean([sweep_seconds(puzzle) for puzzle in tqdm(some, "sweeps")])
+        for some in (puzzles, load(RECORD))
+    )
+    print(f"The process peaked at {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB.")
     search, look_up = np.array([shaped_rates(puzzle) for puzzle in tqdm(puzzles[:SHAPED_BOARDS], "envs")]).T
-    rates = [f"{statistics.median(each):,.0f}" for each in (search, look_up)]
     publish(
         "sweep_speed",
-        table(["Mean time for", "`sweep`"], rows),
-        table(
-            [f'{BATCH:,} envs, `reward="shaped"`, `"state"`', "By search", "From a sweep", "Speed-up"],
-            [[f"steps a second, on {SHAPED_BOARDS} boards", *rates, spread(list(look_up / search), 0)]],
-        ),
-        f"Medians, with the least and the greatest. CPU time on one thread of {cpu_name()}; random legal "
-        f"actions and resets included. The process peaked at {peak:.2f} GiB. "
-        "From `python experiments/sweep_speed.py`.",
+        f"A sweep takes {usual:.2f} s on average for {BOARDS} dealt boards and goals, and {record:.2f} s for "
+        f'the 25-move board. From a sweep, {BATCH:,} envs with `reward="shaped"` and `"state"` make '
+        f"{statistics.median(look_up):,.0f} steps a second: {spread(list(look_up / search), 0)} as many as "
+        f"by search, as the median and range of {SHAPED_BOARDS} boards. "
+        f"CPU time on one thread of {cpu_name()}, from `experiments/sweep_speed.py`.",
     )
 
 

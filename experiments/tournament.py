@@ -72,7 +72,7 @@ def main() -> None:
     learned = BeamPlayer(load_scorer(args.checkpoint or PRETRAINED))
     wins = round_robin({**STRENGTHS, "learned": learned}, args.matches, args.seed)
     shared = sum(not (a or b) for x, y in wins if x < y for a, b in zip(wins[x, y], wins[y, x], strict=True))
-    command = shlex.join(["python", "experiments/tournament.py", *sys.argv[1:]])
+    command = shlex.join(["experiments/tournament.py", *sys.argv[1:]])
     report = (
         f"{win_table(wins)}\n\n"
         "The percentage of matches that the row's player won, with 95% intervals. "

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -118,3 +119,35 @@ solve(puzzle)
     done = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, text=True)
     assert done.stdout == "True\n"
     assert "CompilerOffError: NUMBA_DISABLE_JIT is set" in done.stderr
+
+
+def test_one_command_compiles_every_kernel():
+    code = """
+import ricochet_env.jit.compiling as compiling
+kernels, kernel = [], compiling.kernel
+compiling.kernel = lambda function: kernels.append(kernel(function)) or kernels[-1]
+from ricochet_env.cli import main
+main(["compile"])
+print(sum(bool(each.signatures) for each in kernels))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    root = Path(__file__).parents[1]
+    sources = [
+        path.read_text("utf-8") for name in ("ricochet_env", "agents") for path in (root / name).rglob("*.py")
+    ]
+    assert int(done.stdout.split()[-1]) == sum(text.count("\n@kernel\n") for text in sources) > 30
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_a_terminal_sees_the_compiling_go_on(tmp_path):
+    import termios
+
+    make_package(tmp_path, 9)
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    code = "from ricochet_sample.caller import outer; outer()"
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "TQDM_MININTERVAL": "0"}
+    subprocess.run([sys.executable, "-B", "-c", code], cwd=tmp_path, env=variables, stderr=theirs, check=True)
+    os.close(theirs)
+    with open(ours, "rb", buffering=0) as terminal:
+        assert b"ricochet_sample.caller: 2 functions so far" in terminal.read(4096)

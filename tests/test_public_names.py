@@ -18,11 +18,10 @@ API = (ROOT / "docs/api.md").read_text(encoding="utf-8")
 
 
 def documented():
-    """Each module or class of the API page, with the names that the page shows of it."""
-    for path, members in re.findall(r"^::: (\S+)(?:\n +options: \{members: \[(.*)\]\})?", API, re.MULTILINE):
-        yield path, members.split(", ") if members else locate(path).__all__
-    for path, names in re.findall(r"^\| `(\S+)` \| (.*) \|", API, re.MULTILINE):
-        yield path, re.findall(r"\w+", names)
+    """Each module of the API page, with the names that the first column shows of it."""
+    sections = re.findall(r"^### `(\S+)`\n(.*?)(?=^#|\Z)", API, re.MULTILINE | re.DOTALL)
+    cells = {module: " ".join(re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)) for module, text in sections}
+    return {f"{module}.{name}" for module in cells for name in re.findall(r"`([\w.]+)[(`]", cells[module])}
 
 
 def parameters(function):
@@ -36,16 +35,13 @@ def parameters(function):
 
 
 def python_names():
-    for owner_path, names in documented():
-        owner = locate(owner_path)
-        for name in names:
-            path = f"{owner_path}.{name}"
-            if inspect.isclass(owner):
-                continue
-            value = getattr(owner, name)
-            ours = getattr(value, "__module__", "").startswith("ricochet_")
-            takes_arguments = ours and callable(value) and not issubclass_of(value, Exception)
-            yield path, parameters(value) if takes_arguments else []
+    """Those on the page, and those that an earlier release showed."""
+    recorded = {name for name in json.loads(RECORD.read_text()) if name.startswith("ricochet_")}
+    for path in documented() | recorded:
+        value = locate(path)
+        ours = getattr(value, "__module__", "").startswith("ricochet_")
+        takes_arguments = ours and callable(value) and not issubclass_of(value, Exception)
+        yield path, parameters(value) if takes_arguments else []
 
 
 def issubclass_of(value, base):
@@ -83,15 +79,21 @@ def test_nothing_public_is_lost_or_unrecorded():
 
 
 def test_the_manual_imports_only_what_is_public():
-    public = dict(python_names())
-    assert set(locate("ricochet_env").__all__) == set(dict(documented())["ricochet_env"])
+    public = documented()
+    public |= {path.rpartition(".")[0] for path in public}
     pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.py")]
     texts = [page.read_text(encoding="utf-8") for page in pages]
     for notebook in ROOT.glob("notebooks/*.ipynb"):
         texts += ["".join(cell["source"]) for cell in json.loads(notebook.read_bytes())["cells"]]
     imports = re.findall(r"^ *from (ricochet_\S+) import (\([^)]*\)|[^#\n]*)", "\n".join(texts), re.MULTILINE)
     used = {f"{module}.{name}" for module, names in imports for name in re.findall(r"\w+", names)}
-    assert len(used) > 50 and used - public.keys() - dict(documented()).keys() == set()
+    assert len(used) > 50 and used - public == set()
+
+
+def test_the_packages_export_what_the_page_shows():
+    shown = {path.rpartition(".")[2] for path in documented()}
+    for module in {path.rpartition(".")[0] for path in documented()}:
+        assert set(getattr(locate(module), "__all__", ())) <= shown, module
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
-"""What users stored with a release still opens. Each folder of data/released was written by that commit."""
+"""What users stored with a release still opens. Each folder of data/released was written by that one."""
 
+import gzip
 import json
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import gymnasium as gym
@@ -14,7 +16,7 @@ from stable_baselines3 import DQN
 
 from ricochet_agents import evaluate, load_episodes, load_summary, verify_result
 from ricochet_agents.checkpoints import load_network, load_scorer
-from ricochet_agents.training import dqn, imitation, load_curves, ppo
+from ricochet_agents.training import dqn, imitation, load_curves, ppo, pqn, self_taught
 from ricochet_env import RicochetError, deal_many, load, make_sb3_env, sweep
 from ricochet_env.datasets import label, read_labels
 from ricochet_env.rules import pack
@@ -49,6 +51,14 @@ RUNS = {
     "run-routes": (
         imitation,
         {"variant": "mini", "network": "routes:rounds=1,width=4,action_width=4", **IMITATION},
+    ),
+    "run-pqn": (
+        pqn,
+        {"variant": "mini", "network": "mlp:width=4", "steps": 64, "num_envs": 4, "rollout_steps": 8},
+    ),
+    "run-taught": (
+        self_taught,
+        {"variant": "mini", "network": "routes:rounds=1,width=4,action_width=4", "steps": 80},
     ),
     "run-resnet": (imitation, {"variant": "mini", "network": "resnet:width=4,blocks=1", **IMITATION}),
     "run-transformer": (
@@ -185,14 +195,36 @@ def test_a_label_folder_is_mended_with_the_same_puzzles(sample, tmp_path):
     assert evaluate("optimal", sample)["optimal"]["optimal"]["value"] == 1
 
 
-def test_results_open():
-    claimed = json.loads((SECOND / "result.json").read_text())["suites"]["mini-v1"]["solved"]
-    assert verify_result(SECOND / "result.json")["mini-v1"]["solved"]["value"] == claimed
-    assert [agent["agent"] for agent in load_summary(SECOND / "evaluation.json")["agents"]] == [
-        "heuristic",
-        "run-routes",
+@samples("result.json")
+def test_results_open(sample):
+    claimed = json.loads(sample.read_text())["suites"]["mini-v1"]["solved"]
+    assert verify_result(sample)["mini-v1"]["solved"]["value"] == claimed
+    agents = load_summary(sample.with_name("evaluation.json"))["agents"]
+    assert [agent["agent"] for agent in agents] == ["heuristic", "run-routes"]
+    assert len(load_episodes(sample.with_name("episodes.jsonl"))) == 6
+
+
+def test_a_result_opens_compressed_and_says_if_that_is_damaged(tmp_path):
+    packed = gzip.compress((SECOND / "result.json").read_bytes())
+    (path := tmp_path / "result.json.GZ").write_bytes(packed)
+    assert verify_result(path) == verify_result(SECOND / "result.json")
+    for damaged in packed[:100], b"{}", packed[:20] + bytes(50) + packed[70:]:
+        path.write_bytes(damaged)
+        with pytest.raises(RicochetError, match=r"result\.json\.GZ: not valid gzip"):
+            verify_result(path)
+
+
+def test_what_is_stored_names_its_release(tmp_path):
+    imitation.train(imitation.Settings(**RUNS["run-routes"][1], val_puzzles=3), tmp_path)
+    result = evaluate(tmp_path, count=1)
+    label(tmp_path / "labels", 1, workers=1)
+    files = ("config.json", "checkpoint.json", "labels/_manifest.json")
+    stored = [
+        result.summary,
+        *result.records(),
+        *(json.loads((tmp_path / name).read_text()) for name in files),
     ]
-    assert len(load_episodes(SECOND / "episodes.jsonl")) == 6
+    assert {each["release"] for each in stored} == {version("ricochet-env")}
 
 
 @pytest.mark.parametrize("text", (SECOND / "env-specs.jsonl").read_text().splitlines(), ids=range(5))

@@ -1,5 +1,5 @@
 // A page opened from disk may not start a Worker, and the search runs in one. This runs it in a hidden frame.
-// Material would otherwise load a script of this name from the web.
+// Zensical would otherwise load a script of this name from the web.
 if (location.protocol === "file:") {
   window.Worker = class extends EventTarget {
     constructor(url) {

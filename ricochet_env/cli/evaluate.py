@@ -73,6 +73,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--timeout", type=float, default=60, metavar="S", help="the solver's seconds per puzzle (default: 60)"
     )
     add = parser.add_argument_group("output").add_argument
+    add(
+        "--details",
+        action="store_true",
+        help="print every interval, the paired differences and the breakdowns",
+    )
     add("--json", action="store_true", help="print all statistics as one JSON object")
     add("--episodes", metavar="FILE", help="write one JSON line per agent and puzzle")
     add("--regrets", action="store_true", help="list each move's regret there, at one search for each")
@@ -142,7 +147,11 @@ def run(args: argparse.Namespace) -> None:
         if args.report:
             result.save_report(args.report)
     finally:
-        print(json.dumps(result.summary, allow_nan=False) if args.json else printable(result.to_text()))
+        print(
+            json.dumps(result.summary, allow_nan=False)
+            if args.json
+            else printable(result.to_text(args.details))
+        )
 
 
 def _named_inputs(args: argparse.Namespace) -> Iterator[str | os.PathLike[str]]:

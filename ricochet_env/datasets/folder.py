@@ -19,7 +19,6 @@ import filelock
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ricochet_env import __version__
 from ricochet_env.datasets import provenance
 from ricochet_env.datasets.columns import SCHEMA
 from ricochet_env.datasets.settings import Settings
@@ -180,7 +179,7 @@ def claim_folder(path: str | os.PathLike[str], settings: Settings) -> Iterator[F
         remove_drafts(folder.path, "shard-*.parquet")
         remove_drafts(folder.path, MANIFEST)
         if not (folder.path / MANIFEST).exists():
-            manifest = FORMAT.header | {"made_by": __version__, "stamped": True, "settings": asdict(settings)}
+            manifest = FORMAT.header | {"stamped": True, "settings": asdict(settings)}
             write_atomically(folder.path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
         try:
             yield _read_manifest(folder.path)

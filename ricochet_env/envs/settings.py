@@ -25,7 +25,7 @@ class UnknownKeywordError(RicochetError, TypeError):
 
 
 class Settings(NamedTuple):
-    """docs/environments/index.md explains each keyword."""
+    """docs/environments.md explains each keyword."""
 
     variant: str = "classic"
     goal_conditioned: bool = False

@@ -2,6 +2,6 @@
 
 from ricochet_env.formats.errors import FormatError
 from ricochet_env.formats.reading import iter_puzzles, load
-from ricochet_env.formats.writing import FORMATS, dumps, save
+from ricochet_env.formats.writing import FORMATS as FORMATS, dumps, save
 
-__all__ = ["FORMATS", "FormatError", "dumps", "iter_puzzles", "load", "save"]
+__all__ = ["FormatError", "dumps", "iter_puzzles", "load", "save"]

@@ -1,8 +1,9 @@
-"""The header that tells what a stored JSON object is, and which version of it."""
+"""The header that tells what a stored JSON object is, which version of it, and what wrote it."""
 
 import json
 from typing import Any, NamedTuple
 
+from ricochet_env import __version__
 from ricochet_env.rules import RicochetError
 from ricochet_env.rules.errors import brief
 
@@ -13,7 +14,7 @@ class Format(NamedTuple):
 
     @property
     def header(self) -> dict[str, Any]:
-        return {"format": self.name, "format_version": self.version}
+        return {"format": self.name, "format_version": self.version, "release": __version__}
 
     def parse(self, text: bytes, where: object) -> dict[str, Any]:
         """Read one object in this format, of this version or an earlier one."""

@@ -1,4 +1,4 @@
-"""Every source of puzzles, and `open_puzzles`, which opens any of them. See docs/sources.md."""
+"""Every source of puzzles, and `open_puzzles`, which opens any of them. See docs/puzzles.md."""
 
 import lazy_loader
 

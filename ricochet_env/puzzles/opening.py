@@ -1,4 +1,4 @@
-"""The one door to all that `puzzles=` and `--puzzles` take. docs/sources.md lists them."""
+"""The one door to all that `puzzles=` and `--puzzles` take. docs/puzzles.md lists them."""
 
 import itertools
 import os

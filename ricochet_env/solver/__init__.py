@@ -1,19 +1,18 @@
-"""The exact solver. docs/solver.md gives its argument for exactness."""
+"""The exact solver. docs/internals.md gives its argument for exactness."""
 
-from ricochet_env.solver.batch import STATUSES, Labels, solve_batch
-from ricochet_env.solver.jobs import LIMIT, OPTIMAL, UNSOLVABLE
-from ricochet_env.solver.planning import ActionValues, action_values, action_values_batch, count_plans
+from ricochet_env.solver.batch import STATUSES as STATUSES, Labels as Labels, solve_batch
+from ricochet_env.solver.jobs import LIMIT as LIMIT, OPTIMAL as OPTIMAL, UNSOLVABLE as UNSOLVABLE
+from ricochet_env.solver.planning import (
+    ActionValues as ActionValues,
+    action_values,
+    action_values_batch,
+    count_plans,
+)
 from ricochet_env.solver.solutions import Solution, SolverLimitError, optimal_moves, solve, solve_many
 from ricochet_env.solver.tracking import DistanceTracker
 
 __all__ = [
-    "LIMIT",
-    "OPTIMAL",
-    "STATUSES",
-    "UNSOLVABLE",
-    "ActionValues",
     "DistanceTracker",
-    "Labels",
     "Solution",
     "SolverLimitError",
     "action_values",

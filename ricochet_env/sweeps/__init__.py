@@ -1,4 +1,4 @@
-"""The optimal length of every position of a board and goal, all at once. See docs/sweeps.md."""
+"""The optimal length of every position of a board and goal, all at once. See docs/exact-answers.md."""
 
 from ricochet_env.sweeps.results import Sweep, sweep
 

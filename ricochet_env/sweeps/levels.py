@@ -1,7 +1,16 @@
-"""Breadth-first search backwards from the goal, over all positions at once. docs/sweeps.md has the method.
+"""Breadth-first search backwards from the goal, over all positions at once.
 
-Each trio has a bitboard of the cells from which the finisher has *won*: it needs no more moves than
-have been counted. A *level* adds the cells that are one move further away.
+Each trio of helper cells has a bitboard of the cells from which the finisher has *won*: it needs no more
+moves than have been counted. A *level* adds the cells that are one move further away:
+
+- The finisher moves, from all its cells at once: take the winning cells on which a slide halts, and fill
+  backwards along their rows and columns.
+- A helper moves. That is one load, of the bitboard after the slide, which is wrong only where the finisher
+  stands in the helper's path. Those cells come from a second array, which holds for each pair of helpers
+  and each direction where the finisher wins with the third one stopped against it.
+
+Full bitboards are skipped, so the last levels cost next to nothing. Lengths are kept in Gray code, an array
+for each bit, so that a level writes to only one. Without prefetching, half of the time goes to waiting.
 """
 
 from typing import NamedTuple, TypeAlias

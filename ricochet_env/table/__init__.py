@@ -3,8 +3,20 @@
 from typing import TYPE_CHECKING, Any
 
 from ricochet_env.extras import require_extra
-from ricochet_env.table.game import Bid, IllegalActionError, Phase, Table
-from ricochet_env.table.players import STRENGTHS, Idea, Player, SolverBot, round_puzzles, shortest_plan
+from ricochet_env.table.game import (
+    Bid as Bid,
+    IllegalActionError as IllegalActionError,
+    Phase as Phase,
+    Table,
+)
+from ricochet_env.table.players import (
+    STRENGTHS,
+    Idea,
+    Player as Player,
+    SolverBot,
+    round_puzzles as round_puzzles,
+    shortest_plan,
+)
 from ricochet_env.table.seats import Seat, play_match
 from ricochet_env.table.settings import Settings
 
@@ -13,17 +25,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "STRENGTHS",
-    "Bid",
     "Idea",
-    "IllegalActionError",
-    "Phase",
-    "Player",
     "Seat",
     "Settings",
     "SolverBot",
     "Table",
     "play_match",
-    "round_puzzles",
     "shortest_plan",
     "table_env",
 ]

@@ -356,3 +356,17 @@ def test_an_earlier_result_may_be_overwritten(tmp_path):
     outputs = ["--episodes", str(tmp_path / "e.jsonl"), "--regrets", "--report", str(tmp_path / "r.html")]
     assert not main(["evaluate", "optimal", "--count", "1", *outputs])
     assert set(load_episodes(tmp_path / "e.jsonl")[0]["regrets"]) == {0}
+
+
+def test_the_command_prints_one_table_that_fits_a_terminal(capsys):
+    names = ["runs/2026/first/agent", "runs/2026/second/agent", "x" * 40 + "a" * 30, "y" * 40 + "a" * 30]
+    agents = dict.fromkeys(names, "heuristic") | {"runs/2026/mine": ["random", "heuristic"]}
+    lines = str(evaluate(agents, "mini", count=30)).splitlines()
+    assert max(map(len, lines)) <= 100
+    shown = [line.split()[0] for line in lines if "[" in line]
+    assert shown[:5] == ["mine", "mine", "mine", "first/agent", "second/agent"] and len(set(shown[3:])) == 4
+    assert any(line.startswith("No repeats: first/agent, second/agent") for line in lines)
+
+    for flags, tables in ([], 1), (["--details"], 4):
+        assert not main(["evaluate", "heuristic", "random", "--puzzles", "mini", "--count", "9", *flags])
+        assert capsys.readouterr().out.count("optimal %") == tables

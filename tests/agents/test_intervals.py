@@ -90,4 +90,4 @@ def test_seeds_that_agree_leave_the_luck_of_the_puzzles():
     result = evaluate({"g": [lambda puzzle: None] * 3, "h": "heuristic"}, "mini", count=50, regret_effort=0)
     assert result["g"]["optimal"]["high"] >= result["g #1"]["optimal"]["high"] > 0.05
     (pair,) = result.summary["group_differences"]
-    assert pair["solved"]["value"] == -result["h"]["solved"]["value"] and "g - h" in str(result)
+    assert pair["solved"]["value"] == -result["h"]["solved"]["value"] and "g - h" in result.to_text()

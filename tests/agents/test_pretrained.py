@@ -12,7 +12,7 @@ SAMPLES = {"classic": 80, "full": 80, "long": 60, "anywhere": 60, "walls": 60, "
 
 @functools.cache
 def verified(agent):
-    return verify_result(PUBLISHED / f"{agent}.json")
+    return verify_result(PUBLISHED / f"{agent}.json.gz")
 
 
 @pytest.mark.parametrize("suite", SAMPLES)

@@ -60,7 +60,8 @@ class Evaluation(Games):
         write_atomically(path, report_html(self).encode(errors="backslashreplace"))
 
     def to_text(self, breakdowns: bool = True) -> str:
-        return tables.to_text(self.summary, breakdowns)
+        """Every table; or without `breakdowns`, the one that `print` shows."""
+        return (tables.to_text if breakdowns else tables.to_brief_text)(self.summary)
 
     def __repr__(self) -> str:
         return self.to_text(breakdowns=False)

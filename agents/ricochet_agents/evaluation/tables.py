@@ -1,11 +1,14 @@
 """An evaluation's summary as tables, for the terminal, a notebook and the report alike."""
 
+import textwrap
 from html import escape
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from ricochet_agents.evaluation.intervals import Estimate
 
 _HEADINGS = ("solved %", "optimal %", "extra moves", "regret per move", "ms per puzzle")
+_COLUMNS, _NAME_COLUMNS = 100, 20
 
 
 class Table(NamedTuple):
@@ -14,12 +17,50 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
 
-def to_text(summary: dict[str, Any], breakdowns: bool) -> str:
-    tables = _main_tables(summary)
-    if breakdowns:
-        tables += [breakdown_table(summary, "length"), breakdown_table(summary, "robots")]
+def to_text(summary: dict[str, Any]) -> str:
+    """Every table, however wide."""
+    tables = [*_main_tables(summary), breakdown_table(summary, "length"), breakdown_table(summary, "robots")]
     introduction = "\n".join(describe(summary))
     return "\n\n".join([introduction, *(align(table) for table in tables if table.rows)])
+
+
+def to_brief_text(summary: dict[str, Any]) -> str:
+    """One table that fits a terminal, with each group above its seeds."""
+    given = [entry["agent"] for entry in summary["agents"]] + [entry["group"] for entry in summary["groups"]]
+    names = _short_names(given)
+    agents = {agent["agent"]: agent | {"agent": names[agent["agent"]]} for agent in summary["agents"]}
+    rows, alone = [], dict(agents)
+    for group in summary["groups"]:
+        rows.append([names[group["group"]], *_brief_cells(group), ""])
+        seeds = (alone.pop(name) for name in group["agents"])
+        rows += [[f"  {seed['agent']}", *_brief_cells(seed), _mean_nodes(seed)] for seed in seeds]
+    rows += [[agent["agent"], *_brief_cells(agent), _mean_nodes(agent)] for agent in alone.values()]
+    played, limits, *notes = describe(summary | {"agents": list(agents.values())})
+    by_help: dict[str, list[str]] = {}
+    for agent in agents.values():
+        by_help.setdefault(_help_given(agent).strip(" ()").capitalize(), []).append(agent["agent"])
+    notes += [f"{kind}: {', '.join(helped)}." for kind, helped in by_help.items() if kind]
+    if summary["groups"]:
+        notes.append("Above its seeds stands a group's mean, with intervals across seeds and puzzles.")
+    header = ["agent", "solved %", "optimal %", "extra", "regret", "ms", "nodes"]
+    played, limits, *notes = (textwrap.fill(line, _COLUMNS) for line in (played, limits, *notes))
+    return "\n".join([played, limits, align(Table("", header, rows)), "", *notes]).rstrip()
+
+
+def _short_names(names: list[str]) -> dict[str, str]:
+    """Of each path, as few last parts as tell it from the others. A long name is cut, and numbered."""
+    shortened = {}
+    for number, name in enumerate(names, 1):
+        parts, others = PurePath(name).parts, [PurePath(other).parts for other in names if other != name]
+        counts = (n for n in range(1, len(parts)) if all(other[-n:] != parts[-n:] for other in others))
+        short = "/".join(parts[-count:]) if (count := next(counts, None)) else name
+        shortened[name] = short if len(short) <= _NAME_COLUMNS else f"{number}:..{short[6 - _NAME_COLUMNS :]}"
+    return shortened
+
+
+def _brief_cells(entry: dict[str, Any]) -> list[str]:
+    solved, optimal, *means = _cells(entry)
+    return [solved, optimal, *(cell.partition(" ")[0] for cell in means)]
 
 
 def to_html(summary: dict[str, Any]) -> str:

@@ -21,7 +21,6 @@ from ricochet_agents.players.baselines import OptimalAgent, RandomAgent
 from ricochet_agents.players.heuristic import heuristic_scorer
 from ricochet_agents.players.loading import load_agent, module_of
 from ricochet_agents.players.scorer_agent import blind_scorer
-from ricochet_env import __version__
 from ricochet_env.formats.versions import Format
 from ricochet_env.puzzles.suites import BOARDS, suite_version
 from ricochet_env.rules import Batch, RicochetError, checks, pack
@@ -106,7 +105,7 @@ def run_track(
         if suite in BOARDS and (estimate := values or _estimator_of(player, training[suite])):
             played[suite]["values"] = np.round(np.asarray(estimate(pack(games.puzzles)), float), 4).tolist()
     name = name or (os.fspath(agent) if isinstance(agent, str | os.PathLike) else players[chosen[0]].name)
-    described = {"release": __version__, "track": track, "agent": str(name), "about": str(about)}
+    described = {"track": track, "agent": str(name), "about": str(about)}
     return RESULT_FORMAT.header | described | {"suites": played}
 
 

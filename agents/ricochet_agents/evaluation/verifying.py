@@ -1,7 +1,9 @@
 """Checking a track's result by replay. It needs neither the agent nor the solver."""
 
+import gzip
 import math
 import os
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,9 +53,12 @@ class Replayed(NamedTuple):
 
 
 def load_result(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Read what `ricochet benchmark` wrote, without checking it."""
-    with Path(path).open("rb") as file:
-        text = file.read(MAX_RESULT_BYTES + 1)
+    """Read what `ricochet benchmark` wrote, or that as a `.gz`, without checking it."""
+    with (gzip.open if Path(path).suffix.lower() == ".gz" else open)(path, "rb") as file:
+        try:
+            text = file.read(MAX_RESULT_BYTES + 1)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise RicochetError(f"{path}: not valid gzip ({error})") from None
     if len(text) > MAX_RESULT_BYTES:
         raise RicochetError(f"{path}: larger than {MAX_RESULT_BYTES >> 20} MiB, so it is no result")
     return RESULT_FORMAT.parse(text, path)

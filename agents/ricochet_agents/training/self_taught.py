@@ -26,6 +26,8 @@ from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import solved
 from ricochet_env.rules.state import ANY_ROBOT, STATE
 
+_FIRST_DEPTH, _PASSES = 4, 4
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(CommonSettings):
@@ -50,6 +52,16 @@ class Settings(CommonSettings):
             raise RicochetError(
                 f"{self.lengths}: only the solver knows optimal lengths, and self-taught has none"
             )
+
+
+def curriculum(settings: Settings, progress: float) -> tuple[int, int, int]:
+    """The longest plan to look for, the nodes for it, and among how many puzzles the longest is chosen.
+
+    A weak search finds long plans that are mostly detours, so it begins with short ones.
+    """
+    depth = _FIRST_DEPTH + int(settings.nodes * progress**1.5)
+    choice = 1 + int((settings.choice - 1) * np.clip(2.5 * progress - 0.5, 0, 1))
+    return depth, min(settings.nodes, _PASSES * depth), choice
 
 
 def without_solver(source: Source) -> Source:
@@ -107,9 +119,10 @@ def train(
         easier, lessons = list[Batch](), list[tuple[Batch, np.ndarray, np.ndarray]]()
         while run.progress < 1:
             room = run.steps_before_validation(run.total_steps)
-            choice = 1 + int((settings.choice - 1) * min(1, 2 * run.progress)) if with_distance else 1
-            count = min(settings.episodes, room // (settings.nodes + choice))
-            nodes, choice, count = (settings.nodes, choice, count) if count else (room, 1, 1)
+            depth, nodes, choice = curriculum(settings, run.progress)
+            choice = choice if with_distance else 1
+            count = min(settings.episodes, room // (nodes + choice))
+            nodes, choice, count = (nodes, choice, count) if count else (room, 1, 1)
             tickets = random.integers(2**64, size=count * choice, dtype=np.uint64)
             starts, spent = source.draw(tickets, or_example=True).batch, 0
             if choice > 1:
@@ -117,7 +130,7 @@ def train(
             starts = Batch.join([*easier, starts])
             starts = starts.take(np.flatnonzero(~solved(starts.states))[:count])
 
-            graphs = search_within(model.score, starts, nodes, nodes)
+            graphs = search_within(model.score, starts, nodes, depth)
             spent += sum(len(graph.nodes) for graph in graphs)
             wins = sum(graph.is_solved for graph in graphs)
             easier = [in_hindsight(graphs, starts, random).take(slice(max(0, count // 2 - wins)))]
