@@ -1,10 +1,12 @@
 """How this project compiles with Numba."""
 
+import contextlib
 import functools
+import gc
 import re
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, cast
 
@@ -85,6 +87,15 @@ def inline(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_CALLEE_OPTIONS)(function))
 
 
+def stage(function: F) -> F:
+    """A named step of a long kernel, pasted into its caller before compiling. Python cannot call it.
+
+    LLVM optimises a function again in each caller that it is inlined into, so `inline` around much code
+    would add seconds to the first run.
+    """
+    return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def entry_point(dispatcher: Any, *example: Any) -> Callable[..., Any]:
     """A kernel's compiled code, without Numba's dispatch, which costs more than a small call's work.
 
@@ -103,4 +114,15 @@ def _refuse_to_interpret(*arguments: Any) -> NoReturn:
     )
 
 
-on_compile(Progress())
+@contextlib.contextmanager
+def _without_collecting(module: str) -> Iterator[None]:
+    """The compiler makes so many objects that collecting garbage would take a tenth of its time."""
+    with contextlib.ExitStack() as stack:
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
+        yield
+
+
+on_compile("ricochet_", Progress())
+on_compile("ricochet_", _without_collecting)

@@ -12,6 +12,17 @@ from typing import Any
 
 from llvmlite import ir
 
+# These serve `with`, closures, `literal_unroll` and array expressions, none of which a subroutine may use.
+_IDLE_PASSES = (
+    "WithLifting",
+    "InlineClosureLikes",
+    "MakeFunctionToJitFunction",
+    "FindLiterallyCalls",
+    "LiteralUnroll",
+    "LiteralPropagationSubPipelinePass",
+    "NopythonRewrites",
+)
+
 
 def array_data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     """In an intrinsic: the pointer to an array's first element. `kind` is its Numba type."""
@@ -35,8 +46,8 @@ def compiled_code(dispatcher: Any, argument_types: tuple[Any, ...]) -> Callable[
     return code if callable(code) else dispatcher
 
 
-def on_compile(around: Callable[[str], contextlib.AbstractContextManager[None]]) -> None:
-    """Have Numba compile each function inside `with around(its module)`."""
+def on_compile(prefix: str, around: Callable[[str], contextlib.AbstractContextManager[None]]) -> None:
+    """Have Numba compile each function whose module has this prefix inside `with around(its module)`."""
     with contextlib.suppress(ImportError, AttributeError):
         from numba.core import event
 
@@ -46,7 +57,8 @@ def on_compile(around: Callable[[str], contextlib.AbstractContextManager[None]])
             def on_start(self, started: Any) -> None:
                 open_ones.append(contextlib.ExitStack())
                 with contextlib.suppress(AttributeError, KeyError):
-                    open_ones[-1].enter_context(around(started.data["dispatcher"].py_func.__module__ or ""))
+                    if (module := started.data["dispatcher"].py_func.__module__).startswith(prefix):
+                        open_ones[-1].enter_context(around(module))
 
             def on_end(self, ended: Any) -> None:
                 if open_ones:
@@ -65,11 +77,17 @@ def without_machine_code() -> dict[str, Any]:
         from numba.core.codegen import JITCodeLibrary
         from numba.core.compiler import Compiler
 
-        JITCodeLibrary._finalize_final_module, JITCodeLibrary._optimize_final_module  # noqa: B018
+        JITCodeLibrary._finalize_final_module  # noqa: B018
     except (ImportError, AttributeError):
         return {}
 
     class Unbuilt(JITCodeLibrary):
+        def _optimize_functions(self, module: Any) -> None:
+            # Numba also builds a pipeline for each mere declaration.
+            module.data_layout = self._final_module.data_layout
+            defined = [function for function in module.functions if not function.is_declaration]
+            super()._optimize_functions(SimpleNamespace(functions=defined))
+
         def _optimize_final_module(self) -> None:
             pass
 
@@ -80,10 +98,21 @@ def without_machine_code() -> dict[str, Any]:
         def codegen(self) -> Any:
             return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
 
+    class Unprinted(tuple[Any, ...]):
+        def __str__(self) -> str:
+            return "..."  # Every pass makes text of the arguments' types, and the workspace's runs to pages.
+
     class Pipeline(Compiler):
         def compile_extra(self, function: Any) -> Any:
             self.state.library = Unbuilt(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.args = Unprinted(self.state.args)
             return super().compile_extra(function)
+
+        def define_pipelines(self) -> Any:
+            (pipeline,) = super().define_pipelines()
+            pipeline.passes = [each for each in pipeline.passes if each[0].__name__ not in _IDLE_PASSES]
+            pipeline.finalize()
+            return [pipeline]
 
     return {"pipeline_class": Pipeline}
 

@@ -17,16 +17,15 @@ class Progress:
     def __call__(self, module: str) -> Iterator[None]:
         """Stands around the compiling of one function, and so around that of its callees."""
         with contextlib.ExitStack() as stack:
-            if module.startswith("ricochet_"):
-                if self._bar is None:
-                    self._bar = stack.enter_context(self._open(module))
-                    stack.callback(setattr, self, "_bar", None)
-                self._count += 1
-                self._bar.update()
+            if self._bar is None:
+                self._bar = stack.enter_context(self._open(module))
+                stack.callback(setattr, self, "_bar", None)
+            self._count += 1
+            self._bar.update()
             yield
 
     def _open(self, module: str) -> Any:
-        from tqdm import tqdm
+        from tqdm import tqdm  # A warm start should not wait for it.
 
         if not self._count:
             logging.getLogger("ricochet_env").warning("ricochet-env: compiling kernels (first run only)...")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ricochet_env.jit.bits import has_bit, lowest_bit, widen, without_lowest_bit
-from ricochet_env.jit.compiling import inline, subroutine
+from ricochet_env.jit.compiling import inline, stage, subroutine
 from ricochet_env.rules.play import may_finish
 from ricochet_env.rules.state import ABSENT, BARRIER, COLOR_SHIFT, MAX_CELLS, MAX_ROBOTS, State
 from ricochet_env.solver.bounds import build_bounds
@@ -102,7 +102,7 @@ def _assign_slots(ws: Workspace, state: State) -> None:
         arena.group[empty] = _NOBODY * MAX_ROBOTS << NODE_BITS
 
 
-@inline
+@stage
 def _build_maps(ws: Workspace) -> None:
     arena, mapped = ws.arena, 0
     for slot in range(arena.robots):

@@ -38,7 +38,7 @@ BOUNDS = part(
     ("floor_beside", np.uint8, MAX_ROBOTS * MAX_CELLS),  # at most the floor of each cell next to this one
     # For each kind and node: the moves to the goal by walls alone.
     ("lone", np.uint8, MAX_ROBOTS * NODES),
-    ("scratch", np.uint8, MAX_CELLS),
+    ("scratch", np.uint8, MAX_ROBOTS * MAX_CELLS),  # as large as `floor`, so that `_flood` compiles once
     ("unswept", np.uint8, 2 * MAX_CELLS),  # for each axis and cell: 1 until `_flood` has swept that lane
     ("open_axes", np.int64, MAX_ROBOTS),  # for each kind: the axes along which it can slide at all
 )

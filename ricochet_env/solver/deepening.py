@@ -7,7 +7,7 @@ The kernel pauses whenever it needs Python: for the clock, for memory, or for a 
 import numpy as np
 
 from ricochet_env.jit.bits import has_bit, widen
-from ricochet_env.jit.compiling import inline, kernel
+from ricochet_env.jit.compiling import inline, kernel, stage
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import is_solved
 from ricochet_env.rules.state import State
@@ -59,7 +59,7 @@ def _stall(ws: Workspace) -> int:
     return STALLED
 
 
-@inline
+@stage
 def _begin(ws: Workspace, entries: np.ndarray, grid: np.ndarray, state: State, job: Job) -> bool:
     """Whether the puzzle needs a search."""
     if is_solved(state):
@@ -90,7 +90,7 @@ def _next_first_move(ws: Workspace, grid: np.ndarray, state: State, job: Job) ->
     return False
 
 
-@inline
+@stage
 def _work_on(
     ws: Workspace,
     entries: np.ndarray,

@@ -11,7 +11,7 @@ A *lane* is a line of cells, bent by barriers or not, that are all one rook move
 import numpy as np
 
 from ricochet_env.jit.bits import has_bit, opposite, without_lowest_bit
-from ricochet_env.jit.compiling import inline, subroutine
+from ricochet_env.jit.compiling import inline, stage, subroutine
 from ricochet_env.rules.sliding import BLOCKED
 from ricochet_env.rules.state import BOTH_AXES, EAST, MAX_CELLS, MAX_ROBOTS, SOUTH
 from ricochet_env.solver.bounds import fill_span, floor_of, lone_distance, lone_map, raise_floor, spread_floor
@@ -125,7 +125,7 @@ def _relax_lanes(ws: Workspace, kind: int, rows: object, origin: int) -> int:
     return fell
 
 
-@inline
+@stage
 def _build_rook(ws: Workspace) -> None:
     """Rook distances between all cells, for a robot that may slide like any of the helpers."""
     arena, kinds = ws.arena, 0
@@ -159,7 +159,7 @@ def _price_bump(ws: Workspace, kind: int, stop: int, arrival: int, onward: int) 
         cell, heading = step(ws, kind, cell, heading)
 
 
-@inline
+@stage
 def _build_costs(ws: Workspace, kind: int) -> None:
     costs, least, size, width = ws.pairs.costs, ws.pairs.scratch, ws.arena.size, ws.arena.width
     origin = pair_row(ws, kind, 0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ricochet_env.jit.bits import direction_of, lowest_bit, robot_of, without_lowest_bit
-from ricochet_env.jit.compiling import inline, subroutine
+from ricochet_env.jit.compiling import inline, stage, subroutine
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.solver.anchors import begin_line, extend_line, walkers
 from ricochet_env.solver.bounds import finishes_alone
@@ -87,7 +87,7 @@ def _keep_plan(ws: Workspace, length: int) -> None:
     real.plan_length = length
 
 
-@inline
+@stage
 def _may_win(ws: Workspace, entries: np.ndarray, key: int, left: int, depth: int) -> int:
     """FAILED if a position that is not the goal is refuted for these moves, FOUND if not, or PAUSED."""
     if must_pause(ws):
@@ -101,7 +101,7 @@ def _may_win(ws: Workspace, entries: np.ndarray, key: int, left: int, depth: int
     return relaxed_search(ws, entries, key, left, earlier_walkers)
 
 
-@inline
+@stage
 def real_search(ws: Workspace, entries: np.ndarray, budget: int) -> int:
     """Go on with the search that `start_search` began. FOUND leaves the shoves in `plan`."""
     real = ws.real

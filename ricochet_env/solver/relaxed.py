@@ -9,7 +9,7 @@ stops against it. Few bumps fit in a budget, so searching over them is cheap.
 import numpy as np
 
 from ricochet_env.jit.bits import direction_of, has_bit, move_code, robot_of, widen
-from ricochet_env.jit.compiling import inline, subroutine
+from ricochet_env.jit.compiling import inline, stage, subroutine
 from ricochet_env.rules.state import BOTH_AXES, MAX_ROBOTS
 from ricochet_env.solver.anchors import shadow_of, walkers
 from ricochet_env.solver.bounds import finishes_alone, floor_of
@@ -152,7 +152,7 @@ def _find_routes(ws: Workspace, key: int, budget: int) -> None:
             ws.relaxed.slot_route[slot] = route_from(ws, slot, node_in(key, slot), budget, spare)
 
 
-@inline
+@stage
 def _expand(ws: Workspace, entries: np.ndarray, visit: Visit, end: int) -> int:
     """Push every bump that the bounds allow. Returns the stack's new end, or _SUCCEEDS."""
     (key, budget, _), arena = visit, ws.arena
