@@ -19,10 +19,16 @@ from machine import cpu_name
 from reporting import RESULTS
 
 from ricochet_agents.allocator import keep_freed_memory
-from ricochet_agents.training import dqn, imitation, ppo, pqn
+from ricochet_agents.training import dqn, imitation, ppo, pqn, self_taught
 from ricochet_env.files import write_atomically
 
-METHODS: dict[str, Any] = {"imitation": imitation, "ppo": ppo, "dqn": dqn, "pqn": pqn}
+METHODS: dict[str, Any] = {
+    "imitation": imitation,
+    "ppo": ppo,
+    "dqn": dqn,
+    "pqn": pqn,
+    "self-taught": self_taught,
+}
 FOLDERS = Path("runs/experiments")
 PLAIN_PPO: dict[str, Any] = {"num_envs": 50, "rollout_steps": 16, "batch_size": 50, "max_episode_steps": 10}
 """Short episodes suit a network that starts out lost, and rollouts of 800 steps end on the budget."""

@@ -40,7 +40,7 @@ TRACKS = {
     "one-board": Track(
         _whole(*ONE_BOARD), ("ppo", "dqn", "pqn"), {"steps": 10_000_000, "reward": "step", "start_length": 0}
     ),
-    "search": Track(_whole("hard", "long", "maze"), ("self-taught",), {"steps": 1_000_000}, (100, 1000)),
+    "search": Track(_whole("hard", "long", "maze"), ("self-taught",), {"steps": 400_000}, (100, 1000)),
     "open": Track(
         _whole("classic", "silver", "barriers", "full", "hard", "long", "anywhere", "walls", "large", "maze")
     ),

@@ -32,15 +32,15 @@ _FIRST_DEPTH, _PASSES = 4, 4
 @dataclass(frozen=True, kw_only=True)
 class Settings(CommonSettings):
     steps: int = setting(
-        1_000_000,
+        400_000,
         "states that the network scores, to search and to choose puzzles",
         low=1,
         on_state=10_000_000,
     )
-    nodes: int = setting(64, "states to score for one puzzle", low=2, high=100_000)
+    nodes: int = setting(48, "in the end, states to score for one puzzle", low=2, high=100_000)
     episodes: int = setting(96, "puzzles that are searched together", low=1, high=100_000)
     choice: int = setting(
-        12, "in the end, one of this many puzzles is searched: the one that looks longest", low=1
+        8, "in the end, one of this many puzzles is searched: the one that looks longest", low=1
     )
     batch_size: int = setting(48, "states per update", low=2, high=4096, on_state=256)
     reuse: int = setting(2, "how often a state is learned from", low=1)
