@@ -20,8 +20,12 @@ API = (ROOT / "docs/api.md").read_text(encoding="utf-8")
 def documented():
     """Each module of the API page, with the names that the first column shows of it."""
     sections = re.findall(r"^### `(\S+)`\n(.*?)(?=^#|\Z)", API, re.MULTILINE | re.DOTALL)
-    cells = {module: " ".join(re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)) for module, text in sections}
-    return {f"{module}.{name}" for module in cells for name in re.findall(r"`([\w.]+)[(`]", cells[module])}
+    return {
+        f"{module}.{name}"
+        for module, text in sections
+        for cell in re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)
+        for name in re.findall(r"`([\w.]+)[(`]", cell)
+    }
 
 
 def parameters(function):
