@@ -5,12 +5,15 @@ if (location.protocol === "file:") {
     constructor(url) {
       const frame = Object.assign(document.createElement("iframe"), { hidden: true });
       const inner = document.body.appendChild(frame).contentWindow;
-      inner.postMessage = (data) => this.onmessage?.({ data });
+      // As from a real worker, each message is a copy that comes in a task of its own.
+      const channel = new MessageChannel();
+      inner.postMessage = (data) => channel.port2.postMessage(data);
+      channel.port1.onmessage = (event) => this.onmessage?.(event);
+      this.postMessage = (data) => channel.port1.postMessage(data);
       this.terminate = () => frame.remove();
       const script = Object.assign(inner.document.createElement("script"), { src: url });
-      const loaded = new Promise((resolve) => (script.onload = resolve));
+      script.onload = () => (channel.port2.onmessage = inner.onmessage);
       inner.document.head.append(script);
-      this.postMessage = (data) => loaded.then(() => inner.dispatchEvent(new MessageEvent("message", { data })));
     }
   };
 }

@@ -39,7 +39,7 @@ def to_brief_text(summary: dict[str, Any]) -> str:
     by_help: dict[str, list[str]] = {}
     for agent in agents.values():
         by_help.setdefault(_help_given(agent).strip(" ()").capitalize(), []).append(agent["agent"])
-    notes += [f"{kind}: {', '.join(helped)}." for kind, helped in by_help.items() if kind]
+    notes[:0] = (f"{kind}: {', '.join(helped)}." for kind, helped in by_help.items() if kind)
     if summary["groups"]:
         notes.append("Above its seeds stands a group's mean, with intervals across seeds and puzzles.")
     header = ["agent", "solved %", "optimal %", "extra", "regret", "ms", "nodes"]
@@ -101,7 +101,7 @@ def describe(summary: dict[str, Any]) -> list[str]:
         if counts := [f"{agent[key]:,} by {agent['agent']}" for agent in summary["agents"] if agent[key]]:
             lines.append(f"{note}: {', '.join(counts)}.")
     if any(agent["avoid_repeats"] for agent in summary["agents"]):
-        lines.append("'No repeats': played under the rule against going back to a state of the episode.")
+        lines.append("'No repeats' is the rule against going back to a state of the episode.")
     return lines
 
 
