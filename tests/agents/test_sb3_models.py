@@ -118,7 +118,7 @@ def test_any_model_can_have_the_rule_against_repeats(algorithm):
     plain, ruled = (
         evaluate({"m": model}, "mini", count=8, max_moves=6, avoid_repeats=rule) for rule in (False, None)
     )
-    assert "m (may repeat)" in str(plain) and "m (no repeats)" in str(ruled)
+    assert "May repeat: m." in str(plain) and "No repeats: m." in str(ruled)
     for puzzle, before, after in zip(ruled.puzzles, plain.episodes["m"], ruled.episodes["m"], strict=True):
         states = list(itertools.accumulate(after.moves, Puzzle.play, initial=puzzle))
         assert after.error is None and len(set(states)) == len(states)
