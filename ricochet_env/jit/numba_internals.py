@@ -10,7 +10,11 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+import numba
 from llvmlite import ir
+
+_NEWEST_TRIED = 0, 68
+"""A later Numba compiles in its own, slower way, until `without_machine_code` has been tried with it."""
 
 # These serve `with`, closures, `literal_unroll` and array expressions, none of which a subroutine may use.
 _IDLE_PASSES = (
@@ -73,21 +77,12 @@ def without_machine_code() -> dict[str, Any]:
     Numba would optimise it and make machine code of it, and do both again for each caller above it.
     Leaving that to the kernel saves much of the first run's time.
     """
-    try:
-        from numba.core.codegen import JITCodeLibrary
-        from numba.core.compiler import Compiler
-
-        JITCodeLibrary._finalize_final_module  # noqa: B018
-    except (ImportError, AttributeError):
+    if numba.version_info.short > _NEWEST_TRIED:
         return {}
+    from numba.core.codegen import JITCodeLibrary
+    from numba.core.compiler import Compiler
 
     class Unbuilt(JITCodeLibrary):
-        def _optimize_functions(self, module: Any) -> None:
-            # Numba also builds a pipeline for each mere declaration.
-            module.data_layout = self._final_module.data_layout
-            defined = [function for function in module.functions if not function.is_declaration]
-            super()._optimize_functions(SimpleNamespace(functions=defined))
-
         def _optimize_final_module(self) -> None:
             pass
 

@@ -364,7 +364,10 @@ def test_the_command_prints_one_table_that_fits_a_terminal(capsys):
     lines = str(evaluate(agents, "mini", count=30)).splitlines()
     assert max(map(len, lines)) <= 100
     shown = [line.split()[0] for line in lines if "[" in line]
-    assert shown[:5] == ["mine", "random", "heuristic", "first/agent", "second/agent"] and len(set(shown[3:])) == 4
+    assert (
+        shown[:5] == ["mine", "random", "heuristic", "first/agent", "second/agent"]
+        and len(set(shown[3:])) == 4
+    )
     assert any(line.startswith("No repeats: first/agent, second/agent") for line in lines)
 
     for flags, tables in ([], 1), (["--details"], 4):
