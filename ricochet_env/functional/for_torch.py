@@ -118,5 +118,5 @@ class TorchVectorEnv(VectorEnv):
         return tensor
 
     def _info(self, state: State, reported: torch.Tensor) -> dict[str, Any]:
-        info = self._game.info(state._replace(level=state.level.clone()))
+        info = self._game.info(state.changed(level=state.level.clone()))
         return info | {f"_{name}": reported.clone() for name in info}

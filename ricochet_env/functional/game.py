@@ -39,6 +39,10 @@ class State(NamedTuple):
         """bool (actions,): which actions are legal."""
         return (self.landings >= 0).reshape(*self.level.shape, -1)
 
+    def changed(self, **fields: Any) -> "State":
+        """`_replace`, which torch 2.8 cannot compile."""
+        return State(*[fields.get(name, old) for name, old in zip(self._fields, self, strict=True)])
+
 
 class Game(NamedTuple):
     xp: ModuleType
@@ -59,9 +63,9 @@ class Game(NamedTuple):
         # Compiled code cannot try again, so a position out of range gives way to one of the pool.
         cells = tables.swept.scatter(xp, xp.asarray(lots[..., 1:] >> 1, dtype=xp.int32))
         length = self.distance(listed.level, cells)
-        drawn = listed._replace(cells=cells, landings=self.landings(listed.level, cells))
+        drawn = listed.changed(cells=cells, landings=self.landings(listed.level, cells))
         if self.layout.labels != "none":
-            drawn = drawn._replace(optimal_length=length)
+            drawn = drawn.changed(optimal_length=length)
         return self.choose(
             (tables.length_range[0] <= length) & (length <= tables.length_range[1]), drawn, listed
         )
@@ -79,14 +83,14 @@ class Game(NamedTuple):
                 xp.where(played & counts[..., None], self._spread(tables.axis_bits, cells), 0), -1
             )
         steps = xp.where(goes_on, state.steps + 1, state.steps)
-        after = state._replace(steps=steps, cells=cells, axes=axes, landings=self.landings(level, cells))
+        after = state.changed(steps=steps, cells=cells, axes=axes, landings=self.landings(level, cells))
         won, out_of_time = self.is_solved(after), steps >= tables.max_steps
         reward = xp.asarray(won, dtype=xp.float32)
         if layout.returns.reward != "sparse":
             reward = reward * 0 - 1
         if layout.returns.reward == "shaped":
             reward = reward + layout.returns.gamma * self._potential(after) - self._potential(state)
-        return after._replace(ended=won | out_of_time), xp.where(goes_on, reward, 0), won, out_of_time
+        return after.changed(ended=won | out_of_time), xp.where(goes_on, reward, 0), won, out_of_time
 
     def is_solved(self, state: State) -> Array:
         pool, level = self.tables.pool, state.level
@@ -198,7 +202,7 @@ class Game(NamedTuple):
             cells = observation.reshape(*front, len(PLANES), -1)[..., _RED + colors, :].argmax(-1)
         cells = xp.asarray(cells, dtype=xp.int32)
         state = self.start(cells[..., 0] * 0)
-        return state._replace(cells=cells, landings=self.landings(state.level, cells))
+        return state.changed(cells=cells, landings=self.landings(state.level, cells))
 
     def _by_color(self, state: State, values: Array, colors: Array) -> Array:
         """For each of some colours, its robot's value of (robots,), or else 0."""

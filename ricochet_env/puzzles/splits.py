@@ -123,7 +123,7 @@ class Boards(NamedTuple):
 
     def hold(self, batch: Batch) -> np.ndarray:
         """bool (puzzles,)."""
-        held = ~np.isin(board_keys(batch), np.fromiter(self.left_out, np.uint64))
+        held = ~np.isin(board_keys(batch), np.fromiter(self.left_out, np.uint64), kind="sort")
         return held if self.splits == SPLITS else held & np.isin(splits_of(batch), self.splits)
 
     def __str__(self) -> str:

@@ -28,7 +28,7 @@ def pick_device(name: Any) -> torch.device:
 
 def as_default(device: Any) -> contextlib.AbstractContextManager[Any]:
     """Make new tensors there, if `torch.set_default_device` has named a place. Otherwise it costs nothing."""
-    return contextlib.nullcontext() if torch.get_default_device().type == "cpu" else torch.device(device)
+    return contextlib.nullcontext() if torch.empty(0).is_cpu else torch.device(device)
 
 
 @functools.cache
