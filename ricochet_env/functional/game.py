@@ -41,7 +41,7 @@ class State(NamedTuple):
 
     def changed(self, **fields: Any) -> "State":
         """`_replace`, which torch 2.8 cannot compile."""
-        return State(*[fields.get(name, old) for name, old in zip(self._fields, self, strict=True)])
+        return State(*[fields.get(name, old) for name, old in zip(State._fields, self, strict=True)])
 
 
 class Game(NamedTuple):
@@ -128,9 +128,9 @@ class Game(NamedTuple):
 
     def choose(self, first: Array, one: State, other: State) -> State:
         """`one` where `first` is true."""
-        pairs = zip(one[:-1], other[:-1], strict=True)
+        pairs = zip([*one][:-1], [*other][:-1], strict=True)  # torch 2.8 cannot compile a slice of one.
         chosen = (self.xp.where(first[(..., *[None] * (a.ndim - first.ndim))], a, b) for a, b in pairs)
-        return State._make([*chosen, other.own])
+        return State(*[*chosen, other.own])
 
     def info(self, state: State) -> dict[str, Array]:
         info = {

@@ -4,6 +4,8 @@ It passes down the depths again and again, and scores the best waiting state of 
 is greedy play, and k passes are like a beam of k that need not know k beforehand.
 """
 
+import contextlib
+import gc
 import heapq
 import itertools
 import math
@@ -165,6 +167,18 @@ class Graph:
                     heapq.heappush(heap, (node.estimate + onward, onward, key, child))
 
 
+@contextlib.contextmanager
+def _without_full_collections() -> Iterator[None]:
+    """Each would walk through all the graphs, which hold no garbage: a third of a small network's time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(*thresholds[:2], 2**30)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_without_full_collections()
 def search_within(
     scorer: search.Scorer, batch: Batch, nodes: int, max_moves: int, breadth_first: bool = False
 ) -> list[Graph]:
