@@ -128,7 +128,8 @@ class Game(NamedTuple):
 
     def choose(self, first: Array, one: State, other: State) -> State:
         """`one` where `first` is true."""
-        pairs = zip([*one][:-1], [*other][:-1], strict=True)  # torch 2.8 cannot compile a slice of one.
+        # In lists, as torch 2.8 cannot compile a slice of a State.
+        pairs: Any = zip([*one][:-1], [*other][:-1], strict=True)
         chosen = (self.xp.where(first[(..., *[None] * (a.ndim - first.ndim))], a, b) for a, b in pairs)
         return State(*[*chosen, other.own])
 
