@@ -95,6 +95,8 @@ def test_the_manual_imports_only_what_is_public():
 
 
 def test_the_packages_export_what_the_page_shows():
+    at_the_top = {path.removeprefix("ricochet_env.") for path in documented()}
+    assert set(locate("ricochet_env").__all__) == {name for name in at_the_top if "." not in name}
     shown = {path.rpartition(".")[2] for path in documented()}
     for module in {path.rpartition(".")[0] for path in documented()}:
         assert set(getattr(locate(module), "__all__", ())) <= shown, module

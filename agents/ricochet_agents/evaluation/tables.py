@@ -38,7 +38,7 @@ def to_brief_text(summary: dict[str, Any]) -> str:
     played, limits, *notes = describe(summary | {"agents": list(agents.values())})
     by_help: dict[str, list[str]] = {}
     for agent in agents.values():
-        by_help.setdefault(_help_given(agent).strip(" ()").capitalize(), []).append(agent["agent"])
+        by_help.setdefault(_help_of(agent).capitalize(), []).append(agent["agent"])
     notes[:0] = (f"{kind}: {', '.join(helped)}." for kind, helped in by_help.items() if kind)
     if summary["groups"]:
         notes.append("Above its seeds stands a group's mean, with intervals across seeds and puzzles.")
@@ -174,6 +174,10 @@ def _main_tables(summary: dict[str, Any]) -> list[Table]:
 
 
 def _help_given(agent: dict[str, Any]) -> str:
+    return f" ({words})" if (words := _help_of(agent)) else ""
+
+
+def _help_of(agent: dict[str, Any]) -> str:
     rule = {True: "no repeats", False: "may repeat"}.get(agent.get("avoid_repeats"))  # type: ignore[arg-type]
     notes = [
         f"beam {agent['beam']}" if agent.get("beam") else rule,
@@ -181,7 +185,7 @@ def _help_given(agent: dict[str, Any]) -> str:
         agent.get("scores_children") and "scores children",
         agent.get("self_declared") and "self-declared",
     ]
-    return f" ({', '.join(filter(None, notes))})" if any(notes) else ""
+    return ", ".join(filter(None, notes))
 
 
 def _mean_nodes(agent: dict[str, Any]) -> str:
