@@ -1,21 +1,13 @@
-"""Label the states that `player_training.py` learns from: `python player_lessons.py FOLDER KIND=FILES ...`.
+"""The kinds of labelled states that `player_training.py` learns from. All are on `train` boards."""
 
-Each file is decided by its name, and those that exist are kept, so the same command goes on after a kill.
-"""
-
-import argparse
-import io
-import zlib
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from census import Entry, entries_of, read_census, upright_boards
 
 from ricochet_env import Puzzle, PuzzleGenerator, sweep
-from ricochet_env.files import write_atomically
 from ricochet_env.rules import Batch, Dealer, children, pack
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import landings, play_moves
@@ -25,6 +17,8 @@ from ricochet_env.sweeps import Sweep
 
 UNKNOWN, FARTHEST = -128, 100
 STRAY_MOVES = 0.12
+LONGEST_START, FARTHEST_FOCUS = 90, 30
+EFFORT = 60_000
 
 Random = np.random.Generator
 
@@ -46,15 +40,6 @@ class Lessons(NamedTuple):
     def join(parts: list["Lessons"]) -> "Lessons":
         batches, *arrays = zip(*parts, strict=True)
         return Lessons(Batch.join(batches), *map(np.concatenate, arrays))
-
-    def save(self, path: Path) -> None:
-        np.savez_compressed(file := io.BytesIO(), *self.batch, *self[1:])
-        write_atomically(path, file.getvalue())
-
-    @staticmethod
-    def load(path: Path) -> "Lessons":
-        grids, states, *arrays = np.load(path).values()
-        return Lessons(Batch(grids, states), *arrays)
 
 
 def walk(batch: Batch, label: Callable[[Batch], tuple], focus: float, random: Random) -> Lessons:
@@ -83,17 +68,17 @@ def look_up(swept: Sweep, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
 def from_sweep(puzzle: Puzzle, count: int, random: Random) -> Lessons | None:
     """Up to `count` states, on the way from long starts and from some usual ones."""
     swept = sweep(puzzle, progress=False)
-    longest = swept.longest or 0
+    longest = min(swept.longest or 0, LONGEST_START)
     if longest < 4 or swept.unsolvable > swept.positions / 2:
         return None
+    lengths = random.integers(round(0.6 * longest), longest + 1, count // 3)
+    shortest = np.unique(np.where(random.random(len(lengths)) < 0.1, 1, lengths), return_counts=True)
     starts = [
-        swept.between(
-            1 if random.random() < 0.1 else length, longest, random.integers(2**63, size=1, dtype=np.uint64)
-        )[0]
-        for length in random.integers(round(0.55 * longest), longest + 1, count // 2)
+        swept.between(length, longest, random.integers(2**63, size=number, dtype=np.uint64))[0]
+        for length, number in zip(*shortest, strict=True)
     ]
     batch = Batch(pack([puzzle]).grids, np.concatenate(starts))
-    lessons = walk(batch, partial(look_up, swept), 0.6 * longest, random)
+    lessons = walk(batch, partial(look_up, swept), min(0.6 * longest, FARTHEST_FOCUS), random)
     lessons = lessons.take(np.arange(lessons.batch.size)[:count])
     return lessons._replace(changes=changes_of(swept, lessons))
 
@@ -124,23 +109,10 @@ def swept(boards: int, count: int, choose: Callable[[Random], Puzzle]) -> Callab
     return make
 
 
-def search(effort: int, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    labels = solve_batch(batch, effort=effort, first_moves=True)
+def search(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    labels = solve_batch(batch, effort=EFFORT, first_moves=True)
     optimal = labels.first_moves[:, None] >> np.arange(MOVE_CODES) & 1
     return np.where(labels.status == OPTIMAL, labels.length, -1), optimal.astype(bool)
-
-
-def solved(count: int, effort: int, deal: Callable[[int, int], Batch]) -> Callable[[Random], Lessons]:
-    """For the rules and sizes that cannot be swept."""
-
-    def make(random: Random) -> Lessons:
-        batch = deal(int(random.integers(2**62)), count)
-        lengths = solve_batch(batch, effort=effort).lower_bound
-        return walk(
-            batch.take(random.random(count) < (lengths / 10) ** 3), partial(search, effort), 8, random
-        )
-
-    return make
 
 
 def tricky_rows(batch: Batch, random: Random) -> np.ndarray:
@@ -149,10 +121,12 @@ def tricky_rows(batch: Batch, random: Random) -> np.ndarray:
     return random.random(batch.size) < np.array([0.08, 0.45, 1])[levels]
 
 
-def tricky(count: int, effort: int, deal: Callable[[int, int], Batch]) -> Callable[[Random], Lessons]:
+def tricky(count: int, deal: Callable[[int, int], Batch]) -> Callable[[Random], Lessons]:
+    """For the rules and sizes that cannot be swept, and for many boards where they can."""
+
     def make(random: Random) -> Lessons:
         batch = deal(int(random.integers(2**62)), count)
-        lessons = walk(batch.take(tricky_rows(batch, random)), partial(search, effort), 2, random)
+        lessons = walk(batch.take(tricky_rows(batch, random)), search, 2, random)
         return lessons.take(tricky_rows(lessons.batch, random))
 
     return make
@@ -161,10 +135,10 @@ def tricky(count: int, effort: int, deal: Callable[[int, int], Batch]) -> Callab
 def turning(random: Random) -> Lessons:
     """Starts that `must_turn` makes longer. They are short and rare, so the other kinds have next to none."""
     text = "size=11,robots=5,barrier_count=0..4,must_turn="
-    seed, effort = int(random.integers(2**62)), 3000
+    seed = int(random.integers(2**62))
     batch, free = (drawn(text + rule)(seed, 12_000) for rule in ("true", "false"))
-    with_rule, without = (solve_batch(each, effort=effort).distance for each in (batch, free))
-    return walk(batch.take(with_rule > without), partial(search, effort), 2, random)
+    with_rule, without = (solve_batch(each, effort=3000).distance for each in (batch, free))
+    return walk(batch.take(with_rule > without), search, 2, random)
 
 
 @cache
@@ -202,49 +176,19 @@ WALLED, MAZE = (
 )
 REAL, REAL_ANYWHERE = "walls=faces", "walls=faces,goal=anywhere"
 KINDS = {
-    "small8": swept(100, 40, generated("size=8,robots=4", CORNERS, ANYWHERE, WALLED, MAZE)),
-    "small11": swept(30, 130, generated("size=11,robots=4", CORNERS, CORNERS, ANYWHERE, WALLED, MAZE)),
-    "three11": swept(160, 25, generated("size=11,robots=3", CORNERS, CORNERS, ANYWHERE, WALLED, MAZE)),
-    "three16": swept(100, 40, generated("robots=3", REAL, REAL, REAL_ANYWHERE, WALLED, MAZE, MAZE)),
-    "long": swept(8, 500, deep_target),
-    "anywhere": swept(8, 400, generated("robots=4", REAL_ANYWHERE, WALLED)),
-    "maze": swept(3, 700, generated("robots=4", MAZE)),
-    **{
-        name: solved(3000, 100_000, Dealer(name, "train").batch)
-        for name in ("classic", "silver", "barriers", "full")
-    },
-    **{
-        f"tricky_{name}": tricky(6000, 30_000, Dealer(name, "train").batch)
-        for name in ("classic", "silver", "barriers", "full")
-    },
-    "tricky_walls": tricky(1500, 30_000, drawn(f"robots=4,{WALLED}")),
-    "tricky_anywhere": tricky(1500, 30_000, drawn(f"robots=4,{REAL_ANYWHERE}")),
-    "tricky_large": tricky(600, 30_000, drawn("size=26")),
-    "walls": swept(8, 600, generated("robots=4", WALLED)),
-    "large": solved(400, 300_000, drawn("size=26")),
-    "must_turn": solved(2000, 30_000, drawn("size=11,must_turn=true,barrier_count=0..4")),
+    "small8": swept(20, 300, generated("size=8,robots=4", CORNERS, ANYWHERE, WALLED, MAZE)),
+    "small11": swept(6, 1200, generated("size=11,robots=4", CORNERS, ANYWHERE, WALLED, WALLED, MAZE, MAZE)),
+    "three11": swept(30, 200, generated("size=11,robots=3", CORNERS, CORNERS, ANYWHERE, WALLED, MAZE)),
+    "three16": swept(16, 500, generated("robots=3", REAL, REAL_ANYWHERE, WALLED, WALLED, MAZE, MAZE, MAZE)),
+    "long": swept(1, 12_000, deep_target),
+    "anywhere": swept(1, 10_000, generated("robots=4", REAL_ANYWHERE)),
+    "walls": swept(1, 10_000, generated("robots=4", WALLED)),
+    "maze": swept(1, 20_000, generated("robots=4", MAZE)),
+    **{name: tricky(3000, Dealer(name, "train").batch) for name in ("classic", "silver", "barriers", "full")},
+    "solved_walls": tricky(500, drawn(f"robots=4,{WALLED}")),
+    "solved_anywhere": tricky(500, drawn(f"robots=4,{REAL_ANYWHERE}")),
+    "large": tricky(600, drawn("size=26")),
+    "must_turn": tricky(2000, drawn("size=11,robots=5,must_turn=true,barrier_count=0..4")),
     "turning": turning,
-    "stop": solved(2000, 30_000, drawn("size=11,barriers=stop,barrier_count=2..6")),
+    "stop": tricky(2000, drawn("size=11,robots=4,barriers=stop,barrier_count=2..6")),
 }
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("amounts", nargs="+", metavar="KIND=FILES", help=f"kinds: {', '.join(KINDS)}")
-    args = parser.parse_args()
-    args.folder.mkdir(parents=True, exist_ok=True)
-    amounts = {kind: int(files) for kind, files in (amount.split("=") for amount in args.amounts)}
-    wanted = [(number / files, kind, number) for kind, files in amounts.items() for number in range(files)]
-    for _, kind, number in sorted(wanted):
-        if not (path := args.folder / f"{kind}-{number:04}.npz").exists():
-            lessons = KINDS[kind](np.random.default_rng(zlib.crc32(path.name.encode())))
-            lessons.save(path)
-            print(
-                f"{path.name}: {lessons.batch.size:,} states, {lessons.lengths.mean():.1f} moves on average",
-                flush=True,
-            )
-
-
-if __name__ == "__main__":
-    main()
