@@ -31,7 +31,14 @@ ENTRIES: dict[str, dict[str, Any]] = {
         for agent in ("blind", "heuristic")
         for nodes in TRACKS["search"].node_budgets
     },
-    "pretrained-100-nodes": {"agent": "pretrained", "nodes": 100, "suites": ["hard", "long", "maze"]},
+    **{
+        f"pretrained-{nodes}-nodes": {
+            "agent": "pretrained",
+            "nodes": nodes,
+            "suites": [*TRACKS["search"].suites],
+        }
+        for nodes in TRACKS["search"].node_budgets
+    },
     "pretrained-beam-64": {"agent": "pretrained", "beam": 64, "suites": ["long"]},
 }
 LENGTHS = ((1, 4), (5, 8), (9, 12), (13, 16), (17, 18), (19, 20), (21, 25))
@@ -94,7 +101,9 @@ def main() -> None:
     keep_freed_memory()
     missing = [name for name in ENTRIES if not (TRACK_RESULTS / f"{name}.json.gz").exists()]
     for name in () if play is None else play or missing:
-        entry: dict[str, Any] = {"track": "open", "about": f"on one thread of {cpu_name()}"}
+        on_gpu = ENTRIES[name]["agent"] == "pretrained" and torch.cuda.is_available()
+        machine = torch.cuda.get_device_name() if on_gpu else f"one thread of {cpu_name()}"
+        entry: dict[str, Any] = {"track": "open", "about": f"on {machine}"}
         store_result(name, run_track(**entry | ENTRIES[name], progress=True))
     for path in TRACK_RESULTS.glob("*.json"):
         store_result(path.stem, load_result(path))

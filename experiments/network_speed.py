@@ -51,7 +51,7 @@ def main() -> None:
     publish(
         "network_speed",
         table(header, [row("Scoring", score), row("Forward and backward", learn)]),
-        f"{SEEDS} batches of classic deals, making the input included: of {CPU_BATCH} on {cpu_name()}, and of "
+        f"{SEEDS} batches of classic deals, with their input to make: of {CPU_BATCH} on {cpu_name()}, and of "
         f"{GPU_BATCH} on {torch.cuda.get_device_name()}. From `experiments/network_speed.py`.",
     )
 

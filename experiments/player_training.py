@@ -100,8 +100,11 @@ class Recorded:
 
     def __init__(self, network: RouteNetwork, example: Update) -> None:
         self._given, self._graph = example.map(Tensor.cuda), torch.cuda.CUDAGraph()
-        learn(network, self._given)  # Kernels cannot be compiled while recording.
-        with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
+        stream = torch.cuda.Stream()
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            learn(network, self._given)  # Kernels cannot be compiled while recording.
+        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
             self._results = learn(network, self._given)
 
     def __call__(self, update: Update) -> tuple[Tensor, ...]:

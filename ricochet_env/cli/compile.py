@@ -32,9 +32,8 @@ def _solver() -> None:
     action_values(deal(0))
     # So long a plan on so small a board is found by listing every position.
     PuzzleGenerator(size=8, robots=2, walls="random", density=0.3).sample(3, seed=0, min_length=25)
-    solve(
-        Puzzle(Board.build(16, 16), deal(0).robots, ("red", (7, 7))), effort=10**6
-    )  # It outgrows its table.
+    # This search outgrows its table.
+    solve(Puzzle(Board.build(16, 16), deal(0).robots, ("red", (7, 7))), effort=10**6)
 
 
 def _environments() -> None:

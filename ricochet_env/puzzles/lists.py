@@ -125,6 +125,7 @@ class PuzzleList(Source):
         if len(distinct) == 1:
             return self, self
         order = np.lexsort((scramble(distinct + np.uint64(1)), splits_of(batch)[firsts] != "val"))
+        # NumPy 2.0's own choice of method overflows on such large keys.
         held = np.isin(groups, distinct[order[: max(1, len(distinct) // 10)]], kind="sort")
         return self._rows(np.flatnonzero(~held)), self._rows(np.flatnonzero(held))
 

@@ -123,6 +123,7 @@ class Boards(NamedTuple):
 
     def hold(self, batch: Batch) -> np.ndarray:
         """bool (puzzles,)."""
+        # NumPy 2.0's own choice of method overflows on such large keys.
         held = ~np.isin(board_keys(batch), np.fromiter(self.left_out, np.uint64), kind="sort")
         return held if self.splits == SPLITS else held & np.isin(splits_of(batch), self.splits)
 
