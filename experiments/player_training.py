@@ -76,7 +76,8 @@ class Update(NamedTuple):
 def prepare(supply: Supply, run: Run) -> tuple[Drawn, Update]:
     drawn = supply.draw(mix_at(run.progress), BATCH_SIZE)
     weight = np.array(np.interp(run.progress, *CHANGES_WEIGHT), np.float32)
-    update = Update(make_scene(drawn.lessons.batch), *drawn.lessons[1:], weight)
+    batch, lengths, optimal, changes = drawn.lessons
+    update = Update(make_scene(batch), lengths, optimal, changes, weight)
     if gpu.fits(update.scene, run.device):
         return drawn, update.map(lambda array: torch.as_tensor(array).contiguous().pin_memory())
     return drawn, update

@@ -138,7 +138,7 @@ class RouteNetwork(Network):
         """The scene as tensors, and the features after the last round."""
         device = self.logit.weight.device
         scene = given.map(lambda array: torch.as_tensor(array, device=device).contiguous())
-        layer: Layer
+        layer: Any
         if device.type == "cpu":
             layer = partial(route, lanes=given.lanes, goals=given.goal)
         elif gpu.fits(scene, device):
