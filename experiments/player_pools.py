@@ -69,7 +69,7 @@ class Supply:
 
     def __init__(self, labellers: int) -> None:
         self.pools: dict[str, Pool] = {}
-        self._labellers, self._processes = labellers, multiprocessing.Pool(labellers, os.nice, (10,))
+        self._labellers, self._processes = labellers, multiprocessing.Pool(labellers, os.nice, (5,))
         self._lock, self._errors = threading.Lock(), list[BaseException]()
         self._costs = dict.fromkeys(KINDS, 1e6)  # So high that a kind's first order is its only one.
 

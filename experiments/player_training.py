@@ -36,7 +36,9 @@ SETTINGS = CommonSettings(
     val_steps=2_000_000,
     checkpoint_seconds=15,
 )
-BATCH_SIZE, UPDATES_PER_LOG, LOADERS = 384, 25, 3
+UPDATES_PER_LOG, LOADERS = 25, 3
+CPU_PART = 8
+"""The states that one thread learns from at a time. More would not stay in its cache."""
 
 # Each kind's share of the updates. Small boards come first: they teach the same at a fraction of the cost.
 EARLY = {"small8": 45, "three11": 15, "small11": 40}
@@ -73,14 +75,17 @@ class Update(NamedTuple):
         return [*self.scene.lanes, *self.scene[1:], *self[1:]]
 
 
-def prepare(supply: Supply, run: Run) -> tuple[Drawn, Update]:
-    drawn = supply.draw(mix_at(run.progress), BATCH_SIZE)
+def prepare(supply: Supply, run: Run, batch_size: int) -> tuple[Drawn, list[Update]]:
+    drawn = supply.draw(mix_at(run.progress), batch_size)
     weight = np.array(np.interp(run.progress, *CHANGES_WEIGHT), np.float32)
-    batch, lengths, optimal, changes = drawn.lessons
-    update = Update(make_scene(batch), lengths, optimal, changes, weight)
-    if gpu.fits(update.scene, run.device):
-        return drawn, update.map(lambda array: torch.as_tensor(array).contiguous().pin_memory())
-    return drawn, update
+    count = 1 if run.device.type == "cuda" else max(1, batch_size // CPU_PART)
+    lessons = map(drawn.lessons.take, np.array_split(np.arange(batch_size), count))
+    parts = [
+        Update(make_scene(each.batch), each.lengths, each.optimal, each.changes, weight) for each in lessons
+    ]
+    if gpu.fits(parts[0].scene, run.device):
+        return drawn, [parts[0].map(lambda array: torch.as_tensor(array).contiguous().pin_memory())]
+    return drawn, parts
 
 
 def learn(network: RouteNetwork, update: Update) -> tuple[Tensor, ...]:
@@ -115,6 +120,21 @@ class Recorded:
         return self._results
 
 
+class Learner:
+    """`learn` for all the parts of an update: recorded where the GPU has the kernels, or else in threads."""
+
+    def __init__(self, network: RouteNetwork, threads: ThreadPoolExecutor) -> None:
+        self._network, self._threads, self._recorded = network, threads, dict[Any, Recorded]()
+
+    def __call__(self, parts: list[Update]) -> tuple[Tensor, ...]:
+        if isinstance(parts[0].changes, Tensor):
+            if (shape := parts[0].changes.shape) not in self._recorded:
+                self._recorded[shape] = Recorded(self._network, parts[0])
+            return self._recorded[shape](parts[0])
+        chances, *gradients = zip(*self._threads.map(partial(learn, self._network), parts), strict=True)
+        return torch.cat(chances), *(torch.stack(each).mean(0) for each in gradients)
+
+
 def review(supply: Supply, done: list[tuple[Drawn, Tensor]]) -> dict[str, float]:
     """Tell the pools how the network did, and give the metrics."""
     losses = defaultdict(list)
@@ -127,35 +147,32 @@ def review(supply: Supply, done: list[tuple[Drawn, Tensor]]) -> dict[str, float]
     return metrics | {f"labelled/{kind}": supply.pools[kind].count for kind in losses}
 
 
-def train(run: Run, supply: Supply) -> None:
+def train(run: Run, supply: Supply, threads: ThreadPoolExecutor, batch_size: int) -> None:
     network: Any = run.network.to(run.device).train()
-    optimizer, recorded = MuonWithAdam(network.parameters(), 0), dict[Any, Recorded]()
+    optimizer, learner = MuonWithAdam(network.parameters(), 0), Learner(network, threads)
     with (
-        run.training(network, optimizer, UPDATES_PER_LOG * BATCH_SIZE),
+        run.training(network, optimizer, UPDATES_PER_LOG * batch_size),
         ThreadPoolExecutor(LOADERS) as loaders,
     ):
         if run.progress == 1:
             return
         supply.start(run.seed, lambda: mix_at(run.progress + LABELLING_AHEAD))
-        load = partial(loaders.submit, prepare, supply, run)
-        coming = deque(load() for _ in range(2 * LOADERS))
+        load = partial(prepare, supply, run, batch_size)
+        coming = deque(loaders.submit(load) for _ in range(2 * LOADERS))
         while run.progress < 1:
             for group in optimizer.param_groups:
                 group["lr"] = float(np.interp(run.progress, *LEARNING_RATE))
             done = []
             for _ in range(UPDATES_PER_LOG):
-                coming.append(load())
-                drawn, update = coming.popleft().result()
-                shape = update.changes.shape
-                if isinstance(update.changes, Tensor) and shape not in recorded:
-                    recorded[shape] = Recorded(network, update)
-                chances, *gradients = recorded.get(shape, partial(learn, network))(update)
+                coming.append(loaders.submit(load))
+                drawn, parts = coming.popleft().result()
+                chances, *gradients = learner(parts)
                 for weight, gradient in zip(network.parameters(), gradients, strict=True):
                     weight.grad = gradient
                 torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
                 optimizer.step()
                 done.append((drawn, chances.clone()))
-            run.advance(run.step + UPDATES_PER_LOG * BATCH_SIZE, review(supply, done))
+            run.advance(run.step + UPDATES_PER_LOG * batch_size, review(supply, done))
 
 
 def main() -> None:
@@ -163,12 +180,14 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     parser.add_argument("--steps", type=int, help="states to learn from")
     parser.add_argument("--minutes", type=float, help="fit the schedule to this time, if it is up sooner")
-    parser.add_argument("--labellers", type=int, default=max(1, (os.cpu_count() or 1) - 2))
-    args = parser.parse_args()
+    parser.add_argument("--batch-size", type=int, default=384)
+    args, cores = parser.parse_args(), os.cpu_count() or 1
     torch.set_num_threads(1)
     keep_freed_memory()
-    with contextlib.closing(Supply(args.labellers)) as supply:
-        train(Run(args.run, "imitation", SETTINGS.overridden(steps=args.steps, minutes=args.minutes)), supply)
+    threads = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+    with contextlib.closing(Supply(labellers=max(1, cores - 2))) as supply, threads:
+        run = Run(args.run, "imitation", SETTINGS.overridden(steps=args.steps, minutes=args.minutes))
+        train(run, supply, threads, args.batch_size)
 
 
 if __name__ == "__main__":
