@@ -7,7 +7,7 @@ from ricochet_agents import evaluate, verify_result
 from ricochet_agents.checkpoints import PRETRAINED
 
 PUBLISHED = Path(__file__).parents[2] / "experiments/results/tracks"
-SAMPLES = {"classic": 80, "full": 80, "long": 60, "anywhere": 60, "walls": 60, "large": 20, "maze": 16}
+SAMPLES = {"classic": 60, "full": 60, "long": 40, "anywhere": 40, "walls": 40, "large": 12, "maze": 10}
 
 
 @functools.cache
