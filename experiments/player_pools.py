@@ -13,7 +13,7 @@ from player_lessons import KINDS, UNKNOWN, Lessons, Random
 from ricochet_env.rules import Batch
 from ricochet_env.rules.state import ABSENT
 
-CAPACITY, ENOUGH = 1_500_000, 20_000
+CAPACITY, ENOUGH = 1_000_000, 8000
 """A pool's room, and what it must hold to get its whole share of the training."""
 NEW, MASTERED, DOUBTFUL = 1.0, 0.05, 0.3
 """How readily a state is drawn."""

@@ -31,9 +31,9 @@ from ricochet_agents.training.settings import CommonSettings
 
 SETTINGS = CommonSettings(
     network="routes:rounds=11,width=48,action_width=128",
-    steps=20_000_000,
+    steps=5_000_000,
     validation="long-val",
-    val_steps=2_000_000,
+    val_steps=500_000,
     checkpoint_seconds=15,
 )
 UPDATES_PER_LOG, LOADERS = 25, 3
@@ -43,8 +43,8 @@ CPU_PART = 8
 # Each kind's share of the updates. Small boards come first: they teach the same at a fraction of the cost.
 EARLY = {"small8": 45, "three11": 15, "small11": 40}
 LATE = {
-    **{"small11": 8, "three16": 6, "long": 18, "anywhere": 5, "walls": 11, "maze": 9},
-    **{"classic": 4, "silver": 5, "barriers": 7, "full": 8, "solved_walls": 6, "solved_anywhere": 3},
+    **{"small11": 8, "three16": 5, "long": 16, "anywhere": 5, "walls": 13, "maze": 9},
+    **{"classic": 4, "silver": 5, "barriers": 8, "full": 8, "solved_walls": 7, "solved_anywhere": 3},
     **{"large": 3, "must_turn": 1, "turning": 1.5, "stop": 1},
 }
 # These go by the run's progress.
@@ -180,7 +180,7 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     parser.add_argument("--steps", type=int, help="states to learn from")
     parser.add_argument("--minutes", type=float, help="fit the schedule to this time, if it is up sooner")
-    parser.add_argument("--batch-size", type=int, default=384)
+    parser.add_argument("--batch-size", type=int, default=96)
     args, cores = parser.parse_args(), os.cpu_count() or 1
     torch.set_num_threads(1)
     keep_freed_memory()
