@@ -37,8 +37,8 @@ SETTINGS = CommonSettings(
     checkpoint_seconds=15,
 )
 UPDATES_PER_LOG, LOADERS = 25, 3
-CPU_PART = 8
-"""The states that one thread learns from at a time. More would not stay in its cache."""
+CORES = os.cpu_count() or 1
+SMALLEST_PART = 8
 
 # Each kind's share of the updates. Small boards come first: they teach the same at a fraction of the cost.
 EARLY = {"small8": 45, "three11": 15, "small11": 40}
@@ -78,7 +78,7 @@ class Update(NamedTuple):
 def prepare(supply: Supply, run: Run, batch_size: int) -> tuple[Drawn, list[Update]]:
     drawn = supply.draw(mix_at(run.progress), batch_size)
     weight = np.array(np.interp(run.progress, *CHANGES_WEIGHT), np.float32)
-    count = 1 if run.device.type == "cuda" else max(1, batch_size // CPU_PART)
+    count = 1 if run.device.type == "cuda" else np.clip(batch_size // SMALLEST_PART, 1, 2 * CORES)
     lessons = map(drawn.lessons.take, np.array_split(np.arange(batch_size), count))
     parts = [
         Update(make_scene(each.batch), each.lengths, each.optimal, each.changes, weight) for each in lessons
@@ -181,11 +181,11 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help="states to learn from")
     parser.add_argument("--minutes", type=float, help="fit the schedule to this time, if it is up sooner")
     parser.add_argument("--batch-size", type=int, default=96)
-    args, cores = parser.parse_args(), os.cpu_count() or 1
+    args = parser.parse_args()
     torch.set_num_threads(1)
     keep_freed_memory()
-    threads = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
-    with contextlib.closing(Supply(labellers=max(1, cores - 2))) as supply, threads:
+    threads = ThreadPoolExecutor(CORES, initializer=torch.set_num_threads, initargs=(1,))
+    with contextlib.closing(Supply(labellers=max(1, CORES - 2))) as supply, threads:
         run = Run(args.run, "imitation", SETTINGS.overridden(steps=args.steps, minutes=args.minutes))
         train(run, supply, threads, args.batch_size)
 
