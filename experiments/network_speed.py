@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 import torch
 from machine import cpu_name
-from reporting import publish, table
+from reporting import table
 
 from ricochet_agents.allocator import keep_freed_memory
 from ricochet_agents.checkpoints import load_network
@@ -48,11 +48,11 @@ def main() -> None:
     torch.set_num_threads(1)
     keep_freed_memory()
     header = ["States a second, `pretrained`", "One core", "GPU, plain torch", "GPU, kernel"]
-    publish(
-        "network_speed",
+    print(
         table(header, [row("Scoring", score), row("Forward and backward", learn)]),
         f"{SEEDS} batches of classic deals, with their input to make: of {CPU_BATCH} on {cpu_name()}, and of "
         f"{GPU_BATCH} on {torch.cuda.get_device_name()}. From `experiments/network_speed.py`.",
+        sep="\n\n",
     )
 
 
