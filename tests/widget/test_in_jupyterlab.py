@@ -140,9 +140,8 @@ def test_run_all_then_play_a_move_then_restart(open_notebook, tmp_path, path):
     assert not tab.locator(".jp-OutputArea [data-mime-type='application/vnd.jupyter.error']").count()
     widget = tab.locator(".ricochet-widget").last
     tab.get_by_text("The end", exact=True).hover()
-    wait_for(
-        tab, lambda: widget.is_visible() or tab.mouse.wheel(0, -200)
-    )  # Some versions hide distant cells.
+    # Some versions hide distant cells.
+    wait_for(tab, lambda: widget.is_visible() or tab.mouse.wheel(0, -200))
     widget.get_by_title("Optimal move").click()
     expect(widget).to_contain_text("1 played")
 

@@ -28,6 +28,7 @@ def pick_device(name: Any) -> torch.device:
 
 def as_default(device: Any) -> contextlib.AbstractContextManager[Any]:
     """Make new tensors there, if `torch.set_default_device` has named a place. Otherwise it costs nothing."""
+    # In torch 2.8, `get_default_device` cannot be relied on here.
     return contextlib.nullcontext() if torch.empty(0).is_cpu else torch.device(device)
 
 
