@@ -6,23 +6,20 @@ It labels its own lessons as it goes, and the same command goes on after a kill.
 import argparse
 import contextlib
 import os
-from collections import defaultdict, deque
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from player_lessons import KINDS, UNKNOWN
+from player_lessons import KINDS, UNKNOWN, Lessons
 from player_pools import Drawn, Mix, Supply
 from torch import Tensor
 from torch.nn import functional
 
 from ricochet_agents.allocator import keep_freed_memory
-from ricochet_agents.network.routes import gpu
-from ricochet_agents.network.routes.lanes import Scene, make_scene
 from ricochet_agents.network.routes.model import RouteNetwork
 from ricochet_agents.training.imitation import loss_of
 from ricochet_agents.training.optimizer import MuonWithAdam
@@ -36,9 +33,9 @@ SETTINGS = CommonSettings(
     val_steps=500_000,
     checkpoint_seconds=15,
 )
-UPDATES_PER_LOG, LOADERS = 25, 3
+BATCH_SIZE, UPDATES_PER_LOG = 96, 25
 CORES = os.cpu_count() or 1
-SMALLEST_PART = 8
+PARTS = min(2 * CORES, BATCH_SIZE // 8)
 
 # Each kind's share of the updates. Small boards come first: they teach the same at a fraction of the cost.
 EARLY = {"small8": 45, "three11": 15, "small11": 40}
@@ -59,80 +56,28 @@ def mix_at(progress: float) -> Mix:
     return {kind: (1 - late) * EARLY.get(kind, 0) + late * LATE.get(kind, 0) for kind in KINDS}
 
 
-class Update(NamedTuple):
-    """All that one update reads."""
-
-    scene: Scene
-    lengths: Any
-    optimal: Any
-    changes: Any
-    changes_weight: Any
-
-    def map(self, convert: Callable[[Any], Any]) -> "Update":
-        return Update(self.scene.map(convert), *map(convert, self[1:]))
-
-    def arrays(self) -> list[Any]:
-        return [*self.scene.lanes, *self.scene[1:], *self[1:]]
-
-
-def prepare(supply: Supply, run: Run, batch_size: int) -> tuple[Drawn, list[Update]]:
-    drawn = supply.draw(mix_at(run.progress), batch_size)
-    weight = np.array(np.interp(run.progress, *CHANGES_WEIGHT), np.float32)
-    count = 1 if run.device.type == "cuda" else np.clip(batch_size // SMALLEST_PART, 1, 2 * CORES)
-    lessons = map(drawn.lessons.take, np.array_split(np.arange(batch_size), count))
-    parts = [
-        Update(make_scene(each.batch), each.lengths, each.optimal, each.changes, weight) for each in lessons
-    ]
-    if gpu.fits(parts[0].scene, run.device):
-        return drawn, [parts[0].map(lambda array: torch.as_tensor(array).contiguous().pin_memory())]
-    return drawn, parts
-
-
-def learn(network: RouteNetwork, update: Update) -> tuple[Tensor, ...]:
+def learn(network: RouteNetwork, changes_weight: float, lessons: Lessons) -> tuple[Tensor, ...]:
     """For each state the chance of an optimal move, and then the gradients."""
-    output, guessed = network.with_changes(update.scene)
-    lengths, optimal, changes, weight = (torch.as_tensor(each, device=guessed.device) for each in update[1:])
+    output, guessed = network.with_changes(lessons.batch)
+    lengths, optimal, changes = (torch.as_tensor(each, device=guessed.device) for each in lessons[1:])
     loss = loss_of(output, lengths, optimal, 1.0, with_distance=False)
     # Errors count by their share of the length, or mazes would drown the rest.
     loss = loss + 0.1 * functional.smooth_l1_loss(8 * output.distance.log(), 8 * lengths.log())
     errors = functional.smooth_l1_loss(guessed, 4 * (changes / 4).asinh(), reduction="none", beta=0.5)
-    loss = loss + weight * (errors * (changes != UNKNOWN)).mean()
+    loss = loss + changes_weight * (errors * (changes != UNKNOWN)).mean()
     chances = (output.logits.detach().exp() * optimal).sum(1)
     return chances, *torch.autograd.grad(loss, list(network.parameters()))
 
 
-class Recorded:
-    """`learn` for one shape of update as a CUDA graph, which spares the host a thousand launches."""
-
-    def __init__(self, network: RouteNetwork, example: Update) -> None:
-        self._given, self._graph = example.map(Tensor.cuda), torch.cuda.CUDAGraph()
-        stream = torch.cuda.Stream()
-        torch.cuda.synchronize()
-        with torch.cuda.stream(stream):
-            learn(network, self._given)  # Kernels cannot be compiled while recording.
-        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
-            self._results = learn(network, self._given)
-
-    def __call__(self, update: Update) -> tuple[Tensor, ...]:
-        for place, array in zip(self._given.arrays(), update.arrays(), strict=True):
-            place.copy_(array, non_blocking=True)
-        self._graph.replay()
-        return self._results
-
-
-class Learner:
-    """`learn` for all the parts of an update: recorded where the GPU has the kernels, or else in threads."""
-
-    def __init__(self, network: RouteNetwork, threads: ThreadPoolExecutor) -> None:
-        self._network, self._threads, self._recorded = network, threads, dict[Any, Recorded]()
-
-    def __call__(self, parts: list[Update]) -> tuple[Tensor, ...]:
-        if isinstance(parts[0].changes, Tensor):
-            if (shape := parts[0].changes.shape) not in self._recorded:
-                self._recorded[shape] = Recorded(self._network, parts[0])
-            return self._recorded[shape](parts[0])
-        chances, *gradients = zip(*self._threads.map(partial(learn, self._network), parts), strict=True)
-        return torch.cat(chances), *(torch.stack(each).mean(0) for each in gradients)
+def set_gradients(network: RouteNetwork, lessons: Lessons, progress: float, threads: Executor) -> Tensor:
+    """Learn in parts, which keep the cores busy and fit their caches. Gives `learn`'s chances."""
+    parts = map(lessons.take, np.array_split(np.arange(BATCH_SIZE), PARTS))
+    learn_part = partial(learn, network, float(np.interp(progress, *CHANGES_WEIGHT)))
+    chances, *gradients = zip(*threads.map(learn_part, parts), strict=True)
+    for weight, of_parts in zip(network.parameters(), gradients, strict=True):
+        weight.grad = torch.stack(of_parts).mean(0)
+    torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+    return torch.cat(chances)
 
 
 def review(supply: Supply, done: list[tuple[Drawn, Tensor]]) -> dict[str, float]:
@@ -147,47 +92,33 @@ def review(supply: Supply, done: list[tuple[Drawn, Tensor]]) -> dict[str, float]
     return metrics | {f"labelled/{kind}": supply.pools[kind].count for kind in losses}
 
 
-def train(run: Run, supply: Supply, threads: ThreadPoolExecutor, batch_size: int) -> None:
+def train(run: Run, supply: Supply, threads: Executor) -> None:
     network: Any = run.network.to(run.device).train()
-    optimizer, learner = MuonWithAdam(network.parameters(), 0), Learner(network, threads)
-    with (
-        run.training(network, optimizer, UPDATES_PER_LOG * batch_size),
-        ThreadPoolExecutor(LOADERS) as loaders,
-    ):
+    optimizer = MuonWithAdam(network.parameters(), 0)
+    with run.training(network, optimizer, UPDATES_PER_LOG * BATCH_SIZE):
         if run.progress == 1:
             return
         supply.start(run.seed, lambda: mix_at(run.progress + LABELLING_AHEAD))
-        load = partial(prepare, supply, run, batch_size)
-        coming = deque(loaders.submit(load) for _ in range(2 * LOADERS))
         while run.progress < 1:
             for group in optimizer.param_groups:
                 group["lr"] = float(np.interp(run.progress, *LEARNING_RATE))
             done = []
             for _ in range(UPDATES_PER_LOG):
-                coming.append(loaders.submit(load))
-                drawn, parts = coming.popleft().result()
-                chances, *gradients = learner(parts)
-                for weight, gradient in zip(network.parameters(), gradients, strict=True):
-                    weight.grad = gradient
-                torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+                drawn = supply.draw(mix_at(run.progress), BATCH_SIZE)
+                done.append((drawn, set_gradients(network, drawn.lessons, run.progress, threads)))
                 optimizer.step()
-                done.append((drawn, chances.clone()))
-            run.advance(run.step + UPDATES_PER_LOG * batch_size, review(supply, done))
+            run.advance(run.step + UPDATES_PER_LOG * BATCH_SIZE, review(supply, done))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    parser.add_argument("--steps", type=int, help="states to learn from")
-    parser.add_argument("--minutes", type=float, help="fit the schedule to this time, if it is up sooner")
-    parser.add_argument("--batch-size", type=int, default=96)
-    args = parser.parse_args()
+    folder = parser.parse_args().run
     torch.set_num_threads(1)
     keep_freed_memory()
     threads = ThreadPoolExecutor(CORES, initializer=torch.set_num_threads, initargs=(1,))
     with contextlib.closing(Supply(labellers=max(1, CORES - 2))) as supply, threads:
-        run = Run(args.run, "imitation", SETTINGS.overridden(steps=args.steps, minutes=args.minutes))
-        train(run, supply, threads, args.batch_size)
+        train(Run(folder, "imitation", SETTINGS), supply, threads)
 
 
 if __name__ == "__main__":

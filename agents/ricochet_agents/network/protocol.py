@@ -1,7 +1,6 @@
 """What trainers and players ask of a network."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -44,12 +43,11 @@ class BatchNetwork(nn.Module):
 
     def _chunks(self, batch: Batch) -> list[np.ndarray]:
         """The rows to score together."""
-        # Small batches stay in a CPU's cache, but would leave a GPU waiting for the host.
-        on_gpu = any(weight.is_cuda for weight in itertools.islice(self.parameters(), 1))
-        return self._cut(np.arange(len(batch.states)), 512 if on_gpu else 32)
+        return self._cut(np.arange(len(batch.states)))
 
     @staticmethod
-    def _cut(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    def _cut(rows: np.ndarray, size: int = 32) -> list[np.ndarray]:
+        # Small batches stay in the CPU's cache.
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
