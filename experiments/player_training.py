@@ -118,7 +118,9 @@ def main() -> None:
     keep_freed_memory()
     threads = ThreadPoolExecutor(CORES, initializer=torch.set_num_threads, initargs=(1,))
     with contextlib.closing(Supply(labellers=max(1, CORES - 2))) as supply, threads:
-        train(Run(folder, "imitation", SETTINGS), supply, threads)
+        run = Run(folder, "imitation", SETTINGS)
+        run.task.solver_chose = True  # The lessons stand in for the task's own puzzles.
+        train(run, supply, threads)
 
 
 if __name__ == "__main__":

@@ -53,12 +53,9 @@ class Task:
         if self.shares_board:
             _log.warning("There is one board only, so validation plays on the training board.")
         self.splits = {"training": _splits(train), "validation": _splits(self.validation)}
-
-    @property
-    def solver_chose(self) -> bool:
-        """Whether the training puzzles were picked by their lengths, as those of `long-train` are."""
         is_labelled = isinstance(self.given, PuzzleList) and any(entry.stored for entry in self.given.entries)
-        return bool(is_labelled or self.train.length_range.filters)
+        self.solver_chose = bool(is_labelled or train.length_range.filters)
+        """Whether the training puzzles were picked by their lengths, as those of `long-train` are."""
 
     @property
     def fingerprint(self) -> str | None:
