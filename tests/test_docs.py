@@ -38,6 +38,12 @@ def test_every_result_is_in_its_page():
     assert all(written.strip() for _, written in results) and "--8<--" not in text
 
 
+def test_every_page_is_in_the_navigation():
+    """The docs' build would publish a page that no menu leads to, without a warning."""
+    listed = re.findall(r"[\w-]+\.md", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"))
+    assert sorted(listed) == sorted(page.name for page in (ROOT / "docs").rglob("*.md"))
+
+
 def pictures(notebook):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     return sum(any(kind.startswith("image/") for kind in output.get("data", {})) for output in outputs)
