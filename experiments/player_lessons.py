@@ -65,20 +65,20 @@ def look_up(swept: Sweep, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     return lengths, optimal
 
 
-def from_sweep(puzzle: Puzzle, count: int, random: Random) -> Lessons | None:
-    """Up to `count` states, on the way from long starts and from some usual ones."""
+def from_sweep(puzzle: Puzzle, count: int, reach: float, random: Random) -> Lessons | None:
+    """Up to `count` states, from a few usual starts and from those with `reach` of the longest length."""
     swept = sweep(puzzle, progress=False)
     longest = min(swept.longest or 0, LONGEST_START)
     if longest < 4 or swept.unsolvable > swept.positions / 2:
         return None
-    lengths = random.integers(round(0.6 * longest), longest + 1, count // 3)
+    lengths = random.integers(round(reach * longest), longest + 1, count // 3)
     shortest = np.unique(np.where(random.random(len(lengths)) < 0.1, 1, lengths), return_counts=True)
     starts = [
         swept.between(length, longest, random.integers(2**63, size=number, dtype=np.uint64))[0]
         for length, number in zip(*shortest, strict=True)
     ]
     batch = Batch(pack([puzzle]).grids, np.concatenate(starts))
-    lessons = walk(batch, partial(look_up, swept), min(0.6 * longest, FARTHEST_FOCUS), random)
+    lessons = walk(batch, partial(look_up, swept), min(reach * longest, FARTHEST_FOCUS), random)
     lessons = lessons.take(np.arange(lessons.batch.size)[:count])
     return lessons._replace(changes=changes_of(swept, lessons))
 
@@ -99,11 +99,13 @@ def changes_of(swept: Sweep, lessons: Lessons) -> np.ndarray:
     return np.stack(changes, axis=1).astype(np.int8)
 
 
-def swept(boards: int, count: int, choose: Callable[[Random], Puzzle]) -> Callable[[Random], Lessons]:
+def swept(
+    boards: int, count: int, choose: Callable[[Random], Puzzle], reach: float = 0.6
+) -> Callable[[Random], Lessons]:
     def make(random: Random) -> Lessons:
         parts: list[Lessons] = []
         while len(parts) < boards:
-            parts += filter(None, [from_sweep(choose(random), count, random)])
+            parts += filter(None, [from_sweep(choose(random), count, reach, random)])
         return Lessons.join(parts)
 
     return make
@@ -184,6 +186,8 @@ KINDS = {
     "anywhere": swept(1, 4000, generated("robots=4", REAL_ANYWHERE)),
     "walls": swept(1, 3000, generated("robots=4", WALLED)),
     "maze": swept(1, 8000, generated("robots=4", MAZE)),
+    "longest": swept(1, 1500, deep_target, reach=0.85),
+    "many_mazes": swept(1, 2000, generated("robots=4", MAZE)),
     **{name: tricky(3000, Dealer(name, "train").batch) for name in ("classic", "silver", "barriers", "full")},
     "solved_walls": tricky(500, drawn(f"robots=4,{WALLED}")),
     "solved_anywhere": tricky(500, drawn(f"robots=4,{REAL_ANYWHERE}")),

@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -28,7 +29,7 @@ from ricochet_agents.training.settings import CommonSettings
 
 SETTINGS = CommonSettings(
     network="routes:rounds=11,width=48,action_width=128",
-    steps=5_000_000,
+    steps=7_000_000,
     validation="long-val",
     val_steps=500_000,
     checkpoint_seconds=15,
@@ -44,16 +45,26 @@ LATE = {
     **{"classic": 4, "silver": 5, "barriers": 8, "full": 8, "solved_walls": 7, "solved_anywhere": 3},
     **{"large": 3, "must_turn": 1, "turning": 1.5, "stop": 1},
 }
-# These go by the run's progress.
-LATENESS = (0.05, 0.15), (0, 1)
-LEARNING_RATE = (0, 0.002, 0.05, 0.15, 1), (0.0002, 0.003, 0.003, 0.002, 0)
-CHANGES_WEIGHT = (0.3, 0.8), (1, 0.3)  # In the end, the moves matter most.
-LABELLING_AHEAD = 0.08
+# A second cycle of the learning rate goes mostly to long puzzles and mazes, where validation was weakest.
+LAST = {
+    **{"longest": 43, "many_mazes": 14, "three16": 5, "anywhere": 6, "walls": 4},
+    **{"classic": 1.5, "silver": 3, "barriers": 7, "full": 5, "solved_walls": 3, "solved_anywhere": 4},
+    **{"large": 1.5, "must_turn": 0.7, "turning": 1, "stop": 0.7},
+}
+# These go by the millions of states learned.
+MIXES = (0.25, 0.75, 5, 5.01), (EARLY, LATE, LATE, LAST)
+LEARNING_RATE = (0, 0.01, 0.25, 0.75, 5, 5.03, 7), (0.0002, 0.003, 0.003, 0.002, 0, 0.001, 0)
+CHANGES_WEIGHT = (1.5, 4), (1, 0.3)  # In the end, the moves matter most.
+LABELLING_AHEAD = 400_000
 
 
-def mix_at(progress: float) -> Mix:
-    late = float(np.interp(progress, *LATENESS))
-    return {kind: (1 - late) * EARLY.get(kind, 0) + late * LATE.get(kind, 0) for kind in KINDS}
+def scheduled(step: int, millions: Sequence[float], values: Sequence[float]) -> float:
+    return float(np.interp(step / 1e6, millions, values))
+
+
+def mix_at(step: int) -> Mix:
+    millions, mixes = MIXES
+    return {kind: scheduled(step, millions, [mix.get(kind, 0) for mix in mixes]) for kind in KINDS}
 
 
 def learn(network: RouteNetwork, changes_weight: float, lessons: Lessons) -> tuple[Tensor, ...]:
@@ -69,10 +80,10 @@ def learn(network: RouteNetwork, changes_weight: float, lessons: Lessons) -> tup
     return chances, *torch.autograd.grad(loss, list(network.parameters()))
 
 
-def set_gradients(network: RouteNetwork, lessons: Lessons, progress: float, threads: Executor) -> Tensor:
+def set_gradients(network: RouteNetwork, lessons: Lessons, step: int, threads: Executor) -> Tensor:
     """Learn in parts, which keep the cores busy and fit their caches. Gives `learn`'s chances."""
     parts = map(lessons.take, np.array_split(np.arange(BATCH_SIZE), PARTS))
-    learn_part = partial(learn, network, float(np.interp(progress, *CHANGES_WEIGHT)))
+    learn_part = partial(learn, network, scheduled(step, *CHANGES_WEIGHT))
     chances, *gradients = zip(*threads.map(learn_part, parts), strict=True)
     for weight, of_parts in zip(network.parameters(), gradients, strict=True):
         weight.grad = torch.stack(of_parts).mean(0)
@@ -98,14 +109,14 @@ def train(run: Run, supply: Supply, threads: Executor) -> None:
     with run.training(network, optimizer, UPDATES_PER_LOG * BATCH_SIZE):
         if run.progress == 1:
             return
-        supply.start(run.seed, lambda: mix_at(run.progress + LABELLING_AHEAD))
+        supply.start(run.seed, lambda: mix_at(run.step + LABELLING_AHEAD))
         while run.progress < 1:
             for group in optimizer.param_groups:
-                group["lr"] = float(np.interp(run.progress, *LEARNING_RATE))
+                group["lr"] = scheduled(run.step, *LEARNING_RATE)
             done = []
             for _ in range(UPDATES_PER_LOG):
-                drawn = supply.draw(mix_at(run.progress), BATCH_SIZE)
-                done.append((drawn, set_gradients(network, drawn.lessons, run.progress, threads)))
+                drawn = supply.draw(mix_at(run.step), BATCH_SIZE)
+                done.append((drawn, set_gradients(network, drawn.lessons, run.step, threads)))
                 optimizer.step()
             run.advance(run.step + UPDATES_PER_LOG * BATCH_SIZE, review(supply, done))
 
