@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from reporting import publish
+from reporting import publish, table
 from tqdm import tqdm
 
 from ricochet_agents.checkpoints import PRETRAINED, load_scorer
@@ -33,24 +33,24 @@ def round_robin(players: dict[str, Player], matches: int, seed: int) -> Wins:
     for number, (pair, board) in enumerate(tqdm(fixtures, unit="match", disable=None)):
         names = pair[::-1] if board % 2 else pair
         # Each match has its own chips and luck, so that a player's results are not copies of each other.
-        table = play_match(
+        final = play_match(
             [players[name] for name in names], starts[board], seed=seed * len(fixtures) + number
         )
-        wins[names].append(table.winners == (0,))
-        wins[names[::-1]].append(table.winners == (1,))
+        wins[names].append(final.winners == (0,))
+        wins[names[::-1]].append(final.winners == (1,))
     return wins
 
 
 def win_table(wins: Wins) -> str:
     names = list(dict.fromkeys(name for name, _ in wins))
     matches = len(next(iter(wins.values())))
-    lines = [["player", "against all", *names], ["---"] * (len(names) + 2)]
+    rows = []
     for name in names:
         overall = [won for other in names for won in wins.get((name, other), [])]
-        lines.append(
+        rows.append(
             [name, _rate(overall, matches), *(_rate(wins.get((name, other), []), matches) for other in names)]
         )
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return table(["player", "against all", *names], rows)
 
 
 def _rate(won: list[bool], boards: int) -> str:
@@ -74,7 +74,7 @@ def main() -> None:
     shared = sum(not (a or b) for x, y in wins if x < y for a, b in zip(wins[x, y], wins[y, x], strict=True))
     command = shlex.join(["experiments/tournament.py", *sys.argv[1:]])
     report = (
-        f"{win_table(wins)}\n\n"
+        f"{win_table(wins)}\n"
         "The percentage of matches that the row's player won, with 95% intervals. "
         f"Each pair played {args.matches} matches on classic test boards, first to 8 chips, "
         f"with `must_turn` (ties in all: {shared}). From `{command}`. "
