@@ -18,8 +18,9 @@ from reporting import publish, table
 from ricochet_env import PuzzleGenerator, sweep
 from ricochet_env.functional import jax_env, torch_env
 
-BATCH, ROUNDS = 1024, 20
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+SCALE = 1 if DEVICE == "cpu" else 16  # It takes larger batches to fill a GPU.
+BATCH, ROUNDS = 1024 * SCALE, 20
 LEVELS = {"size=8,robots=2": 1000, "size=16,robots=2": 40, "size=8,robots=3": 20}
 GAMES = [("classic", "state", 80), ("full", "state", 40), ("classic", "planes", 4)]
 """The variant, the observation, and the steps of one turn."""
@@ -105,13 +106,13 @@ def main() -> None:
     on_gpu += f", and torch on {torch.cuda.get_device_name()}" if DEVICE == "cuda" else ""
     header = [f"Steps a second, {BATCH:,} envs", "JAX, under `scan`", "torch, eager"]
     publish(
-        "array_speed",
+        f"array_speed_{DEVICE}",
         table(header, [race(*game) for game in GAMES]),
         f"The ratio to the native batch in total, then its median and range over {ROUNDS} turns. Uniform "
         'actions, `labels="none"` and resets included.',
         table(
             ["Levels made and wholly solved a second", "`sample` and `sweep`", "`sample_level`"],
-            [solving(*each) for each in LEVELS.items()],
+            [solving(settings, SCALE * count) for settings, count in LEVELS.items()],
         ),
         f"On one core of {cpu_name()}{on_gpu}, from `experiments/array_speed.py`.",
     )

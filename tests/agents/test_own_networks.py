@@ -87,8 +87,10 @@ def test_every_method_trains_the_module_itself_saves_it_and_goes_on(method, keyw
     net(torch.zeros(2, 21, 8, 8))
     before = copy.deepcopy(next(net.parameters()))
     first = method.train(settings, tmp_path, network=net)
-    assert first.network is net and not torch.equal(next(net.parameters()), before)
-    torch.testing.assert_close(load_network(tmp_path, make).state_dict(), net.state_dict())
+    assert first.network is net and not torch.equal(next(net.parameters()).cpu(), before)
+    torch.testing.assert_close(
+        load_network(tmp_path, make).state_dict(), net.state_dict(), check_device=False
+    )
     result = evaluate({"saved": tmp_path, "own": net}, "mini", count=3, max_moves=4, network=make)
     assert moves_of(result, "saved") == moves_of(result, "own") and not result["own"]["errors"]
 
@@ -167,7 +169,7 @@ def test_a_reference_network_plays_any_board_and_loads_by_itself(kind, tmp_path)
     assert (np.isfinite(scores) == (landings(batch) >= 0)).all() and np.isfinite(distances).all()
     assert np.allclose(PlanesNetwork(net).score(batch.take([7]))[0], scores[7], atol=1e-5)
     save_checkpoint(tmp_path, net)
-    assert np.allclose(load_scorer(tmp_path)(batch)[0], scores, atol=1e-5)
+    assert np.allclose(load_scorer(tmp_path, device="cpu")(batch)[0], scores, atol=1e-5)
 
     # Nothing in it is tied to the CPU, or looks at a tensor's values.
     logits, value = net.train().to("meta")(torch.empty(3, 21, 9, 13, device="meta"))

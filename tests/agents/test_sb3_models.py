@@ -149,7 +149,7 @@ def with_extractor(env, network):
 
 def test_the_extractor_keeps_its_weights_and_does_not_saturate_the_next_layer():
     env = make_sb3_env(n_envs=16)
-    policy = with_extractor(env, "pretrained").policy
+    policy = with_extractor(env, "pretrained").policy.cpu()
     torch.testing.assert_close(
         policy.features_extractor.network.state_dict(), load_network("pretrained").state_dict()
     )

@@ -97,7 +97,7 @@ def native_episodes(puzzles, **keywords):
 
 @pytest.mark.parametrize("observation, reward", [("planes", "step"), ("state", "sparse")])
 @pytest.mark.parametrize("pool", POOLS)
-def test_both_equal_the_native_environment_step_for_step(pool, observation, reward):
+def test_both_equal_the_native_environment_step_for_step(pool, observation, reward, device):
     puzzles, keywords = POOLS[pool](), {"observation": observation, "reward": reward}
     actions, expected = native_episodes(puzzles, **keywords)
     assert expected[2].any() and expected[3].any()
@@ -116,14 +116,14 @@ def test_both_equal_the_native_environment_step_for_step(pool, observation, rewa
     levels = np.arange(len(puzzles))
     from_jax = jax.jit(jax.vmap(play, (None, 0, 0)))(jax_env(puzzles, **keywords), levels, actions)
 
-    envs = torch_env(puzzles, len(puzzles), autoreset_mode="Disabled", **keywords)
+    envs = torch_env(puzzles, len(puzzles), device, autoreset_mode="Disabled", **keywords)
     first, info = envs.reset(options={"level": levels})
-    never = torch.zeros(len(puzzles), dtype=torch.bool)
+    never = torch.zeros(len(puzzles), dtype=torch.bool, device=device)
     rows = [(first, never.float(), never, never, info["action_mask"], info["is_success"])]
     for column in actions.T:
         *answer, info = envs.step(torch.from_numpy(column))
         rows.append((*answer, info["action_mask"], info["is_success"]))
-    from_torch = [torch.stack(column, 1) for column in zip(*rows, strict=True)]
+    from_torch = [torch.stack(column, 1).cpu() for column in zip(*rows, strict=True)]
 
     for got in (from_jax, from_torch):
         assert np.asarray(got[0]).dtype == expected[0].dtype

@@ -49,7 +49,8 @@ def traits(puzzle):
 @pytest.mark.parametrize("settings", ["", ",goal=anywhere,check=false,split=test"])
 def test_sampled_levels_are_distributed_as_the_generators(settings):
     env = jax_env(MIXED + settings, levels=3000, labels="none")
-    ours = list(map(traits, puzzles_of(env, jax.jit(jax.vmap(env.sample_level))(keys(3000)))))
+    sample = jax.jit(jax.vmap(env.sample_level))  # In parts, since a GPU solves a whole batch at once.
+    ours = [traits(each) for part in keys(3000).reshape(12, -1) for each in puzzles_of(env, sample(part))]
     theirs = list(map(traits, env.levels))
     for name in theirs[0]:
         counts = [Counter(each[name] for each in side) for side in (ours, theirs)]

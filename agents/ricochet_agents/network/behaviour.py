@@ -1,5 +1,7 @@
 """Telling whether a user's module still computes what it did when its weights were stored."""
 
+import contextlib
+import copy
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import torch
 from torch import nn
 
 from ricochet_agents.network.building import describe_named
+from ricochet_agents.network.hardware import as_default
 from ricochet_agents.network.planes import TrainedOn, as_batch_network, trained_on
 from ricochet_env.rules import ROBOTS, Batch, Board, Puzzle, RicochetError, pack
 
@@ -22,6 +25,11 @@ def behaviour_of(network: nn.Module) -> dict[str, Any] | None:
     """
     if describe_named(network):
         return None
+    on_cpu = all(weight.is_cpu for weight in network.parameters())
+    # A GPU rounds so coarsely that it hides small changes, so it is asked only if a copy on the CPU fails.
+    with contextlib.suppress(RuntimeError, TypeError), as_default("cpu"):
+        if not on_cpu and (of_copy := behaviour_of(copy.deepcopy(network).cpu())):
+            return of_copy
     batch = _fixed_puzzles(trained_on(network) or TrainedOn(16, 16, 4))
     try:
         with torch.random.fork_rng([]):
@@ -31,10 +39,10 @@ def behaviour_of(network: nn.Module) -> dict[str, Any] | None:
     if not np.allclose(first, again, atol=_EXACT):
         return None
     layers = [layer for layer in network.modules() if type(layer).__module__.startswith("torch.nn.")]
-    on_cpu = all(weight.is_cpu and weight.dtype == torch.float32 for weight in network.parameters())
+    in_float32 = all(weight.dtype == torch.float32 for weight in network.parameters())
     return {
         "outputs": np.where(np.isfinite(first), first, 0).ravel().tolist(),
-        "exact": on_cpu and trained_on(network) is not None,
+        "exact": on_cpu and in_float32 and trained_on(network) is not None,
         "rates": sorted(value for layer in layers for value in vars(layer).values() if type(value) is float),
     }
 

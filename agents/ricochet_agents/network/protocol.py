@@ -1,6 +1,7 @@
 """What trainers and players ask of a network."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -43,11 +44,12 @@ class BatchNetwork(nn.Module):
 
     def _chunks(self, batch: Batch) -> list[np.ndarray]:
         """The rows to score together."""
-        return self._cut(np.arange(len(batch.states)))
+        # Small batches stay in a CPU's cache, but would leave a GPU waiting for the host.
+        on_gpu = any(weight.is_cuda for weight in itertools.islice(self.parameters(), 1))
+        return self._cut(np.arange(len(batch.states)), 512 if on_gpu else 32)
 
     @staticmethod
-    def _cut(rows: np.ndarray, size: int = 32) -> list[np.ndarray]:
-        # Small batches stay in the CPU's cache.
+    def _cut(rows: np.ndarray, size: int) -> list[np.ndarray]:
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 

@@ -53,13 +53,12 @@ class MuonWithAdam(torch.optim.Optimizer):
         self._adam.step()
         return loss
 
-    def _muon_step(self, matrices: list[Tensor], rate: float) -> None:
+    def _muon_step(self, matrices: list[Tensor], rate: float | Tensor) -> None:
         directions = _orthogonalise(torch.stack(list(map(self._look_ahead, matrices))).flatten(2))
         like_adam = 0.2 * math.sqrt(max(directions.shape[1:]))  # So that one rate suits both optimisers.
-        for matrix, direction in zip(matrices, directions, strict=True):
-            matrix.mul_(1 - rate * _WEIGHT_DECAY).add_(
-                direction.reshape(matrix.shape), alpha=-rate * like_adam
-            )
+        kept, steps = 1 - rate * _WEIGHT_DECAY, directions.to(matrices[0].dtype) * (rate * like_adam)
+        for matrix, step in zip(matrices, steps, strict=True):
+            matrix.mul_(kept).sub_(step.reshape(matrix.shape))
 
     def _look_ahead(self, matrix: Any) -> Tensor:
         """Nesterov's momentum."""

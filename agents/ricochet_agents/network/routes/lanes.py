@@ -1,6 +1,7 @@
 """The network's input: each robot's slides by walls alone, and what is on each cell. It holds no distance."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +47,10 @@ class Scene(NamedTuple):
     """bool (puzzles, robots, cells, CELL_FEATURES)."""
     moves: np.ndarray
     """bool (puzzles, robots, 4, MOVE_FEATURES)."""
+
+    def map(self, convert: Callable[[Any], Any]) -> Any:
+        """The scene with each array converted, as to a tensor."""
+        return Scene(Lanes(*map(convert, self.lanes)), *map(convert, self[1:]))
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The shortest-path layer: each robot prices the cells, and hears the best ways of itself and the others.
 
-This is the CPU's kernel. plain.py says the same in far fewer lines.
+This is the CPU's kernel, and layer.cu the GPU's. plain.py says the same in far fewer lines.
 """
 
 from typing import Any, NamedTuple
@@ -259,10 +259,12 @@ class _Route(torch.autograd.Function):
         return prices, passages, None, None
 
 
-def route(prices: Tensor, passages: Tensor, lanes: Lanes, goals: np.ndarray) -> tuple[Tensor, Tensor]:
+def route(
+    prices: Tensor, passages: Tensor, lanes: Lanes, goals: np.ndarray, kernels: Any = _Route
+) -> tuple[Tensor, Tensor]:
     """What each robot hears on each cell, and the cost of its best way. `_Arrays` has the shapes.
 
     In half of the channels the goal has a bonus, so that a finisher's ways end there.
     """
-    heard, best = _Route.apply(prices, passages.float().relu(), lanes, goals)
+    heard, best = kernels.apply(prices, passages.float().relu(), lanes, goals)
     return heard, best.clamp(-2 * FAR, 2 * FAR) / UNIT

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,6 +17,7 @@ from ricochet_agents.network.channels import CHANNELS
 from ricochet_agents.network.hardware import fast_arithmetic, fast_dtype
 from ricochet_agents.network.model import Network
 from ricochet_agents.network.protocol import ILLEGAL, Output
+from ricochet_agents.network.routes import gpu
 from ricochet_agents.network.routes.lanes import CELL_FEATURES, MOVE_FEATURES, Scene, make_scene
 from ricochet_agents.network.routes.layer import HEARD, PRICES, UNIT, route
 from ricochet_agents.network.routes.plain import PlainLayer
@@ -65,11 +65,11 @@ class _Update(torch.autograd.Function):
         return torch.addmm(outer, inner, own), inner @ hearing, context, *weights
 
 
-def _rows_at(cells: np.ndarray, scene: Scene, device: torch.device) -> Tensor:
+def _rows_at(cells: Tensor, scene: Scene) -> Tensor:
     """For `cells` (puzzles, places), the row of each robot's features there: (puzzles, robots, places)."""
     puzzles, robots, size, _ = scene.cells.shape
-    first = size * np.arange(puzzles * robots).reshape(puzzles, robots, 1)
-    return torch.from_numpy(first + np.maximum(cells, 0)[:, None]).to(device)
+    first = torch.arange(0, puzzles * robots * size, size, device=cells.device).view(puzzles, robots, 1)
+    return first + cells.clamp(min=0)[:, None]
 
 
 class _Round(nn.Module):
@@ -120,37 +120,40 @@ class RouteNetwork(Network):
         self.worth = nn.Linear(width, 1, bias=False)
 
     def forward(self, batch: Batch) -> Output:
-        scene = make_scene(batch)
-        return self._choose(scene, self._think(scene))
+        return self._choose(*self._think(make_scene(batch)))
 
-    def with_changes(self, batch: Batch) -> tuple[Output, Tensor]:
+    def with_changes(self, batch: Batch | Scene) -> tuple[Output, Tensor]:
         """Also guess how the optimal length would change if a robot stood on another cell.
 
-        That is (puzzles, robots, cells). It is for training: a sweep knows all those answers.
+        That is (puzzles, robots, cells). It is for training: a sweep knows all those answers. Given a scene
+        that is on the GPU already, the pass can be recorded as a CUDA graph.
         """
-        scene = make_scene(batch)
-        features = self._think(scene)
+        scene, features = self._think(batch if isinstance(batch, Scene) else make_scene(batch))
         with fast_arithmetic(features.device):
             worth = self.worth(features).view(scene.cells.shape[:3]).float()
-        starts = torch.from_numpy(scene.lanes.start).to(features.device).clamp(min=0)
-        return self._choose(scene, features), UNIT * (worth - worth.gather(2, starts[..., None]))
+        at_start = worth.gather(2, scene.lanes.start.clamp(min=0)[..., None])
+        return self._choose(scene, features), UNIT * (worth - at_start)
 
-    def _think(self, scene: Scene) -> Tensor:
+    def _think(self, given: Scene) -> tuple[Any, Tensor]:
+        """The scene as tensors, and the features after the last round."""
         device = self.logit.weight.device
-        starts = _rows_at(scene.lanes.start, scene, device)
-        present = torch.from_numpy(scene.lanes.start >= 0).to(device)
-        on_cpu = device.type == "cpu"
-        layer = (
-            partial(route, lanes=scene.lanes, goals=scene.goal) if on_cpu else PlainLayer.of(scene, device)
-        )
+        scene = given.map(lambda array: torch.as_tensor(array, device=device).contiguous())
+        layer: Any
+        if device.type == "cpu":
+            layer = partial(route, lanes=given.lanes, goals=given.goal)
+        elif gpu.fits(scene, device):
+            layer = partial(route, lanes=scene.lanes, goals=scene.goal, kernels=gpu.Route)
+        else:
+            layer = PlainLayer.of(given, device)
+        starts, present = _rows_at(scene.lanes.start, scene), scene.lanes.start >= 0
         with fast_arithmetic(device):
-            features = self.embed(torch.from_numpy(scene.cells).to(device, fast_dtype(device)).flatten(0, 2))
+            features = self.embed(scene.cells.to(fast_dtype(device)).flatten(0, 2))
             for each in self.rounds:
                 features = each(features, layer, starts, present)
-        return features
+        return scene, features
 
-    def _choose(self, scene: Scene, features: Tensor) -> Output:
-        legal, colors = (torch.from_numpy(a).to(features.device) for a in (scene.landings >= 0, scene.colors))
+    def _choose(self, scene: Any, features: Tensor) -> Output:
+        legal, colors = scene.landings >= 0, scene.colors
         with fast_arithmetic(features.device):
             actions = self.moves(_features_of_moves(scene, features)).float()
             for block in self.blocks:
@@ -164,15 +167,15 @@ class RouteNetwork(Network):
         return Output(logits.log_softmax(1).masked_fill(logits <= ILLEGAL, ILLEGAL), distance, summary)
 
 
-def _features_of_moves(scene: Scene, features: Tensor) -> Tensor:
+def _features_of_moves(scene: Any, features: Tensor) -> Tensor:
     """(puzzles, robots, 4, features): how the mover and the others see a move's first cell and its last."""
-    (puzzles, robots), device = scene.colors.shape, features.device
-    places = np.concatenate([scene.lanes.start[..., None], scene.landings], 2)
-    rows = _rows_at(places.reshape(puzzles, -1), scene, device).flatten()
+    puzzles, robots = scene.colors.shape
+    places = torch.cat([scene.lanes.start[..., None], scene.landings], 2)
+    rows = _rows_at(places.flatten(1), scene).flatten()
     # (puzzles, the robot that sees, the robot that moves, places, width)
     seen = features.index_select(0, rows).view(puzzles, robots, *places.shape[1:], -1).float()
-    present = torch.from_numpy(scene.lanes.start >= 0).to(device)
+    present = scene.lanes.start >= 0
     by_mover = seen.diagonal(dim1=1, dim2=2).permute(0, 3, 1, 2)
     by_others = (seen * present[:, :, None, None, None]).sum(1) - by_mover
     first, last = torch.cat([by_mover, by_others / 2], 3).split([1, 4], 2)
-    return torch.cat([2 * (last - first), first.expand_as(last), torch.from_numpy(scene.moves).to(device)], 3)
+    return torch.cat([2 * (last - first), first.expand_as(last), scene.moves], 3)

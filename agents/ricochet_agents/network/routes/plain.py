@@ -1,4 +1,4 @@
-"""The shortest-path layer in plain torch. GPUs run it, and the tests hold the CPU's kernel equal to it."""
+"""The shortest-path layer in plain torch, for devices without a kernel. The tests hold the kernels to it."""
 
 from collections.abc import Callable
 from typing import NamedTuple
