@@ -6,21 +6,23 @@ It labels its own lessons as it goes, and the same command goes on after a kill.
 import argparse
 import contextlib
 import os
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from player_lessons import KINDS, UNKNOWN, Lessons
+from player_lessons import KINDS, UNKNOWN
 from player_pools import Drawn, Mix, Supply
 from torch import Tensor
 from torch.nn import functional
 
 from ricochet_agents.allocator import keep_freed_memory
+from ricochet_agents.network.routes import gpu
+from ricochet_agents.network.routes.lanes import Scene, make_scene
 from ricochet_agents.network.routes.model import RouteNetwork
 from ricochet_agents.training.imitation import loss_of
 from ricochet_agents.training.optimizer import MuonWithAdam
@@ -29,66 +31,123 @@ from ricochet_agents.training.settings import CommonSettings
 
 SETTINGS = CommonSettings(
     network="routes:rounds=11,width=48,action_width=128",
-    steps=7_000_000,
+    steps=12_800_000,
     validation="long-val",
-    val_steps=500_000,
-    checkpoint_seconds=15,
+    val_steps=3_200_000,
+    checkpoint_seconds=30,
 )
-BATCH_SIZE, UPDATES_PER_LOG = 96, 25
+BATCH_SIZE, UPDATES_PER_LOG, LOADERS = 256, 50, 3
 CORES = os.cpu_count() or 1
-PARTS = min(2 * CORES, BATCH_SIZE // 8)
+CPU_PART = 16
 
 # Each kind's share of the updates. Small boards come first: they teach the same at a fraction of the cost.
 EARLY = {"small8": 45, "three11": 15, "small11": 40}
 LATE = {
-    **{"small11": 8, "three16": 5, "long": 16, "anywhere": 5, "walls": 13, "maze": 9},
-    **{"classic": 4, "silver": 5, "barriers": 8, "full": 8, "solved_walls": 7, "solved_anywhere": 3},
-    **{"large": 3, "must_turn": 1, "turning": 1.5, "stop": 1},
+    **{"small11": 3, "three16": 6, "long": 6, "longest": 19},
+    **{"anywhere": 5, "walls": 9, "maze": 8, "maze13": 11},
+    **{"classic": 3, "silver": 4, "barriers": 9, "full": 6, "solved_walls": 5, "solved_anywhere": 3},
+    **{"large": 2.5, "must_turn": 1, "turning": 1.2, "stop": 0.8},
 }
-# A second cycle of the learning rate goes mostly to long puzzles and mazes, where validation was weakest.
-LAST = {
-    **{"longest": 43, "many_mazes": 14, "three16": 5, "anywhere": 6, "walls": 4},
-    **{"classic": 1.5, "silver": 3, "barriers": 7, "full": 5, "solved_walls": 3, "solved_anywhere": 4},
-    **{"large": 1.5, "must_turn": 0.7, "turning": 1, "stop": 0.7},
-}
-# These go by the millions of states learned.
-MIXES = (0.25, 0.75, 5, 5.01), (EARLY, LATE, LATE, LAST)
-LEARNING_RATE = (0, 0.01, 0.25, 0.75, 5, 5.03, 7), (0.0002, 0.003, 0.003, 0.002, 0, 0.001, 0)
-CHANGES_WEIGHT = (1.5, 4), (1, 0.3)  # In the end, the moves matter most.
-LABELLING_AHEAD = 400_000
+# These go by the run's progress.
+LATENESS = (0.03, 0.1), (0, 1)
+LEARNING_RATE = (0, 0.003, 0.03, 0.1, 1), (0.0002, 0.004, 0.004, 0.0025, 0)
+CHANGES_WEIGHT = (0.3, 0.8), (1, 0.3)  # In the end, the moves matter most.
+LABELLING_AHEAD = 0.05
 
 
-def scheduled(step: int, millions: Sequence[float], values: Sequence[float]) -> float:
-    return float(np.interp(step / 1e6, millions, values))
+def mix_at(progress: float) -> Mix:
+    late = float(np.interp(progress, *LATENESS))
+    return {kind: (1 - late) * EARLY.get(kind, 0) + late * LATE.get(kind, 0) for kind in KINDS}
 
 
-def mix_at(step: int) -> Mix:
-    millions, mixes = MIXES
-    return {kind: scheduled(step, millions, [mix.get(kind, 0) for mix in mixes]) for kind in KINDS}
+class Update(NamedTuple):
+    """All that one update reads."""
+
+    scene: Scene
+    lengths: Any
+    optimal: Any
+    changes: Any
+    changes_weight: Any
+
+    def map(self, convert: Callable[[Any], Any]) -> "Update":
+        return Update(self.scene.map(convert), *map(convert, self[1:]))
+
+    def arrays(self) -> list[Any]:
+        return [*self.scene.lanes, *self.scene[1:], *self[1:]]
 
 
-def learn(network: RouteNetwork, changes_weight: float, lessons: Lessons) -> tuple[Tensor, ...]:
+def prepare(supply: Supply, run: Run) -> tuple[Drawn, list[Update]]:
+    """On a CPU an update is cut into parts, which keep the cores busy and fit their caches."""
+    drawn = supply.draw(mix_at(run.progress), BATCH_SIZE)
+    weight = np.array(np.interp(run.progress, *CHANGES_WEIGHT), np.float32)
+    rows = np.arange(BATCH_SIZE).reshape(-1, BATCH_SIZE if run.device.type == "cuda" else CPU_PART)
+    parts = [
+        Update(make_scene(each.batch), each.lengths, each.optimal, each.changes, weight)
+        for each in map(drawn.lessons.take, rows)
+    ]
+    if gpu.fits(parts[0].scene, run.device):
+        return drawn, [parts[0].map(lambda array: torch.as_tensor(array).contiguous().pin_memory())]
+    return drawn, parts
+
+
+def learn(network: RouteNetwork, update: Update) -> tuple[Tensor, ...]:
     """For each state the chance of an optimal move, and then the gradients."""
-    output, guessed = network.with_changes(lessons.batch)
-    lengths, optimal, changes = (torch.as_tensor(each, device=guessed.device) for each in lessons[1:])
+    output, guessed = network.with_changes(update.scene)
+    lengths, optimal, changes, weight = (torch.as_tensor(each, device=guessed.device) for each in update[1:])
     loss = loss_of(output, lengths, optimal, 1.0, with_distance=False)
     # Errors count by their share of the length, or mazes would drown the rest.
     loss = loss + 0.1 * functional.smooth_l1_loss(8 * output.distance.log(), 8 * lengths.log())
     errors = functional.smooth_l1_loss(guessed, 4 * (changes / 4).asinh(), reduction="none", beta=0.5)
-    loss = loss + changes_weight * (errors * (changes != UNKNOWN)).mean()
+    loss = loss + weight * (errors * (changes != UNKNOWN)).mean()
     chances = (output.logits.detach().exp() * optimal).sum(1)
     return chances, *torch.autograd.grad(loss, list(network.parameters()))
 
 
-def set_gradients(network: RouteNetwork, lessons: Lessons, step: int, threads: Executor) -> Tensor:
-    """Learn in parts, which keep the cores busy and fit their caches. Gives `learn`'s chances."""
-    parts = map(lessons.take, np.array_split(np.arange(BATCH_SIZE), PARTS))
-    learn_part = partial(learn, network, scheduled(step, *CHANGES_WEIGHT))
-    chances, *gradients = zip(*threads.map(learn_part, parts), strict=True)
-    for weight, of_parts in zip(network.parameters(), gradients, strict=True):
-        weight.grad = torch.stack(of_parts).mean(0)
-    torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-    return torch.cat(chances)
+class Recorded:
+    """Updates of one shape as a CUDA graph, which spares the host thousands of launches."""
+
+    def __init__(self, apply: Callable[[Update], Tensor], first: Update) -> None:
+        self._given, self._graph = first.map(Tensor.cuda), torch.cuda.CUDAGraph()
+        stream = torch.cuda.Stream()
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            apply(self._given)  # Kernels cannot be compiled while recording.
+        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
+            self._chances = apply(self._given)
+
+    def __call__(self, update: Update) -> Tensor:
+        for place, array in zip(self._given.arrays(), update.arrays(), strict=True):
+            place.copy_(array, non_blocking=True)
+        self._graph.replay()
+        return self._chances.clone()
+
+
+class Learner:
+    """Makes an update and gives `learn`'s chances: recorded where the GPU has the kernels, or in threads."""
+
+    def __init__(self, network: RouteNetwork, threads: Executor) -> None:
+        self._network, self._threads, self._recorded = network, threads, dict[Any, Recorded]()
+        self.rate = torch.zeros((), device=network.logit.weight.device)  # A graph would freeze a number.
+        self.optimizer = MuonWithAdam(network.parameters(), 0)
+        for group in self.optimizer.param_groups:
+            group |= {"fused": True, "capturable": self.rate.is_cuda}
+
+    def __call__(self, parts: list[Update]) -> Tensor:
+        if isinstance(parts[0].changes, Tensor):
+            if (shape := parts[0].changes.shape) not in self._recorded:
+                self._recorded[shape] = Recorded(lambda part: self._step(*learn(self._network, part)), *parts)
+            return self._recorded[shape](*parts)
+        chances, *gradients = zip(*self._threads.map(partial(learn, self._network), parts), strict=True)
+        return self._step(torch.cat(chances), *(torch.stack(each).mean(0) for each in gradients))
+
+    def _step(self, chances: Tensor, *gradients: Tensor) -> Tensor:
+        for weight, gradient in zip(self._network.parameters(), gradients, strict=True):
+            weight.grad = gradient.contiguous()
+        torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.rate
+        self.optimizer.step()
+        return chances
 
 
 def review(supply: Supply, done: list[tuple[Drawn, Tensor]]) -> dict[str, float]:
@@ -105,32 +164,32 @@ def review(supply: Supply, done: list[tuple[Drawn, Tensor]]) -> dict[str, float]
 
 def train(run: Run, supply: Supply, threads: Executor) -> None:
     network: Any = run.network.to(run.device).train()
-    optimizer = MuonWithAdam(network.parameters(), 0)
-    with run.training(network, optimizer, UPDATES_PER_LOG * BATCH_SIZE):
+    learner, step_size = Learner(network, threads), UPDATES_PER_LOG * BATCH_SIZE
+    with run.training(network, learner.optimizer, step_size), ThreadPoolExecutor(LOADERS) as loaders:
         if run.progress == 1:
             return
-        supply.start(run.seed, lambda: mix_at(run.step + LABELLING_AHEAD))
+        supply.start(run.seed, lambda: mix_at(run.progress + LABELLING_AHEAD))
+        coming = deque(loaders.submit(prepare, supply, run) for _ in range(2 * LOADERS))
         while run.progress < 1:
-            for group in optimizer.param_groups:
-                group["lr"] = scheduled(run.step, *LEARNING_RATE)
+            learner.rate.fill_(np.interp(run.progress, *LEARNING_RATE))
             done = []
             for _ in range(UPDATES_PER_LOG):
-                drawn = supply.draw(mix_at(run.step), BATCH_SIZE)
-                done.append((drawn, set_gradients(network, drawn.lessons, run.step, threads)))
-                optimizer.step()
-            run.advance(run.step + UPDATES_PER_LOG * BATCH_SIZE, review(supply, done))
+                coming.append(loaders.submit(prepare, supply, run))
+                drawn, parts = coming.popleft().result()
+                done.append((drawn, learner(parts)))
+            run.advance(run.step + step_size, review(supply, done))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    folder = parser.parse_args().run
+    parser.add_argument("--minutes", type=float, help="fit the schedule to this time, if it is up sooner")
+    args = parser.parse_args()
     torch.set_num_threads(1)
     keep_freed_memory()
     threads = ThreadPoolExecutor(CORES, initializer=torch.set_num_threads, initargs=(1,))
     with contextlib.closing(Supply(labellers=max(1, CORES - 2))) as supply, threads:
-        run = Run(folder, "imitation", SETTINGS)
-        run.task.solver_chose = True  # The lessons stand in for the task's own puzzles.
+        run = Run(args.run, "imitation", SETTINGS.overridden(minutes=args.minutes))
         train(run, supply, threads)
 
 
