@@ -190,6 +190,7 @@ def main() -> None:
     threads = ThreadPoolExecutor(CORES, initializer=torch.set_num_threads, initargs=(1,))
     with contextlib.closing(Supply(labellers=max(1, CORES - 2))) as supply, threads:
         run = Run(args.run, "imitation", SETTINGS.overridden(minutes=args.minutes))
+        run.task.solver_chose = True  # The lessons stand in for the task's own puzzles.
         train(run, supply, threads)
 
 
