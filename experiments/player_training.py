@@ -145,7 +145,7 @@ class Learner:
             weight.grad = gradient.contiguous()
         torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
         for group in self.optimizer.param_groups:
-            group["lr"] = self.rate
+            group["lr"] = self.rate  # Not once for all: restoring a run replaces the groups with copies.
         self.optimizer.step()
         return chances
 

@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ricochet_agents.network.building import build_network
 from ricochet_agents.network.channels import CHANNELS
+from ricochet_agents.network.hardware import pick_device
 from ricochet_agents.network.routes import gpu
 from ricochet_agents.network.routes.lanes import make_scene
 from ricochet_agents.network.routes.layer import PRICES, UNIT, route
@@ -58,7 +59,7 @@ def cpu_kernel(scene, *inputs):
 
 
 def gpu_kernel(scene, *inputs):
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = pick_device("auto")
     scene = scene.map(lambda array: torch.as_tensor(array, device=device).contiguous())
     outputs = route(*(each.to(device) for each in inputs), scene.lanes, scene.goal, gpu.Route)
     return tuple(each.cpu() for each in outputs)

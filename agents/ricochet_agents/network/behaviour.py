@@ -1,6 +1,5 @@
 """Telling whether a user's module still computes what it did when its weights were stored."""
 
-import contextlib
 import copy
 from typing import Any
 
@@ -27,9 +26,8 @@ def behaviour_of(network: nn.Module) -> dict[str, Any] | None:
         return None
     on_cpu = all(weight.is_cpu for weight in network.parameters())
     # A GPU rounds so coarsely that it hides small changes, so it is asked only if a copy on the CPU fails.
-    with contextlib.suppress(RuntimeError, TypeError), as_default("cpu"):
-        if not on_cpu and (of_copy := behaviour_of(copy.deepcopy(network).cpu())):
-            return of_copy
+    if not on_cpu and (of_copy := _behaviour_on_cpu(network)):
+        return of_copy
     batch = _fixed_puzzles(trained_on(network) or TrainedOn(16, 16, 4))
     try:
         with torch.random.fork_rng([]):
@@ -59,6 +57,14 @@ def check_behaviour(network: nn.Module, stored: Any, advice: str, in_training: b
         or (in_training and stored["rates"] != found["rates"])
     ):
         raise RicochetError(f"the network's code has changed since these weights were stored. {advice}")
+
+
+def _behaviour_on_cpu(network: nn.Module) -> dict[str, Any] | None:
+    try:
+        with as_default("cpu"):
+            return behaviour_of(copy.deepcopy(network).cpu())
+    except (RuntimeError, TypeError):  # Not every module can be copied.
+        return None
 
 
 def _fixed_puzzles(extent: TrainedOn) -> Batch:

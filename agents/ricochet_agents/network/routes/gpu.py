@@ -95,9 +95,15 @@ def _run(names: tuple[str, str], given: Any, goals: Tensor, *tensors: Any) -> No
     puzzles, robots, cells, _ = prices.shape
     addresses = (0 if each is None else each.data_ptr() for each in (*given, goals, *tensors))
     arrays = np.array([*addresses, cells, given.cell.shape[2]], np.uint64)
+    by_robot, by_puzzle = (puzzles * robots, _shared_bytes(given, cells)), (puzzles, 4 * THREADS)
+    sizes = {
+        "find_paths": by_robot,
+        "trace_paths": by_robot,
+        "hear": by_puzzle,
+        "gather_gradients": by_puzzle,
+    }
     for name in names:
-        by_robot = puzzles * robots, _shared_bytes(given, cells)
-        launch(name, *by_robot if name.endswith("paths") else (puzzles, 4 * THREADS), arrays, prices)
+        launch(name, *sizes[name], arrays, prices)
 
 
 class Route(torch.autograd.Function):
