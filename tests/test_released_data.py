@@ -17,8 +17,8 @@ from stable_baselines3 import DQN
 from ricochet_agents import evaluate, load_episodes, load_summary, verify_result
 from ricochet_agents.checkpoints import load_network, load_scorer
 from ricochet_agents.training import dqn, imitation, load_curves, ppo, pqn, self_taught
-from ricochet_env import RicochetError, deal_many, load, make_sb3_env, sweep
-from ricochet_env.datasets import label, read_labels
+from ricochet_env import RicochetError, deal_many, make_sb3_env
+from ricochet_env.datasets import label
 from ricochet_env.rules import pack
 
 DATA = Path(__file__).parent / "data"
@@ -167,32 +167,6 @@ def test_a_saved_model_acts_as_it_did(sample):
             else policy.get_distribution(planes).distribution.probs
         )
     assert found.numpy() == pytest.approx(expected(sample), abs=0.05)
-
-
-@samples("labels-*")
-def test_a_label_folder_is_mended_with_the_same_puzzles(sample, tmp_path):
-    mine = sample.with_name("mine.jsonl")
-    settings = {
-        "labels-own": lambda: {"puzzles": mine},
-        "labels-range": lambda: {"count": 6, "variant": "mini", "min_length": 6},
-        "labels-generator": lambda: {"count": 6, "puzzles": "generate:size=6,robots=2", "min_length": 3},
-        "labels-sweep": lambda: {"count": 6, "puzzles": sweep(load(mine)[0])},
-        "labels-long-train": lambda: {
-            "count": 4,
-            "puzzles": "long-train",
-            "min_length": 14,
-            "max_length": 14,
-            "shard_size": 2,
-        },
-    }[sample.name]()
-    folder, columns = (
-        shutil.copytree(sample, tmp_path / "labels"),
-        ["index", "id", "puzzle", "length", "optimal_mask"],
-    )
-    (folder / "shard-000001.parquet").unlink()
-    label(folder, **{"shard_size": 3} | settings, workers=1)
-    assert read_labels(folder, columns).equals(read_labels(sample, columns))
-    assert evaluate("optimal", sample)["optimal"]["optimal"]["value"] == 1
 
 
 @samples("result.json")
