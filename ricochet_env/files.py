@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Writing files so that a crash, a full disk or a second writer never leaves half of one."""
 
 import contextlib
 import errno
@@ -10,8 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Self
 
+from ricochet_env.rules import RicochetError
+
 _OPEN_FILE = re.compile(r"/dev/stdout|(?:/dev|/proc/self)/fd/(\d+)")
 _DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
+_LEASE_SECONDS = 10
 
 
 class Drafts:
@@ -76,6 +79,26 @@ def remove_drafts(folder: str | os.PathLike[str], targets: str) -> None:
     for path in Path(folder).glob(f".{targets}.*.tmp"):
         if _DRAFT.fullmatch(path.name):
             path.unlink()
+
+
+@contextlib.contextmanager
+def claim(folder: str | os.PathLike[str], busy_message: str) -> Iterator[None]:
+    """Keep other writers out of a folder. The claim ends with its process, even after `kill -9`."""
+    from filelock import FileLock, SoftFileLease, Timeout
+
+    try:
+        try:
+            held = FileLock(Path(folder, ".lock"), fallback_to_soft=False).acquire(timeout=0)
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+            # Some clusters have no flock. A lease is free once its holder has stopped renewing it.
+            lease = SoftFileLease(Path(folder, ".lease"), lease_duration=_LEASE_SECONDS)
+            held = lease.acquire(timeout=1.5 * _LEASE_SECONDS)
+    except Timeout:
+        raise RicochetError(busy_message) from None
+    with held:
+        yield
 
 
 def is_stream(path: str | os.PathLike[str]) -> bool:
