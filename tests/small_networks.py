@@ -34,3 +34,20 @@ class Prefers(nn.Module):
     def forward(self, planes):
         self.shapes.add(tuple(planes.shape[1:]))
         return self.logits.expand(len(planes), -1)
+
+
+class OnState(nn.Module):
+    """Logits and a value, from the state's integers."""
+
+    observation = "state"
+
+    def __init__(self):
+        super().__init__()
+        self.logits, self.value = nn.Linear(24, 8), nn.Linear(24, 1)
+
+    def forward(self, state):
+        return self.logits(state / 8), self.value(state / 8)
+
+
+def linear():
+    return nn.Sequential(nn.Flatten(), nn.Linear(21 * 64, 8))
