@@ -91,7 +91,7 @@ def expected(sample):
 
 @samples("run-*")
 def test_a_run_scores_as_it_did_and_goes_on(sample, tmp_path):
-    assert np.exp(load_scorer(sample)(pack(deal_many(4, 0, "mini")))[0][:, :8]) == pytest.approx(
+    assert np.exp(load_scorer(sample)(pack(deal_many(4, 0, "mini", split="all")))[0][:, :8]) == pytest.approx(
         expected(sample), abs=0.03
     )
     (method, settings), folder = RUNS[sample.name], shutil.copytree(sample, tmp_path / "run")

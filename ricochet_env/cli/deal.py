@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-n", "--count", type=int, default=1, metavar="N", help="how many puzzles (default: 1)")
     add("--seed", type=int, metavar="S", help="default: a random one")
     add("--puzzles", metavar="SOURCE", help=f"draw from this instead of dealing: {SOURCES}")
-    add_source_arguments(add, "deals default to all, but to train for --prompts")
+    add_source_arguments(add, "deals and generators default to train")
     add(
         "--prompts",
         nargs="?",
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     source = open_puzzles(
         named_source(args.puzzles),
         **{name: getattr(args, name) for name in ("variant", "split", "barriers", "must_turn")},
-        default_split="train" if args.prompts else "all",
+        default_split="train" if args.prompts or args.split is None else "all",
     )
     if isinstance(source, PuzzleList):
         source = source.shuffled(seed)

@@ -72,10 +72,15 @@ def take_puzzles(
     seed: int | None = 0,
     min_length: int | None = None,
     max_length: int | None = None,
+    split: str | None = None,
 ) -> list[Puzzle]:
-    """The first `count` puzzles in a length range: of a seed if the source is endless, else of its list."""
+    """The first `count` puzzles in a length range: of a seed if the source is endless, else of its list.
+
+    Without a `split`, deals and generators keep to `train` boards, and a test suite is refused.
+    """
     count = None if count is None else checks.integer("count", count, 1)
-    return list(open_puzzles(source, default_split=ALL).within(min_length, max_length).take(count, seed))
+    opened = open_puzzles(source, split=split, default_split="train" if split is None else ALL)
+    return list(opened.within(min_length, max_length).take(count, seed))
 
 
 def to_json_form(source: Any) -> Any:

@@ -77,8 +77,9 @@ def deal_many(
     barriers: str | None = None,
     must_turn: bool | None = None,
 ) -> list[Puzzle]:
-    """The first `count` puzzles of a seed. Without a `split` they come from all boards, test boards too."""
-    dealer = Dealer(variant, split, barriers, must_turn)
+    """The first `count` puzzles of a seed: on `train` boards, unless `split` is another or `"all"`."""
+    split = checks.choice("split", "train" if split is None else split, (*SPLITS, "all"))
+    dealer = Dealer(variant, None if split == "all" else split, barriers, must_turn)
     return dealer.unpack(dealer.batch(seed, count).states)
 
 

@@ -16,7 +16,7 @@ SAMPLE = Path(__file__).parents[1] / "data/run-v1"
 
 @pytest.mark.parametrize("design", ["wishes", "routes"])
 def test_a_network_survives_saving(tmp_path, design):
-    network, batch = Network(Shape(2, 8, 16, design)), pack(deal_many(5, 0))
+    network, batch = Network(Shape(2, 8, 16, design)), pack(deal_many(5, 0, split="all"))
     save_checkpoint(tmp_path, network, predicts_distance=False)
     scores, distances = load_scorer(tmp_path / "weights.safetensors")(batch)
     assert np.allclose(scores, network.score(batch)[0], atol=0.02)
@@ -26,7 +26,7 @@ def test_a_network_survives_saving(tmp_path, design):
 @pytest.mark.parametrize("sample", [SAMPLE, SAMPLE.with_name("checkpoint-v2")])
 def test_a_released_checkpoint_scores_as_it_did(sample):
     expected = np.array(json.loads((sample / "expected.json").read_text()))
-    scores, _ = load_network(sample).score(pack(deal_many(8, 0, "mini")))
+    scores, _ = load_network(sample).score(pack(deal_many(8, 0, "mini", split="all")))
     assert np.allclose(np.exp(scores[:, :8]), expected, atol=0.03)
 
 

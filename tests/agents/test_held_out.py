@@ -16,14 +16,14 @@ from ricochet_env.puzzles.splits import board_keys, splits_of
 from ricochet_env.rules import SYMMETRIES
 
 BRIEF = {"network": "resnet:width=4,blocks=1", "steps": 20, "episodes": 10, "val_puzzles": 20}
-MINI = deal_many(300, 0, "mini")
+MINI = deal_many(300, 0, "mini", split="all")
 TWO_BOARDS = [
     symmetry.puzzle(deal(seed, "mini", split="train")) for seed in (0, 1) for symmetry in SYMMETRIES
 ]
 
 
 def any_mini(random):
-    return deal(int(random.integers(2**31)), "mini")
+    return deal(int(random.integers(2**31)), "mini", split="all")
 
 
 def one_of_two(random):

@@ -185,7 +185,10 @@ def test_the_readout_finds_the_robots_in_the_order_of_the_actions():
 
 
 def test_a_stored_recurrent_network_scores_as_it_did_and_can_think_longer():
-    batch, expected = pack(deal_many(8, 0, "mini")), json.loads((SAMPLE / "expected.json").read_text())
+    batch, expected = (
+        pack(deal_many(8, 0, "mini", split="all")),
+        json.loads((SAMPLE / "expected.json").read_text()),
+    )
     assert np.allclose(np.exp(load_scorer(SAMPLE)(batch)[0][:, :8]), expected, atol=1e-3)
     assert isinstance(load_network(SAMPLE, flat), RecurrentNet)  # As when it is evaluated beside a flat one.
     with pytest.raises(RicochetError, match="holds a RecurrentNet, not a Sequential"):

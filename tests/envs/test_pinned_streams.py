@@ -22,10 +22,10 @@ def open_floor(rng):
 
 SOURCES = {
     "deals": lambda: None,
-    "list": lambda: deal_many(60, 1, "mini"),
+    "list": lambda: deal_many(60, 1, "mini", split="all"),
     "suite": lambda: "walls-val",
     "generator": lambda: "generate:size=5..7,robots=2..3",
-    "sweep": lambda: sweep(deal(2, "mini")),
+    "sweep": lambda: sweep(deal(2, "mini", split="all")),
     "function": lambda: open_floor,
     "checked function": lambda: FunctionSource(open_floor, check=True),
 }

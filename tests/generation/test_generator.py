@@ -172,7 +172,7 @@ def test_mutants_are_valid_seeded_and_differ_in_one_part():
 
 
 def test_mining_climbs_where_no_sweep_applies():
-    start = deal(1, "full")
+    start = deal(1, "full", split="all")
     found = mine(start, 400, length=12)
     assert found.board == start.board and found == mine(start, 400, length=12)
     assert solve(start).length < 9 and solve(found).length == found.metadata["length"] >= 12

@@ -105,7 +105,7 @@ def test_features_agree_with_a_search_on_puzzles():
 
 
 def test_features_do_not_depend_on_the_puzzle_before():
-    first = deal(0, "barriers")
+    first = deal(0, "barriers", split="all")
     puzzles = [first]
     for changes in (
         *({"goal": (robot, first.goal.cell)} for robot in (*first.robots, "any")),

@@ -33,12 +33,12 @@ ID = "RicochetRobots-v0"
 
 
 def any_mini(random):
-    return deal(int(random.integers(2**31)), "mini")
+    return deal(int(random.integers(2**31)), "mini", split="all")
 
 
 FORMS = {
     "deals": {"variant": "mini"},
-    "list": {"puzzles": deal_many(300, 0, "mini")},
+    "list": {"puzzles": deal_many(300, 0, "mini", split="all")},
     "generator": {"puzzles": "generate:size=6,robots=2"},
     "function": {"puzzles": any_mini},
 }
@@ -145,13 +145,31 @@ def test_prompts_are_dealt_on_train_boards(capsys):
     assert main(["deal", "--prompts", "--puzzles", "mini"]) == 2
 
 
+def test_whatever_deals_keeps_to_train_boards_unless_a_split_is_named(capsys):
+    def by_command(split):
+        assert not main(["deal", "--count", "80", "--seed", "0", *(["--split", split] if split else [])])
+        return [Puzzle.from_dict(json.loads(line)) for line in capsys.readouterr().out.splitlines()]
+
+    for make in (
+        lambda split: [deal(seed, split=split) for seed in range(80)],
+        lambda split: deal_many(80, 0, split=split),
+        lambda split: take_puzzles(None, 80, split=split),
+        lambda split: take_puzzles("generate:size=6,robots=2", 80, split=split),
+        by_command,
+    ):
+        assert [splits(make(split)) for split in (None, "val", "all")] == [{"train"}, {"val"}, set(SPLITS)]
+    with pytest.raises(RicochetError, match="test suite"):
+        take_puzzles("classic", 5)
+    assert main(["deal", "--puzzles", "classic"]) == 2
+
+
 def test_a_shipped_name_wins_over_a_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "long").mkdir()
     save(deal(0), "long/a.json")
     save(deal(0), "hard", "json")
     for name in ("long", "hard"):
-        assert take_puzzles(name) == load_suite(name) and take_puzzles(f"./{name}") == [deal(0)]
+        assert take_puzzles(name, split="all") == load_suite(name) and take_puzzles(f"./{name}") == [deal(0)]
 
 
 def test_a_list_that_broke_is_never_taken_for_a_shorter_one():

@@ -155,7 +155,7 @@ def test_taking_and_joining_agree_with_packing():
 
 
 def test_equal_states_have_equal_bytes():
-    puzzle = deal(3, "full")
+    puzzle = deal(3, "full", split="all")
     batch = pack([puzzle] * 50)
     states, wanted = batch.states, batch.states[0].tobytes()
     assert sum(STATE[name].itemsize for name in STATE.names) == STATE.itemsize
@@ -173,7 +173,10 @@ def test_equal_states_have_equal_bytes():
 
 
 def test_a_board_keeps_its_checksum_in_every_release():
-    assert pack([deal(0), deal(0, "mini")]).states["checksum"].tolist() == [27375, 61022]
+    assert pack([deal(0, split="all"), deal(0, "mini", split="all")]).states["checksum"].tolist() == [
+        27375,
+        61022,
+    ]
 
 
 def test_states_without_their_grids_are_checked_too():
