@@ -78,6 +78,51 @@ def test_intervals_cover_the_truth(way):
                 assert np.median(np.diff(given)) < 2.5 * spread, (kind, per_board)
 
 
+def uneven_games(random):
+    """Clusters of any sizes, and wins that are rare, common, scattered, or by whole boards."""
+    boards = random.choice([5, 8, 48])
+    clusters = np.repeat(np.arange(boards), random.integers(1, random.choice([2, 3, 40]), boards))
+    skill = random.normal(0, 4) + random.choice([0, 1, 20]) * random.normal(size=boards)
+    return random.random(len(clusters)) < expit(skill[clusters]), clusters
+
+
+def test_a_further_win_never_lowers_a_bound():
+    random = np.random.default_rng(0)
+    for _ in range(100):
+        won, clusters = uneven_games(random)
+        found = [bounds(intervals.share(won, clusters))]
+        for puzzle in random.permutation(np.flatnonzero(~won))[:5]:
+            won[puzzle] = True
+            found.append(bounds(intervals.share(won, clusters)))
+        assert (np.diff(found, axis=0) > 0).all()
+
+
+def test_the_interval_of_solved_is_never_below_that_of_optimal():
+    random = np.random.default_rng(0)
+    for _ in range(40):
+        optimal, clusters = uneven_games(random)
+        zeros = np.zeros(len(clusters))
+        seeds = [
+            scores.Outcomes(1.0 * (optimal | more), 1.0 * optimal, zeros, zeros, zeros, clusters)
+            for more in random.random((3, len(clusters))) < random.choice([0, 0.01, 0.5], (3, 1))
+        ]
+        by_length = scores.scores_by(seeds[0], "length", random.integers(2, size=len(clusters)).tolist())
+        for found in (scores.scores(seeds[0]), scores.across_seeds(seeds), *by_length):
+            if found["solved"]["low"] is not None:
+                assert np.greater_equal(bounds(found["solved"]), bounds(found["optimal"])).all()
+
+
+@pytest.mark.parametrize("lost_whole, lost_singly", [(0.06, 0), (0.05, 0.02), (0.3, 0.1), (0, 0.002)])
+def test_a_share_covers_an_agent_that_loses_whole_boards(lost_whole, lost_singly):
+    random, truth, covered = np.random.default_rng(0), (1 - lost_whole) * (1 - lost_singly), []
+    for _ in range(200):
+        clusters = random.integers(48, size=1000)
+        won = (random.random(48) > lost_whole)[clusters] & (random.random(1000) > lost_singly)
+        low, high = bounds(intervals.share(won, clusters))
+        covered.append(low <= truth <= high)
+    assert np.mean(covered) >= 0.92
+
+
 def test_intervals_know_that_puzzles_share_boards():
     puzzles = load_suite("maze")
     half = set(list(dict.fromkeys(puzzle.board for puzzle in puzzles))[::2])

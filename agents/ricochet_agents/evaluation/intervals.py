@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 Estimate = dict[str, Any]
 """`value`, `low` and `high`. Each is None where the data do not give one."""
@@ -22,27 +22,49 @@ def clusters_of(boards: np.ndarray) -> np.ndarray:
 
 
 def share(outcomes: np.ndarray, clusters: np.ndarray | None = None) -> Estimate:
-    """Clopper and Pearson's interval, for as many independent puzzles as these are worth.
+    """A share of wins, from booleans or each puzzle's share of several seeds. A win never lowers a bound.
 
-    That is Korn and Graubard's method. The outcomes are booleans, or each puzzle's share of several seeds.
+    Independent puzzles get Clopper and Pearson's interval, and clusters one by empirical likelihood.
     """
     if not len(outcomes):
         return estimate(None)
-    value, (sums, sizes) = float(outcomes.mean()), _by_cluster(outcomes, clusters)
+    value, (wins, sizes) = float(outcomes.mean()), _by_cluster(outcomes, clusters)
     if len(sizes) < FEWEST_CLUSTERS:
         return estimate(value)
-    worst = float(sizes @ sizes / len(outcomes))  # The design effect if each board is won or lost whole.
-    effect = 1.0
-    if 0 < value < 1:
-        seen = _variance(sums - value * sizes, len(outcomes)) * len(outcomes) / (value * (1 - value))
-        effect = max(1.0, seen * (_t(len(sizes) - 1) / _t(len(outcomes) - 1)) ** 2)
-    # Few boards with the rarer outcome say little about how it clusters, so then lean to the worst.
-    rare = min(np.count_nonzero(sums), np.count_nonzero(sizes - sums))
-    worth = len(outcomes) / (effect + max(0.0, worst - effect) / (1 + rare) ** 2)
-    wins, losses = worth * value, worth * (1 - value)
-    low = special.betaincinv(wins, losses + 1, _TAIL) if wins else 0.0
-    high = special.betaincinv(wins + 1, losses, 1 - _TAIL) if losses else 1.0
-    return estimate(value, low, high)
+    return estimate(value, _least_share(wins, sizes), 1 - _least_share(sizes - wins, sizes))
+
+
+def _least_share(wins: np.ndarray, sizes: np.ndarray) -> float:
+    """The least share that any likely weighting of the clusters gives, with one more that is lost whole.
+
+    Which weightings are likely does not depend on the wins, and under each a win raises the share. So it
+    raises the bound. The imaginary cluster stands for a kind of board that the sample may have missed.
+    """
+    won, count = wins.sum(), sizes.sum()
+    if not won:
+        return 0.0
+    if len(sizes) == count:
+        return float(special.betaincinv(won, count - won + 1, _TAIL))
+    wins, sizes = np.append(wins, 0), np.append(sizes, sizes @ sizes / count)
+    likeliest = won / sizes.sum()
+
+    def excess(share: float) -> float:
+        return _deviations(wins - share * sizes) - special.ndtri(1 - _TAIL)
+
+    return float(optimize.brentq(excess, likeliest * 1e-6, likeliest))
+
+
+def _deviations(residuals: np.ndarray) -> float:
+    """How far the mean lies above 0, in standard errors: the root of Owen's likelihood ratio statistic."""
+
+    def slope(tilt: float) -> float:
+        return float((residuals / (1 + tilt * residuals)).sum())
+
+    if slope(0) <= 0:
+        return 0.0
+    # The likeliest weights with a mean of 0 are 1 / (n (1 + tilt * residual)), and none of them exceeds 1.
+    tilt = optimize.brentq(slope, 0, (1 - 0.5 / len(residuals)) / -residuals.min())
+    return math.sqrt(max(0.0, 2 * np.log1p(tilt * residuals).sum()))
 
 
 def mean(values: np.ndarray, clusters: np.ndarray | None = None, least: float = -math.inf) -> Estimate:

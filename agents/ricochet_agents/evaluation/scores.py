@@ -81,6 +81,12 @@ def across_seeds(seeds: Sequence[Outcomes]) -> dict[str, Any]:
         means = [np.nanmean(row) for row in table if not np.isnan(row).all()]
         pooled = _score(key, table, seeds[0].clusters)
         found[key] = intervals.across_seeds(means, pooled, 1.0 if key in _SHARES else math.inf)
+    # Seeds can differ more in one share than in the other. Widening keeps the two in order, and the coverage.
+    solved, optimal = found["solved"], found["optimal"]
+    same_puzzles = np.array_equal(np.isnan(seeds[0].solved), np.isnan(seeds[0].optimal))
+    if same_puzzles and solved["low"] is not None:
+        optimal["low"] = min(optimal["low"], solved["low"])
+        solved["high"] = max(solved["high"], optimal["high"])
     return found
 
 
