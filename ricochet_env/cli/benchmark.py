@@ -34,9 +34,11 @@ def run(args: argparse.Namespace) -> None:
 
     keep_freed_memory()
     agents = {for_suite(args.agent, suite) for track in TRACKS.values() for suite in track.suites}
-    claim_results({"--out": args.out}, agent_files([*agents, args.network or ""]))
+    claim_results({"--out": args.out, "--replies": args.replies}, agent_files([*agents, args.network or ""]))
     with contextlib.redirect_stdout(sys.stderr):
         described = {"suites": args.suites, "name": args.name, "about": args.about}
-        result = run_track(args.track, args.agent, **described, **agent_options(args), progress=True)
+        result = run_track(
+            args.track, args.agent, **described, **agent_options(args), replies=args.replies, progress=True
+        )
     write_atomically(args.out, json.dumps(result, indent=1, allow_nan=False) + "\n")
     print(printable(result_to_text(result)))

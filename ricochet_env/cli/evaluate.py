@@ -100,6 +100,11 @@ def add_agent_options(parser: argparse.ArgumentParser) -> None:
         "--device",
         help="for checkpoints and modules: cpu, cuda, cuda:1, mps (default: a CUDA GPU if there is one)",
     )
+    add(
+        "--replies",
+        metavar="FILE",
+        help="keep a language model's replies here as they come, and do not ask again for those in it",
+    )
 
 
 def agent_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -108,10 +113,12 @@ def agent_options(args: argparse.Namespace) -> dict[str, Any]:
     return named | {"avoid_repeats": avoid_repeats}
 
 
-def claim_results(outputs: Mapping[str, str], inputs: Iterable[str | os.PathLike[str]]) -> None:
+def claim_results(outputs: Mapping[str, str | None], inputs: Iterable[str | os.PathLike[str]]) -> None:
     """Refuse a bad path now, and not after a long run."""
     guard = Guard(inputs)
     for flag, path in outputs.items():
+        if path is None:
+            continue
         guard.claim(path, flag)
         if os.path.isfile(path) and os.path.realpath(path).lower().endswith(_PRECIOUS):
             raise RicochetError(
@@ -120,18 +127,21 @@ def claim_results(outputs: Mapping[str, str], inputs: Iterable[str | os.PathLike
 
 
 def run(args: argparse.Namespace) -> None:
-    from ricochet_agents import evaluate
     from ricochet_agents.allocator import keep_freed_memory
+    from ricochet_agents.players.replies import reply_file
 
     keep_freed_memory()
     if args.regrets and args.episodes is None:
         raise RicochetError("--regrets: they go into the file of --episodes, so give that too")
-    outputs = {
-        flag: path
-        for flag, path in (("--episodes", args.episodes), ("--report", args.report))
-        if path is not None
-    }
+    outputs = {"--episodes": args.episodes, "--report": args.report, "--replies": args.replies}
     claim_results(outputs, _named_inputs(args))
+    with reply_file(args.replies) as replies:
+        _evaluate_and_save(args, replies)
+
+
+def _evaluate_and_save(args: argparse.Namespace, replies: os.PathLike[str]) -> None:
+    from ricochet_agents import evaluate
+
     # What an agent prints must not mix with the results.
     with contextlib.redirect_stdout(sys.stderr):
         result = evaluate(
@@ -139,6 +149,7 @@ def run(args: argparse.Namespace) -> None:
             named_source(args.puzzles),
             **agent_options(args),
             **{name: getattr(args, name) for name in _PASSED_ON if getattr(args, name) is not None},
+            replies=replies,
             progress=True,
         )
     try:

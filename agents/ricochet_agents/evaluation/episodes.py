@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ricochet_agents.players.agent import Agent, CountedLine, referee
+from ricochet_agents.players.language import LanguageAgent, RepliedLine
 from ricochet_env.rules import Move, Puzzle
 
 _LONGEST_MESSAGE = 500
@@ -24,10 +25,17 @@ class Episode(NamedTuple):
     """The states that its scorer scored. None for an agent that has none."""
     found_after: int | None = None
     """How many of them it took to find these moves."""
+    reply: str | None = None
+    """A language model's whole reply."""
+    failed_calls: int = 0
+    """How often its server had to be asked again. They cost it nothing."""
 
 
 def play_episodes(agent: Agent, puzzles: Sequence[Puzzle], max_moves: int) -> Iterator[Episode]:
-    """An episode for each puzzle, in order. The agent sees the positions without their metadata."""
+    """An episode for each puzzle, in order. The agent sees the positions without their metadata.
+
+    An agent's exception loses its puzzle. A `ConnectionError` is not the agent's failure, and is raised.
+    """
     with contextlib.suppress(Exception, SystemExit):  # If it matters, it will happen again in an episode.
         agent.warm_up(_unlabelled(puzzles[0]))
     for first in range(0, len(puzzles), agent.batch_size):
@@ -43,9 +51,14 @@ def _unlabelled(puzzle: Puzzle) -> Puzzle:
 def _play_group(agent: Agent, puzzles: list[Puzzle], max_moves: int) -> list[Episode]:
     if not puzzles:
         return []
+    if isinstance(agent, LanguageAgent):  # Until it has a reply, no error is the model's.
+        replied = zip(puzzles, agent.moves_for_many(puzzles, max_moves), strict=True)
+        return [_play_line(puzzle, line, max_moves) for puzzle, line in replied]
     started = time.perf_counter()
     try:
         lines = list(zip(puzzles, agent.moves_for_many(puzzles, max_moves), strict=True))
+    except ConnectionError:
+        raise
     except (Exception, SystemExit) as error:
         if len(puzzles) == 1:
             return [Episode(False, [], time.perf_counter() - started, _describe(error))]
@@ -67,11 +80,18 @@ def _play_line(puzzle: Puzzle, line: Iterable[Move], max_moves: int) -> Episode:
     try:
         for move in referee(puzzle, line, max_moves):
             moves.append(move)
+    except ConnectionError:
+        raise
     except (Exception, SystemExit) as error:
         message = _describe(error)
     seconds = time.perf_counter() - started
-    counts = (line.nodes, line.found_after) if isinstance(line, CountedLine) else ()
-    return Episode(not message and puzzle.play_all(moves).solved, moves, seconds, message, *counts)
+    episode = Episode(not message and puzzle.play_all(moves).solved, moves, seconds, message)
+    if isinstance(line, CountedLine):
+        return episode._replace(nodes=line.nodes, found_after=line.found_after)
+    if isinstance(line, RepliedLine):
+        reply = line.reply
+        return episode._replace(seconds=reply.seconds, reply=reply.text, failed_calls=reply.failed_calls)
+    return episode
 
 
 def _describe(error: BaseException) -> str:

@@ -29,7 +29,7 @@ class Games:
 
     exam: Exam
     episodes: dict[str, list[Episode]]
-    """By agent, each puzzle's `solved`, `moves`, `seconds`, `error`, `nodes` and `found_after`."""
+    """By agent, each puzzle's `solved`, `moves`, `seconds`, `error`, `nodes`, `reply` and so on."""
     options: dict[str, dict[str, Any]]
     """By agent, its `beam`, `node_budget`, `avoid_repeats`, `scores_children` and `device`."""
     groups: dict[str, list[str]] = field(default_factory=dict)
@@ -106,6 +106,7 @@ class Games:
                     "nodes": scores.nodes_scored(self.episodes[name], clusters),
                     "lost": int((outcome.solved == 0).sum()),
                     "errors": sum(episode.error is not None for episode in self.episodes[name]),
+                    "failed_calls": sum(episode.failed_calls for episode in self.episodes[name]),
                     "dead_ends": self.total_regrets[name].count(math.inf),
                     "regret_unknown": self.total_regrets[name].count(None) - lengths.count(None),
                     "by_length": scores.scores_by(outcome, "length", lengths),

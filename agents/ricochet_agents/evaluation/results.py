@@ -37,6 +37,8 @@ class Evaluation(Games):
                     "error": episodes[index].error,
                     "nodes": episodes[index].nodes,
                     "found_after": episodes[index].found_after,
+                    "reply": episodes[index].reply,
+                    "failed_calls": episodes[index].failed_calls,
                     "index": index,
                     "id": puzzle_id if isinstance(puzzle_id, int | None) else str(puzzle_id),
                     "optimal_length": optimum.length,

@@ -17,7 +17,9 @@ from ricochet_agents.evaluation.results import Evaluation
 from ricochet_agents.evaluation.seeds import group_seeds, shared_variant
 from ricochet_agents.players.agent import MOST_MOVES, Agent
 from ricochet_agents.players.baselines import SOLVER_TIMEOUT, OptimalAgent
+from ricochet_agents.players.language import LanguageAgent
 from ricochet_agents.players.loading import device_of, load_agent
+from ricochet_agents.players.replies import ReplyLog, reply_file
 from ricochet_agents.players.scorer_agent import ScorerAgent
 from ricochet_env.puzzles import open_puzzles
 from ricochet_env.puzzles.ranges import LengthRange
@@ -47,6 +49,7 @@ def evaluate(
     device: Any = None,
     timeout: float | None = SOLVER_TIMEOUT,
     regret_effort: int = regret.EFFORT,
+    replies: str | os.PathLike[str] | None = None,
     progress: bool = False,
 ) -> Evaluation:
     """Play every agent on the same puzzles.
@@ -72,6 +75,8 @@ def evaluate(
         timeout: The seconds that the solver may spend on one puzzle's optimum.
         regret_effort: The solver's steps for a position that a regret needs. With 0, every lost
             episode counts as no progress.
+        replies: A file that keeps language models' replies as they come. Those in it are not asked for again.
+            By default a temporary one, whose path is logged if the evaluation stops early.
         progress: Whether to show progress bars.
     """
     max_moves = None if max_moves is None else checks.integer("max_moves", max_moves, 1, MOST_MOVES)
@@ -99,7 +104,11 @@ def evaluate(
     for agent in players.values():
         if isinstance(agent, OptimalAgent):
             agent.stored_plans = exam.stored_plans
-    episodes = {name: _play(name, agent, exam, progress) for name, agent in players.items()}
+    with reply_file(replies) as path:
+        for name, agent in players.items():
+            if isinstance(agent, LanguageAgent):
+                players[name] = agent.keeping(ReplyLog(path, name))
+        episodes = {name: _play(name, agent, exam, progress) for name, agent in players.items()}
     options = {name: search_options(agent) for name, agent in players.items()}
     return Evaluation(exam, episodes, options, groups, regret_effort)
 

@@ -94,11 +94,12 @@ def describe(summary: dict[str, Any]) -> list[str]:
     notes = {
         "lost": "Lost, and so left out of 'extra moves'",
         "errors": "Lost to an error or an illegal move",
+        "failed_calls": "Prompts sent again after a failed call, which no score counts",
         "dead_ends": "Lost in a dead end",
         "regret_unknown": "Lost beyond the solver's effort, which the regret counts as no progress",
     }
     for key, note in notes.items():
-        if counts := [f"{agent[key]:,} by {agent['agent']}" for agent in summary["agents"] if agent[key]]:
+        if counts := [f"{agent[key]:,} by {agent['agent']}" for agent in summary["agents"] if agent.get(key)]:
             lines.append(f"{note}: {', '.join(counts)}.")
     if any(agent["avoid_repeats"] for agent in summary["agents"]):
         lines.append("'No repeats' is the rule against going back to a state of the episode.")

@@ -20,6 +20,7 @@ from ricochet_agents.players.agent import Agent
 from ricochet_agents.players.baselines import OptimalAgent, RandomAgent
 from ricochet_agents.players.heuristic import heuristic_scorer
 from ricochet_agents.players.loading import load_agent, module_of
+from ricochet_agents.players.replies import reply_file
 from ricochet_agents.players.scorer_agent import blind_scorer
 from ricochet_env.formats.versions import Format
 from ricochet_env.puzzles.suites import BOARDS, suite_version
@@ -42,6 +43,7 @@ def run_track(
     network: Any = None,
     device: Any = None,
     values: Callable[[Batch], Any] | None = None,
+    replies: str | os.PathLike[str] | None = None,
     progress: bool = False,
 ) -> dict[str, Any]:
     """Play an agent through a track's suites. The result is JSON, which `verify_result` can replay.
@@ -59,6 +61,7 @@ def run_track(
         device: As for `evaluate`.
         values: For `one-board`: the agent's estimate of V* for each state of a batch, under the step reward
             with γ = 0.9. A run that was trained with those brings its own.
+        replies: As for `evaluate`.
         progress: Whether to show progress bars.
     """
     track = checks.choice("track", track, tuple(TRACKS))
@@ -82,16 +85,22 @@ def run_track(
         planned = search_options(players[suite]) | ({"beam": beam} if beam else {})
         if reason := search_breach(track, planned) or (record and breach(track, record, suite)):
             raise RicochetError(f"{players[suite].name} cannot enter the {track} track: {reason}")
+    with reply_file(replies) as path:
+        evaluations = {
+            suite: evaluate(
+                {suite: player},
+                suite,
+                max_length=rules.suites[suite],
+                avoid_repeats=avoid_repeats,
+                regret_effort=0,
+                replies=path,
+                progress=progress,
+            )
+            for suite, player in players.items()
+        }
     played = {}
-    for suite, player in players.items():
-        games = evaluate(
-            {suite: player},
-            suite,
-            max_length=rules.suites[suite],
-            avoid_repeats=avoid_repeats,
-            regret_effort=0,
-            progress=progress,
-        )
+    for suite, games in evaluations.items():
+        player = players[suite]
         scores, episodes = games[suite], games.episodes[suite]
         if reason := search_breach(track, scores):
             raise RicochetError(f"agent: {reason}")
