@@ -5,7 +5,7 @@ import argparse
 from ricochet_env.cli.guard import Guard
 from ricochet_env.cli.inputs import SOURCES, add_source_arguments, files_of, named_source
 from ricochet_env.cli.terminal import printable
-from ricochet_env.datasets.settings import DEFAULT_EFFORT, DEFAULT_SHARD_SIZE, STATES
+from ricochet_env.datasets.settings import DEFAULT_EFFORT, DEFAULT_SHARD_SIZE, MAX_SHARD_SIZE, STATES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="path adds the states along each solution; near also those one move off it (default: start)",
     )
     add(
+        "--per-goal",
+        type=int,
+        metavar="N",
+        help="sweep each puzzle's board and goal, and label N of its positions",
+    )
+    add("--spread", action="store_true", help="with --per-goal: equally many positions of each length")
+    add("--move-values", action="store_true", help="store the value of every move; a sweep always does")
+    add("--what-if", action="store_true", help="store the length with each robot on each cell; needs sweeps")
+    add(
         "--effort",
         type=int,
         default=DEFAULT_EFFORT,
@@ -32,9 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--shard-size",
         type=int,
-        default=DEFAULT_SHARD_SIZE,
         metavar="N",
-        help="puzzles per file (%(default)s)",
+        help=f"puzzles per file (default: {DEFAULT_SHARD_SIZE}, or {MAX_SHARD_SIZE} of a sweep)",
     )
     add("--workers", type=int, metavar="N", help="shards made at once (default: one per core)")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster; 'local' starts one")

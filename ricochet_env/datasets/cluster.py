@@ -29,11 +29,14 @@ _LOCAL_ENVIRONMENT = {
 
 
 def run_on_ray(
-    work: Callable[[Job], Result], jobs: Iterator[Job], address: str, workers: int | None
+    work: Callable[[Job], Result], jobs: Iterator[Job], address: str, workers: int | None, memory: int = 0
 ) -> Generator[Result, None, None]:
-    """Each job's result, as it finishes. `"local"` starts an instance, unless this process has one."""
+    """Each job's result, as it finishes. `"local"` starts an instance, unless this process has one.
+
+    Ray starts a job only on a machine that has `memory` bytes left for it.
+    """
     with _connect(address, workers) as ray:
-        remote = ray.remote(max_retries=RETRIES)(work)
+        remote = ray.remote(max_retries=RETRIES, memory=memory or None)(work)
         running: list[Any] = []
         try:
             while True:

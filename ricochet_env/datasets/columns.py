@@ -1,16 +1,21 @@
 """The columns of a shard, to and from arrays."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
-from ricochet_env.rules import MOVES, Batch
+from ricochet_env.datasets.rows import START, Rows
+from ricochet_env.datasets.settings import STATES, Settings
+from ricochet_env.formats.json_text import strict_json
+from ricochet_env.rules import MOVES, ROBOTS, Batch, Puzzle
 from ricochet_env.rules.batches import stack_grids, with_checksums
+from ricochet_env.rules.packing import puzzle_of
 from ricochet_env.rules.play import mask_bits
-from ricochet_env.rules.state import MAX_ROBOTS, STATE
-from ricochet_env.solver import OPTIMAL, STATUSES, UNSOLVABLE, Labels
+from ricochet_env.rules.state import ABSENT, MAX_SIDE, STATE
+from ricochet_env.solver import OPTIMAL, STATUSES, UNSOLVABLE
 
 # The stored name and type of each field of a packed state but its board and that board's checksum.
 _STATE_COLUMNS = {
@@ -24,59 +29,83 @@ _STATE_COLUMNS = {
     "must_turn": ("must_turn", pa.bool_()),
 }
 PACKED_COLUMNS = ("grid", *(name for name, _ in _STATE_COLUMNS.values()))
+OPTIONAL_COLUMNS = ("move_values", "what_if")
+"""A folder has each if its setting of the same name is on."""
 
-SCHEMA = pa.schema(
-    [
-        ("index", pa.int64()),
-        ("id", pa.string()),
-        ("kind", pa.string()),
-        ("step", pa.int32()),
-        ("puzzle", pa.string()),
-        ("status", pa.string()),
-        ("length", pa.int32()),
-        ("lower_bound", pa.int32()),
-        ("solution", pa.list_(pa.string())),
-        ("optimal_moves", pa.list_(pa.string())),
-        ("optimal_mask", pa.uint32()),
-        ("grid", pa.binary()),
-        *_STATE_COLUMNS.values(),
-    ]
+_USUAL_COLUMNS = (
+    ("index", pa.int64()),
+    ("id", pa.string()),
+    ("kind", pa.string()),
+    ("step", pa.int32()),
+    ("puzzle", pa.string()),
+    ("status", pa.string()),
+    ("length", pa.int32()),
+    ("lower_bound", pa.int32()),
+    ("solution", pa.list_(pa.string())),
+    ("optimal_moves", pa.list_(pa.string())),
+    ("optimal_mask", pa.uint32()),
+    ("grid", pa.binary()),
+    *_STATE_COLUMNS.values(),
 )
+_MOVE_NAMES = pa.array(map(str, MOVES))
+# Each robot's part of the JSON, by row and column; the last entry is for an absent robot.
+_ROBOT_TEXTS = [
+    pa.array([*(f'"{name}":[{row},{col}]' for row, col in np.ndindex(MAX_SIDE, MAX_SIDE)), None])
+    for name in ROBOTS
+]
 
 
-class Rows(NamedTuple):
-    """A shard in memory. Every field has one item per row."""
+class Origins(NamedTuple):
+    """The puzzles that some rows stem from, for what a packed state does not hold."""
 
-    index: np.ndarray  # type: ignore[assignment]
-    id: list[str | None]
-    kind: list[str]
-    step: np.ndarray
-    puzzle: list[str]
-    grid: list[bytes]
-    states: np.ndarray
-    labels: Labels
+    puzzles: Sequence[Puzzle]
+    of_row: np.ndarray
+    """Each row's index into `puzzles`."""
 
 
-def to_parquet(rows: Rows) -> bytes:
-    labels = rows.labels
-    known = labels.status == OPTIMAL
-    mask = np.where(known, labels.first_moves, 0).astype(np.uint32)
-    columns = rows._asdict() | {
-        "status": [STATUSES[status] for status in labels.status],
-        "length": pa.array(labels.length, mask=~known),
-        "lower_bound": pa.array(labels.lower_bound, mask=labels.status == UNSOLVABLE),
-        "solution": _move_lists(np.where(known[:, None], labels.moves, -1)),
-        "optimal_moves": _move_lists(np.where(mask_bits(mask), np.arange(len(MOVES)), -1)),
-        "optimal_mask": mask,
+def optional_columns(settings: Settings) -> list[str]:
+    return [name for name in OPTIONAL_COLUMNS if getattr(settings, name)]
+
+
+def schema_of(settings: Settings) -> pa.Schema:
+    return pa.schema(
+        [*_USUAL_COLUMNS, *((name, pa.list_(pa.int16())) for name in optional_columns(settings))]
+    )
+
+
+def to_table(rows: Rows, origins: Origins, settings: Settings, *, from_sweep: bool = False) -> pa.Table:
+    """The columns of `schema_of`, but with dictionaries for repeated values, which spares writing them out.
+
+    The starts `from_sweep` are not their origin itself, and have their length as their only metadata.
+    """
+    known = rows.status == OPTIMAL
+    ids: list[str | None]
+    if from_sweep:
+        ids, metadata = [None], [{"length": length} for length in range(rows.bound.max(initial=0) + 1)]
+    else:
+        ids, metadata = list(map(_id_of, origins.puzzles)), [dict(each.metadata) for each in origins.puzzles]
+    # Only a start has metadata. The others take the empty one at the end.
+    which = np.where(rows.kind == START, rows.bound if from_sweep else origins.of_row, len(metadata))
+    optimal_moves = np.where(mask_bits(rows.optimal_mask), np.arange(len(MOVES), dtype=np.int8), np.int8(-1))
+    grids = pa.array([puzzle.board.grid for puzzle in origins.puzzles], pa.binary()).dictionary_encode()
+    columns = {
+        "index": rows.number,
+        "id": pa.array(ids, pa.string()).take(origins.of_row),
+        "kind": _named(rows.kind, pa.array(STATES)),
+        "step": rows.step,
+        "puzzle": _puzzle_texts(rows.states, origins, pa.array(map(_opening, [*metadata, {}])).take(which)),
+        "status": _named(rows.status, pa.array(STATUSES)),
+        "length": pa.array(rows.bound, mask=~known),
+        "lower_bound": pa.array(rows.bound, mask=rows.status == UNSOLVABLE),
+        "solution": _move_lists(rows.plans),
+        "optimal_moves": _move_lists(optimal_moves),
+        "optimal_mask": rows.optimal_mask,
+        "grid": grids.take(origins.of_row),
     }
-    for field, (name, _) in _STATE_COLUMNS.items():
+    for field, (name, kind) in _STATE_COLUMNS.items():
         values = np.ascontiguousarray(rows.states[field])
-        lists = values.ndim > 1
-        columns[name] = pa.FixedSizeListArray.from_arrays(values.ravel(), MAX_ROBOTS) if lists else values
-    file = pa.BufferOutputStream()
-    table = pa.table({name: columns[name] for name in SCHEMA.names}).cast(SCHEMA)
-    pq.write_table(table, file, compression="zstd", write_page_checksum=True)
-    return bytes(file.getvalue())
+        columns[name] = _lists(values) if pa.types.is_list(kind) else values
+    return pa.table(columns | {name: _lists(getattr(rows, name)) for name in optional_columns(settings)})
 
 
 def to_batch(table: pa.Table) -> Batch:
@@ -91,7 +120,50 @@ def to_batch(table: pa.Table) -> Batch:
     return with_checksums(stack_grids(grids.dictionary.to_pylist()), states)
 
 
+def _named(codes: np.ndarray, names: pa.Array) -> pa.DictionaryArray:
+    return pa.DictionaryArray.from_arrays(codes.astype(np.int8), names, safe=False)
+
+
+def _lists(values: np.ndarray) -> pa.ListArray:
+    offsets = values.shape[1] * np.arange(len(values) + 1)
+    return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values.ravel())
+
+
 def _move_lists(codes: np.ndarray) -> pa.ListArray:
     """Each row's non-negative move codes, as names."""
     offsets = np.concatenate([[0], np.cumsum((codes >= 0).sum(axis=1))]).astype(np.int32)
-    return pa.ListArray.from_arrays(offsets, pa.array(map(str, MOVES)).take(codes[codes >= 0]))
+    return pa.ListArray.from_arrays(offsets, _named(codes[codes >= 0], _MOVE_NAMES))
+
+
+def _puzzle_texts(states: np.ndarray, origins: Origins, openings: pa.Array) -> pa.Array:
+    """Each state's JSON. Rows with one origin and the same used axes differ only in their robots."""
+    axes = states["axes"] @ 4 ** np.arange(len(ROBOTS))
+    _, examples, alike = np.unique(origins.of_row << 10 | axes, return_index=True, return_inverse=True)
+    heads, tails = [], []
+    for row in examples:
+        data = puzzle_of(states[row], origins.puzzles[origins.of_row[row]].board).to_dict()
+        head, tail = _compact(data | {"robots": {}})[1:].split('"robots":{')
+        heads.append(head + '"robots":{')
+        tails.append(tail)
+    row, col = np.divmod(states["cells"], states["cols"][:, None])
+    places = np.where(states["cells"] == ABSENT, MAX_SIDE**2, MAX_SIDE * row + col)
+    each_robot = (texts.take(places[:, color]) for color, texts in enumerate(_ROBOT_TEXTS))
+    robots = pc.binary_join_element_wise(*each_robot, ",", null_handling="skip")
+    before, after = (pa.array(texts, pa.string()).take(alike) for texts in (heads, tails))
+    return pc.binary_join_element_wise(openings, before, robots, after, "")
+
+
+def _opening(metadata: dict[str, Any]) -> str:
+    """A puzzle's JSON, up to its board."""
+    kept = {key: value for key, value in metadata.items() if key not in ("board", "robots", "goal", "rules")}
+    text = _compact(kept)[:-1]
+    return text if text == "{" else text + ","
+
+
+def _compact(data: dict[str, Any]) -> str:
+    return strict_json(data, separators=(",", ":"), default=str, skipkeys=True)
+
+
+def _id_of(puzzle: Puzzle) -> str | None:
+    name = puzzle.metadata.get("id")
+    return None if name is None else str(name).encode(errors="backslashreplace").decode()

@@ -13,20 +13,20 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import filelock
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ricochet_env.datasets import provenance
-from ricochet_env.datasets.columns import SCHEMA
+from ricochet_env.datasets.columns import schema_of
 from ricochet_env.datasets.settings import Settings
 from ricochet_env.files import remove_drafts, write_atomically
 from ricochet_env.formats.versions import Format
 from ricochet_env.rules import Puzzle, RicochetError
 
-FORMAT = Format("ricochet-labels", 1)
+FORMAT = Format("ricochet-labels", 2)
 MANIFEST = "_manifest.json"
 _LOCK = ".lock"
 _SHARD_NAME = re.compile(r"shard-([0-9]+)\.parquet")
@@ -71,6 +71,14 @@ class Folder(NamedTuple):
         with self._open(shard) as file:
             return file.read(columns, use_threads=False).replace_schema_metadata()
 
+    def read_groups(
+        self, shard: int, columns: Sequence[str] | None = None, groups: Sequence[int] | None = None
+    ) -> Iterator[pa.Table]:
+        """A shard's groups of rows, one at a time and with each board once, which takes little memory."""
+        with self._open(shard, read_dictionary=["grid"]) as file:
+            for group in range(file.num_row_groups) if groups is None else groups:
+                yield file.read_row_group(group, columns, use_threads=False).replace_schema_metadata()
+
     def check_shard(self, shard: int) -> bool:
         """Raises `ShardError` unless the file is that shard. Returns whether a stamp proves it."""
         with self._open(shard) as file:
@@ -86,10 +94,10 @@ class Folder(NamedTuple):
         self._raise(shard, provenance.puzzles_fault(table, puzzles, first))
 
     @contextlib.contextmanager
-    def _open(self, shard: int) -> Iterator[pq.ParquetFile]:
+    def _open(self, shard: int, **options: Any) -> Iterator[pq.ParquetFile]:
         try:
-            with pq.ParquetFile(self.shard_path(shard), page_checksum_verification=True) as file:
-                if not file.schema_arrow.equals(SCHEMA):
+            with pq.ParquetFile(self.shard_path(shard), page_checksum_verification=True, **options) as file:
+                if not file.schema.to_arrow_schema().equals(schema_of(self.settings)):
                     self._raise(shard, "has other columns than a shard")
                 if text := _stamp_of(file):
                     self._raise(shard, provenance.stamp_fault(text, self.settings, shard))
@@ -136,6 +144,11 @@ def open_folder(path: str | os.PathLike[str]) -> Folder:
     if not all(proved) and settings.variant is None and not settings.has_range:
         _check_fingerprint(folder, [shard for shard in present if not proved[shard]])
     return folder
+
+
+def stored_settings(path: str | os.PathLike[str]) -> Settings | None:
+    """Those of a folder that has been begun."""
+    return _read_manifest(Path(path)).settings if Path(path, MANIFEST).is_file() else None
 
 
 def _check_fingerprint(folder: Folder, suspects: list[int]) -> None:

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from ricochet_env.datasets.columns import PACKED_COLUMNS, to_batch
 from ricochet_env.datasets.settings import MAX_COUNT, STATES, Settings
@@ -27,13 +26,8 @@ EVIDENCE = ("index", "kind", "length", *PACKED_COLUMNS)
 _POSITION_KEYS = ("board", "robots", "goal", "rules")
 
 
-def stamp(content: bytes, settings: Settings, shard: int) -> bytes:
-    """A Parquet file with the stamp added. It is outside the schema, so an edited copy loses it."""
-    table, file = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False), pa.BufferOutputStream()
-    with pq.ParquetWriter(file, table.schema, compression="zstd", write_page_checksum=True) as writer:
-        writer.write_table(table)
-        writer.add_key_value_metadata({STAMP: json.dumps({"shard": shard, "settings": asdict(settings)})})
-    return bytes(file.getvalue())
+def stamp(settings: Settings, shard: int) -> str:
+    return json.dumps({"shard": shard, "settings": asdict(settings)})
 
 
 def stamp_fault(text: bytes, settings: Settings, shard: int) -> str | None:

@@ -10,6 +10,7 @@ STATES = ("start", "path", "near")
 DEFAULT_EFFORT = 100_000_000
 DEFAULT_SHARD_SIZE = 1000
 MAX_SHARD_SIZE = 100_000
+MAX_PER_GOAL = 1_000_000
 MAX_COUNT = 2**40
 # Dealt puzzles any longer are too rare to find by dealing.
 MAX_DEALT_MIN_LENGTH = 20
@@ -32,6 +33,11 @@ class Settings:
     states: str
     effort: int
     shard_size: int
+    """With `per_goal`, a multiple of that."""
+    per_goal: int | None = None
+    spread: bool = False
+    move_values: bool = False
+    what_if: bool = False
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -39,7 +45,10 @@ class Settings:
             seed=checks.integer("seed", self.seed, 0),
             states=checks.choice("states", self.states, STATES),
             effort=checks.integer("effort", self.effort, 1, 2**62),
-            shard_size=checks.integer("shard_size", self.shard_size, 1, MAX_SHARD_SIZE),
+            shard_size=checks.integer("shard_size", self.shard_size, 1, MAX_PER_GOAL),
+            spread=checks.boolean("spread", self.spread),
+            move_values=checks.boolean("move_values", self.move_values),
+            what_if=checks.boolean("what_if", self.what_if),
         )
         if self.min_length is not None:
             vars(self)["min_length"] = checks.integer("min_length", self.min_length, 0)
@@ -72,6 +81,11 @@ class Settings:
     def numbers(self, shard: int) -> range:
         """The numbers of a shard's puzzles."""
         return range(shard * self.shard_size, min(self.count, (shard + 1) * self.shard_size))
+
+    def goals(self, shard: int) -> range:
+        """The numbers of the source's puzzles that a shard is made from: without `per_goal`, its own."""
+        numbers, each = self.numbers(shard), self.per_goal or 1
+        return range(numbers.start // each, -(-numbers.stop // each))
 
     def dealer(self) -> Dealer:
         assert self.variant is not None

@@ -1,4 +1,4 @@
-"""Reading a finished sweep: the length of a position, and the n-th position of a length."""
+"""Reading a finished sweep: a position's length and plan, and the n-th position of a length."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from ricochet_env.jit.bits import widen
 from ricochet_env.jit.compiling import inline, kernel
 from ricochet_env.rules.chance import draw, scramble
-from ricochet_env.rules.play import is_solved
+from ricochet_env.rules.play import is_solved, landing
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, MAX_ROBOTS, State
 from ricochet_env.sweeps.bitboards import (
     FULL_ROW,
@@ -117,6 +117,40 @@ def read_lengths(stored: Stored, grids: np.ndarray, states: np.ndarray, lengths:
                 lengths[row] = length if length <= stored.longest else NO_SOLUTION
             elif bit == HAS_WALLED_IN_ROBOT and is_solved(states[row]):
                 lengths[row] = 0
+
+
+@inline
+def _has_length(stored: Stored, bit: int, length: int) -> bool:
+    code = length ^ length >> 1
+    for plane in range(len(stored.planes)):
+        word = np.int64(stored.planes[np.uint64(plane), np.uint64(bit >> 6)])
+        if (word >> (bit & 63) ^ code >> plane) & 1:
+            return False
+    return True
+
+
+@inline
+def _play_nearer(stored: Stored, state: State, length: int) -> int:
+    """Play a move that leads to a length. The finisher is tried first, since its bits are in the cache."""
+    for turn in range(MAX_ROBOTS):
+        color = (widen(state.goal_robot) + turn) % MAX_ROBOTS
+        start = state.cells[color]
+        for move in range(4 * color, 4 * color + 4):
+            end = landing(stored.grid, state, move)
+            if end >= 0:
+                state.cells[color] = end
+                if _has_length(stored, _locate(stored.layout, state), length):
+                    return move
+                state.cells[color] = start
+    return -1
+
+
+@kernel
+def play_plans(stored: Stored, states: np.ndarray, lengths: np.ndarray, plans: np.ndarray) -> None:
+    """Play each state to the goal, and write down its moves. No robot may be walled in."""
+    for row in range(len(states)):
+        for step in range(lengths[row]):
+            plans[row, step] = _play_nearer(stored, states[row], lengths[row] - step - 1)
 
 
 @inline

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
-from ricochet_env.rules import MOVES, Batch, Move, Puzzle, RicochetError, check_batch, checks, pack
+from ricochet_env.rules import MOVES, Batch, Move, Puzzle, RicochetError, check_batch, checks, children, pack
 from ricochet_env.rules.chance import seed_key
 from ricochet_env.rules.errors import brief
 from ricochet_env.rules.packing import puzzle_of
-from ricochet_env.rules.play import play_moves
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, STATE
 from ricochet_env.sweeps.bitboards import SQUARES
 from ricochet_env.sweeps.geometry import WALLED_IN
@@ -22,6 +21,7 @@ from ricochet_env.sweeps.lookups import (
     NO_SOLUTION,
     Stored,
     find_positions,
+    play_plans,
     read_lengths,
     shuffle_numbers,
 )
@@ -31,6 +31,10 @@ if TYPE_CHECKING:
     from ricochet_env.envs.mdp import Mdp
 
 MAX_SAMPLES = 10_000_000
+CANNOT_STAND = -2
+"""In a what-if map: another robot is on the cell, or it has four walls."""
+
+_MAPS_AT_ONCE = 128
 
 
 def sweep(puzzle: Puzzle, *, progress: bool | None = None) -> "Sweep":
@@ -120,11 +124,31 @@ class Sweep:
     def first_moves(self, puzzles: Batch | Iterable[Puzzle]) -> np.ndarray:
         """uint32 (puzzles,): a bit for the code of each optimal move, as `solve_batch` gives them."""
         batch = _as_batch(puzzles)
-        lengths, bits = self.lengths(batch), np.zeros(batch.size, np.uint32)
-        for code in range(len(MOVES)):
-            nearer = self.look_up(play_moves(batch, np.array(code))) == lengths - 1
-            bits |= (nearer & (lengths > 0)).astype(np.uint32) << code
-        return bits
+        return optimal_bits(self.move_values(batch), self.lengths(batch))
+
+    def move_values(self, puzzles: Batch | Iterable[Puzzle]) -> np.ndarray:
+        """int16 (puzzles, 20), by move code: 1 + the length after it; 0 if illegal, -1 if no plan is left."""
+        batch = _as_batch(puzzles)
+        self.lengths(batch)  # Refuses the positions of other games.
+        after, parents, moves = children(batch)
+        lengths, values = self.look_up(after), np.zeros((batch.size, len(MOVES)), np.int16)
+        values[parents, moves] = np.where(lengths == NO_SOLUTION, NO_SOLUTION, 1 + lengths)
+        return values
+
+    def what_if(self, puzzles: Batch | Iterable[Puzzle]) -> np.ndarray:
+        """int16 (puzzles, robots, rows, cols): the optimal length if that robot stood on that cell.
+
+        It is -1 if there would be no plan, and -2 if the cell holds another robot or has four walls.
+        Robots are in the order of `Puzzle.robots`. A robot's own cell has the position's own length.
+        """
+        batch, board, robots = _as_batch(puzzles), self._puzzle.board, len(self._puzzle.robots)
+        self.lengths(batch)  # Refuses the positions of other games.
+        maps = np.empty((batch.size, robots, board.rows * board.cols), np.int16)
+        for first in range(0, batch.size, _MAPS_AT_ONCE):
+            rows = slice(first, first + _MAPS_AT_ONCE)
+            for robot in range(robots):
+                maps[rows, robot] = self._with_robot_elsewhere(batch.take(rows), robot)
+        return maps.reshape(batch.size, robots, board.rows, board.cols)
 
     def plan(self, puzzle: Puzzle) -> list[Move]:
         """One shortest plan; empty if the position is solved or unsolvable."""
@@ -143,15 +167,8 @@ class Sweep:
         count = checks.integer("count", count, 0, MAX_SAMPLES)
         if length > self._stored.longest:
             raise RicochetError(f"length: no position needs {brief(length)} moves; {self._extent()}")
-        # Under the vortex each position is stored once for each robot, and the first copy to turn up counts.
-        key, stored = seed_key(seed, "sweep", length), self._firsts[length + 1] - self._firsts[length]
-        numbers = np.empty(count * self._copies, np.int64)
-        shuffle_numbers(key, stored, numbers)
-        states = self._find(self._firsts[length] + numbers, key + np.arange(len(numbers), dtype=np.uint64))[0]
-        if self._copies > 1:
-            laps_and_cells = np.column_stack([np.arange(len(states)) // stored, np.sort(states["cells"])])
-            states = states[np.sort(np.unique(laps_and_cells, axis=0, return_index=True)[1])]
-        puzzles = (puzzle_of(state, self._puzzle.board) for state in states[:count])
+        states = self._shuffled(length, count, seed_key(seed, "sweep", length))
+        puzzles = (puzzle_of(state, self._puzzle.board) for state in states)
         return [puzzle.replace(metadata={"length": length}) for puzzle in puzzles]
 
     def mdp(self, reward: str = "step", gamma: float = 0.99, shaping_cap: int | None = None) -> "Mdp":
@@ -189,6 +206,48 @@ class Sweep:
         first, end = self._firsts[shortest], self._firsts[min(longest, self._stored.longest) + 1]
         return self._find(first + (tickets % np.uint64(end - first)).astype(np.int64), tickets)
 
+    def spread(self, shortest: int, longest: int, count: int, seed: int) -> np.ndarray:
+        """States whose lengths take turns. A length that has run out is skipped, until all of them have."""
+        available = np.array(self.counts[shortest : longest + 1])
+        turns = 1
+        while np.minimum(available, turns).sum() < min(count, available.sum()):
+            turns *= 2
+        ranks, rungs = (each[:count] for each in np.nonzero(np.arange(turns)[:, None] < available))
+        states = np.empty(len(ranks), STATE)
+        for rung, taken in enumerate(np.bincount(rungs).tolist()):
+            key = seed_key(seed, "spread", shortest + rung)
+            states[rungs == rung] = self._shuffled(shortest + rung, taken, key)
+        return states[np.arange(count) % len(states)]
+
+    def some_plans(self, states: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """int8 (states, longest): move codes, padded with -1. For positions that `counts` counts."""
+        plans = np.full((len(states), lengths.max(initial=0)), -1, np.int8)
+        play_plans(self._stored, states.copy(), lengths, plans)
+        return plans
+
+    def _shuffled(self, length: int, count: int, key: np.uint64) -> np.ndarray:
+        # Under the vortex each position is stored once for each robot, and the first copy to turn up counts.
+        stored = self._firsts[length + 1] - self._firsts[length]
+        numbers = np.empty(count * self._copies, np.int64)
+        shuffle_numbers(key, stored, numbers)
+        states = self._find(self._firsts[length] + numbers, key + np.arange(len(numbers), dtype=np.uint64))[0]
+        if self._copies > 1:
+            laps_and_cells = np.column_stack([np.arange(len(states)) // stored, np.sort(states["cells"])])
+            states = states[np.sort(np.unique(laps_and_cells, axis=0, return_index=True)[1])]
+        return states[:count]
+
+    def _with_robot_elsewhere(self, batch: Batch, robot: int) -> np.ndarray:
+        """(puzzles, cells): the length with each puzzle's n-th robot on each cell."""
+        rows, cells = np.arange(batch.size), batch.states["cells"]
+        color = np.argsort(cells == ABSENT, axis=1, kind="stable")[:, robot]
+        own, free = cells[rows, color], np.tile(self._stored.layout.rank_of != WALLED_IN, (batch.size, 1))
+        free[np.nonzero(cells != ABSENT)[0], cells[cells != ABSENT]] = False
+        free[rows, own] = True
+        moved = batch.states.repeat(free.shape[1])
+        places = np.where(free, np.arange(free.shape[1]), own[:, None])
+        moved["cells"].reshape(*free.shape, -1)[rows, :, color] = places
+        return np.where(free, self.look_up(Batch(batch.grids, moved)).reshape(free.shape), CANNOT_STAND)
+
     def _find(self, numbers: np.ndarray, tickets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         states, lengths = np.empty(len(numbers), STATE), np.empty(len(numbers), np.int64)
         find_positions(self._stored, numbers, tickets, states, lengths)
@@ -224,6 +283,13 @@ class Sweep:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Sweep":
         return self  # It never changes, and Gymnasium copies every keyword.
+
+
+def optimal_bits(move_values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """uint32 (puzzles,): a bit for each move whose value is the position's own length."""
+    optimal = np.zeros((len(lengths), 32), bool)
+    optimal[:, : len(MOVES)] = (move_values == lengths[:, None]) & (lengths[:, None] > 0)
+    return np.packbits(optimal, bitorder="little").view("<u4")
 
 
 def _as_batch(puzzles: Batch | Iterable[Puzzle]) -> Batch:

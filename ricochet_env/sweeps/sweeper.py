@@ -19,18 +19,32 @@ MAX_PLANES = 12
 def check_sweepable(puzzle: Puzzle) -> None:
     if not isinstance(puzzle, Puzzle):
         raise RicochetError(f"puzzle: expected a Puzzle, got {brief(puzzle)}")
+    if reason := obstacle(puzzle):
+        raise RicochetError(f"cannot sweep {reason}. Use solve for one puzzle, or mine to find long ones")
+
+
+def obstacle(puzzle: Puzzle) -> str | None:
+    """What keeps a puzzle from being swept, in words."""
     board = puzzle.board
-    for refused, reason in (
-        (
-            max(board.rows, board.cols) > SIDE,
-            f"a {board.rows}×{board.cols} board: the limit is {SIDE}×{SIDE}",
-        ),
-        (len(puzzle.robots) > HELPERS + 1, "five robots, which have up to 62 times the positions of four"),
-        (board.barriers, "barriers: they tell the helpers apart, which makes six times the positions"),
-        (puzzle.rules.must_turn, "must_turn: the axes used make at least four times the positions"),
-    ):
-        if refused:
-            raise RicochetError(f"cannot sweep {reason}. Use solve for one puzzle, or mine to find long ones")
+    if max(board.rows, board.cols) > SIDE:
+        return f"a {board.rows}×{board.cols} board: the limit is {SIDE}×{SIDE}"
+    if len(puzzle.robots) > HELPERS + 1:
+        return "five robots, which have up to 62 times the positions of four"
+    if board.barriers:
+        return "barriers: they tell the helpers apart, which makes six times the positions"
+    if puzzle.rules.must_turn:
+        return "must_turn: the axes used make at least four times the positions"
+    return None
+
+
+def stored_bits(cells: int, robots: int) -> int:
+    """The size of one of a sweep's arrays, at most. Its time grows likewise."""
+    return SQUARES * math.comb(cells, robots - 1)
+
+
+def most_bytes(cells: int, robots: int) -> int:
+    """The memory that a sweep can take."""
+    return (MAX_PLANES + 2) * stored_bits(cells, robots) // 8
 
 
 class Sweeper:

@@ -164,6 +164,6 @@ def test_the_first_format_still_opens_and_a_newer_one_is_refused(tmp_path):
         puzzle.metadata["length"] for puzzle in puzzles
     ]
     manifest = shutil.copytree(SAMPLE, tmp_path / "new") / "_manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 3}))
     with pytest.raises(RicochetError, match="newer release"):
         read_labels(manifest.parent)
