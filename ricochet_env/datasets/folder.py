@@ -15,14 +15,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ricochet_env.datasets import provenance
 from ricochet_env.datasets.columns import schema_of
 from ricochet_env.datasets.settings import Settings
-from ricochet_env.files import remove_drafts, write_atomically
+from ricochet_env.files import claim, remove_drafts, write_atomically
 from ricochet_env.formats.versions import Format
 from ricochet_env.rules import Puzzle, RicochetError
 
@@ -182,12 +181,7 @@ def claim_folder(path: str | os.PathLike[str], settings: Settings) -> Iterator[F
         raise RicochetError(f"{path} is a file, but labels go into a folder")
     folder.path.mkdir(parents=True, exist_ok=True)
     _refuse_other_content(folder)  # Before the lock too, so as to leave nothing in a stranger's folder.
-    lock = filelock.FileLock(folder.path / _LOCK)  # The system frees it when its process dies.
-    try:
-        lock.acquire(timeout=0)
-    except filelock.Timeout:
-        raise RicochetError(f"another `ricochet label` is writing to {path}") from None
-    try:
+    with claim(folder.path, f"another `ricochet label` is writing to {path}"):
         _refuse_other_content(folder)
         remove_drafts(folder.path, "shard-*.parquet")
         remove_drafts(folder.path, MANIFEST)
@@ -201,8 +195,6 @@ def claim_folder(path: str | os.PathLike[str], settings: Settings) -> Iterator[F
             if not any(folder.path.glob("shard-*.parquet")):
                 (folder.path / MANIFEST).unlink()
             raise
-    finally:
-        lock.release()
 
 
 def _refuse_other_content(folder: Folder) -> None:

@@ -91,3 +91,15 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
     with pytest.raises(RicochetError, match="is a file"):
         label(tmp_path / "thesis.tex", 5)
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_a_run_begins_and_goes_on_where_there_is_no_flock(tmp_path, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "no flock here")
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    label(tmp_path, 4, variant="mini", shard_size=2)
+    whole = read_labels(tmp_path)
+    (tmp_path / "shard-000001.parquet").unlink()
+    label(tmp_path, 4, variant="mini")
+    assert read_labels(tmp_path) == whole

@@ -187,9 +187,7 @@ def long_list():
                 robots=dict(list(deal(seed).robots.items())[:3]), goal=("red", deal(seed).goal.cell)
             )
         )
-        groups.append(
-            [SYMMETRIES[k % 8].puzzle(p) for k, p in enumerate(whole.sample(whole.longest, 16))]
-        )
+        groups.append([SYMMETRIES[k % 8].puzzle(p) for k, p in enumerate(whole.sample(whole.longest, 16))])
     puzzles = [puzzle for trio in zip(*groups, deal_many(16, 0, "mini"), strict=True) for puzzle in trio]
     return [puzzle.replace(metadata={"id": number}) for number, puzzle in enumerate(puzzles)]
 
