@@ -1,132 +1,222 @@
-"""Reading a list of moves as people write it. A word that has no meaning here, or two, fails it."""
+"""The grammar of an answer. Whatever it does not cover, or covers in two ways, fails the answer.
 
-import re
+answer    = { [label] move { remark } }
+move      = robot direction | direction | "direction:" direction "robot:" robot
+remark    = "(" ... ")" | "#" ... end of line | outcome ... break | "-" the move in other words ... break
+
+A direction alone belongs to the robot before it, and must be in the style of the direction before it.
+A remark holds known words, and no direction but that of its own move.
+"""
+
 from collections.abc import Collection
+from typing import NoReturn
 
-from ricochet_env.rules import ROBOTS, Move, RicochetError
+from ricochet_env.language.tokens import ARROWS, DIRECTIONS, INITIALS, NAMES, Kind, Spelling, Token, tokenise
+from ricochet_env.rules import Move, RicochetError
 from ricochet_env.rules.errors import brief
 
-_NAMES = {name: name for name in ROBOTS} | {"grey": "silver", "gray": "silver"}
-_ROBOTS = _NAMES | {name[0]: name for name in ROBOTS}
-_SPELLINGS = {"N": "north up n u ↑", "E": "east right e r →", "S": "south down s d ↓", "W": "west left w l ←"}
-_DIRECTIONS = {word: direction for direction, words in _SPELLINGS.items() for word in words.split()}
-_SYMBOLS = str.maketrans(
-    dict(zip("⬆➡⬇⬅➔⟶⇒：，\ufe0f", "↑→↓←→→>:, ", strict=True))
-    | {emoji: f" {name} " for emoji, name in zip("🔴🟢🔵🟡⚪", ROBOTS, strict=True)}
-)
-_NAME, _WAY = "|".join(_NAMES), "north|east|south|west|up|right|down|left"
-_BREAK, _NUMBER = ",", "№"
-
-# Applied in this order, these leave only robots, directions, colons and breaks; or what fails the answer.
-_REWRITES = [
-    (re.compile(pattern, re.MULTILINE), replacement)
-    for pattern, replacement in {
-        rf"```(?:(?!{_NAME})\w+$|json|text)?|</?(?:br|li|ol|ul|p|code|move)/?>|\\n\b|\\\\": "\n",
-        r"\\(?:boxed|text\w*|mathrm|q?quad)|&gt;|[-=]{1,3}>": " ",
-        r"</?move\b|[&»@✓✔✅]|\[[x ]\]": " ",
-        r"\b(?:total|number of)(?: moves| steps)? ?[:=] ?\d+\b(?! (?:move|step))": " ",
-        r"^ *[ivx]+[.)]|\b\d+(?:st|nd|rd|th)\b:?": _NUMBER,
-        r"\\(?:rightarrow|to)\b": "→",
-        r"\\uparrow": "↑",
-        r"\\downarrow": "↓",
-        r"\\leftarrow": "←",
-        r"[(\[] ?(?:row )?\d{1,2}, ?(?:col\w* )?\d{1,2} ?[)\]]": " ",  # A cell says no more than the move.
-        r"\b(?:row|col|column) \d{1,2}\b": " ",
-        r"\b\d{1,4}[ -](?:moves?|steps?)\b(?![ :]+(?:the )?(?:" + _NAME + "))": " ",
-        r"\b(?:step|move|turn)\W{0,3}\d{1,4}\b:?|^[ \t|*#>(\[-]*\d{1,4}\b:?": _NUMBER,
-        r"\b\d{1,4} ?[.):]|\b\d{1,4}(?= - )": _NUMBER,
-        rf"\b({_WAY})wards?\b": r"\1",
-        rf"\b({_NAME})({_WAY}|[neswurdl])\b": r"\1 \2",
-        rf"\b(?:{_WAY}|top|bottom)(?:ern)? (?:wall|edge|border)\b": "wall",
-        r"\b(?:then|and|next|finally|lastly)\b|[;.\n]": _BREAK,
-    }.items()
-]
-_DIRECTION_FIRST = re.compile(r"""(direction["']? ?:\W*\w+)(\W+)((?:robot|colou?r)["']? ?:\W*\w+)""")
-_GLOSS = re.compile(r"(\b\w+|[↑→↓←])\W{0,3}\( ?(\w+|[↑→↓←]) ?\)")
-_REMARK = re.compile(
-    r"\(([^()]{0,200})\)|(?<=[\w)] )#([^\n]*)|(?<=[\w)]  )#([^\n]*)|//([^\n]*)|\buntil\b([^\n,;.]*)"
-)
-_DOUBT = re.compile(
-    r"\b(?:not?|or|maybe|optional\w*|instead|undo|skip|ignore|twice|again|times|x?\dx?|wrong)\b|\?"
-)
-_TOKEN = re.compile(r"[^\W_]+|[^\s*_`'\"“”‘’•·()\[\]{}\-–—+|=>#$!/\\]")
-_FILLER = re.compile(
-    r"(?:move|step|slide|go|stop|land|end|reach|action|robot|direction)(?:e?s|ing)?|dir|colou?r|the|to|from|at|on"
-    r"|in|is|it|are|of|goal|target|first|second|third|final|total|answer|solution|plan|sequence|optimal|shortest"
-)
+_ROBOTS = NAMES | INITIALS
+_END = Token(Kind.BREAK, "\n")
+_LINKED = (Kind.ROBOT, Kind.PLACE, Kind.LABEL, Kind.ROBOT_KEY, Kind.DIRECTION_KEY, Kind.OUTCOME)
+"""What an arrow may lead to."""
+_WAYS = (Kind.DIRECTION, Kind.DIRECTION_KEY)
+_IN_VIEW = 8
 
 
 class ReplyError(RicochetError):
     """A reply holds no list of moves."""
 
 
-def read_moves(text: str, present: Collection[str]) -> list[Move]:
-    """From text in lower case. A robot's name holds for all the directions up to the next one."""
-    words, moves = _words_of(text), list[Move]()
-    arrows_are_moves = bool({*words} & {*"↑↓←"}) or not {*words} & _DIRECTIONS.keys() - {*"→rs"}
-    name, awaits = None, False  # The last robot as it was written, and whether it has yet to move.
-    for place, word in enumerate(words):
-        before, after = words[place - 1] if place else _BREAK, [*words[place + 1 : place + 2], _BREAK][0]
-        where, is_robot = f"move {len(moves) + 1}", word in _ROBOTS
-        if word in (_BREAK, _NUMBER, ":"):
-            continue
-        if word == "→":
-            could_link = (after in _DIRECTIONS and before != ":") if awaits else after in (*_ROBOTS, _NUMBER)
-            could_move = arrows_are_moves and (after in "↑→↓←" or not awaits)
-            begins_next = (
-                awaits and after in "rs" and words[place + 2 : place + 3] in ([":"], *map(list, "↑→↓←"))
-            )
-            if could_link and (could_move or (begins_next and name not in _NAMES)):
-                raise ReplyError(f"{where}: → may be a move to the right or only a link")
-            if could_link or not (awaits or arrows_are_moves or (after == _BREAK and before == "→")):
-                continue
-        elif is_robot and word in _DIRECTIONS:  # R and S are directions too, as in "red: U R D".
-            may_begin = after == ":" or (
-                after in _DIRECTIONS and (before in (_BREAK, _NUMBER) or name not in _NAMES)
-            )
-            if may_begin and after == "→" and name in _NAMES and not awaits:
-                raise ReplyError(f"{where}: {word.upper()} may be a robot or a direction")
-            is_robot = not awaits and may_begin and (word == "r" or "silver" in present)
-        if is_robot and not awaits:
-            name, awaits = word, True
-        elif name and word in _DIRECTIONS:
-            moves.append(Move(_ROBOTS[name], _DIRECTIONS[word]))
-            awaits = False
+def read_moves(answer: str, present: Collection[str]) -> list[Move]:
+    """The moves of an answer, for a puzzle with these robots."""
+    return _Parser(tokenise(answer), present).read()
+
+
+class _Parser:
+    """One pass over the tokens, with a few of them in view."""
+
+    def __init__(self, tokens: list[Token], present: Collection[str]) -> None:
+        self._tokens, self._place = tokens, -1
+        self._robot_letters = {"r", "s"} if "silver" in present else {"r"}
+        self._has_arrows = any(token.text in ("↑", "↓", "←") for token in tokens)
+        self._moves: list[Move] = []
+        self._robot: str | None = None
+        """As it was written, while further directions can be its own."""
+        self._spelling: Spelling | None = None
+        """Of that robot's last direction."""
+        self._label: int | None = None
+        self._in_brackets = self._moved_in_brackets = self._has_ended = False
+
+    def read(self) -> list[Move]:
+        while self._place + 1 < len(self._tokens):
+            self._read_token(self._take())
+        if self._needs_direction:
+            self._fail(f"{_ROBOTS[self._robot or '']} has no direction")
+        return self._moves
+
+    def _read_token(self, token: Token) -> None:
+        kind = token.kind
+        if kind is Kind.UNKNOWN:
+            self._refuse(token)
+        elif kind is Kind.ROBOT or (kind is Kind.DIRECTION and self._is_initial(token)):
+            self._read_robot(token)
+        elif kind is Kind.DIRECTION:
+            if token.text != "→" or self._is_move_right():
+                self._read_direction(token)
+        elif kind is Kind.DIRECTION_KEY and not self._needs_direction:
+            self._read_direction_first()
+        elif kind is Kind.LABEL:
+            self._read_label(token)
+        elif kind is Kind.HEADING:
+            self._has_ended = bool(self._moves)
+        elif self._starts_remark(token):
+            self._skip_remark(token)
+        elif kind in (Kind.OPEN, Kind.CLOSE):
+            self._in_brackets = kind is Kind.OPEN
+
+    def _read_robot(self, token: Token) -> None:
+        if self._needs_direction or token.text not in _ROBOTS:
+            self._refuse(token)
+        self._robot, self._spelling = token.text, None
+
+    def _read_direction(self, token: Token) -> None:
+        if self._robot is None or token.text not in DIRECTIONS:
+            self._refuse(token)
+        spelling = DIRECTIONS[token.text]
+        if self._spelling:
+            # As in "south-east", "red (R): U" and "S down".
+            is_joined = self._peek(-1).kind is Kind.DASH and self._peek(-2).kind is Kind.DIRECTION
+            follows_gloss = self._moved_in_brackets and not self._in_brackets
+            if is_joined or follows_gloss or spelling.style != self._spelling.style:
+                self._fail(f"{brief(token.text)} may be a further move or belong to the last")
+        if self._has_ended:
+            self._fail("it may be a further move or start another plan")
+        self._moves.append(Move(_ROBOTS[self._robot], spelling.direction))
+        self._spelling, self._moved_in_brackets = spelling, self._in_brackets
+
+    def _read_direction_first(self) -> None:
+        """As in {"dir": "N", "robot": "red"}."""
+        key = 3 if self._peek(2).kind is Kind.BREAK else 2
+        if self._peek(1).kind is Kind.DIRECTION and self._peek(key).kind is Kind.ROBOT_KEY:
+            self._read_robot(self._peek(key + 1))
+            self._read_direction(self._peek(1))
+            self._place += key + 1
+
+    def _read_label(self, token: Token) -> None:
+        """A number that comes twice or out of turn corrects a move, or starts another plan."""
+        if digits := "".join(filter(str.isdigit, token.text)):
+            if self._label not in (None, int(digits) - 1):
+                self._fail(f"step {digits} follows step {self._label}")
+            self._label = int(digits)
+
+    def _starts_remark(self, token: Token) -> bool:
+        if not self._moves or self._needs_direction:
+            return False
+        if token.kind is Kind.OPEN:  # Unless it is the next of "(red, N), (blue, E)".
+            return not (self._moved_in_brackets and self._peek(1).text in _ROBOTS)
+        if token.kind is Kind.DASH and self._peek(-1).kind is not Kind.BREAK:
+            names_mover = NAMES.get(self._peek(1).text) == self._moves[-1].robot
+            said = DIRECTIONS.get(self._peek(2 if names_mover else 1).text)
+            is_same_way = said is not None and said.direction == self._moves[-1].direction
+            return is_same_way and said != self._spelling and self._peek(1).text not in self._robot_letters
+        return token.kind in (Kind.COMMENT, Kind.OUTCOME)
+
+    def _skip_remark(self, start: Token) -> None:
+        move, depth = self._moves[-1], 1
+        about = move.robot
+        while depth:
+            if start.kind is Kind.OPEN and self._peek(1) is _END:
+                self._fail("a bracket is not closed")
+            token = self._take()
+            if token.kind is Kind.UNKNOWN:
+                self._fail(f"expected a remark on {move}, got {brief(token.text)}")
+            elif token.kind is Kind.ROBOT:
+                about = _ROBOTS[token.text]
+            elif token.kind is Kind.DIRECTION and not self._links_places(token):
+                said = DIRECTIONS[token.text]
+                # Where no sign marks the remark off, the same move once more may be meant.
+                may_repeat = start.kind is Kind.OUTCOME or (
+                    start.kind is Kind.DASH and said == self._spelling
+                )
+                if may_repeat or Move(about, said.direction) != move:
+                    self._fail(f"{brief(token.text)} may be a further move or a remark on {move}")
+            elif start.kind is Kind.OPEN:
+                depth += {Kind.OPEN: 1, Kind.CLOSE: -1}.get(token.kind, 0)
+            elif token.text == "\n" or (token.kind is Kind.BREAK and start.kind is not Kind.COMMENT):
+                if token.text == "," and self._peek(-1).text in _ROBOTS and self._peek(1).kind in _WAYS:
+                    self._fail(f"{brief(self._peek(-1).text)} may start a move or end a remark")
+                depth = 0
+
+    def _links_places(self, token: Token) -> bool:
+        return token.text == "→" and self._peek(-1).kind is self._peek(1).kind is Kind.PLACE
+
+    def _is_initial(self, token: Token) -> bool:
+        """Whether an R or an S is a robot, and not a direction."""
+        if token.text not in self._robot_letters:
+            return False
+        before, after = self._peek(-1), self._peek(1)
+        if self._robot is None or before.kind is Kind.ROBOT_KEY or after.kind is Kind.COLON:
+            return True
+        if self._spelling is None:
+            return False
+        starts_entry = before.kind in (Kind.BREAK, Kind.LABEL, Kind.DASH, Kind.COLON)
+        if self._spelling.style != DIRECTIONS[token.text].style:
+            return starts_entry or self._robot in INITIALS
+        # It could go on from the last direction. It could also be a robot, if a direction follows.
+        if self._next_but(Kind.BREAK, Kind.PLACE).kind not in _WAYS:
+            return False
+        is_entry = starts_entry and after.kind is not Kind.BREAK
+        if is_entry != (self._robot in INITIALS):
+            self._fail(f"{token.text.upper()} may be a robot or a direction")
+        return is_entry
+
+    def _is_move_right(self) -> bool:
+        """Whether a → is a direction, and not a link as in "red → up"."""
+        after = self._peek(1)
+        if not self._needs_direction:
+            if self._spelling is None or self._spelling.style != ARROWS:
+                return after.kind is Kind.BREAK  # With nothing to link, it is a direction out of style.
+            following = self._next_but()
+            is_clear = following.kind not in _LINKED and following.text not in INITIALS
+        elif after.kind is Kind.PLACE:
+            may_link = self._peek(-1).kind is Kind.PLACE or self._peek(2).kind is Kind.DIRECTION
+            is_clear = self._has_arrows and not may_link
+        elif after.kind is not Kind.DIRECTION:
+            return True
+        elif DIRECTIONS[after.text].style == ARROWS:
+            is_clear = self._peek(-1).kind is Kind.COLON
+        elif after.text in self._robot_letters and self._robot in INITIALS:
+            following = self._next_but(start=2)
+            if not self._has_arrows and following.text != "→":
+                return False
+            is_clear = self._has_arrows and following.kind in (Kind.DIRECTION, Kind.COLON)  # "R→ R↓".
         else:
-            raise ReplyError(f"{where}: expected a {'direction' if awaits else 'robot'}, got {brief(word)}")
-    if name and awaits:
-        raise ReplyError(f"move {len(moves) + 1}: {_ROBOTS[name]} has no direction")
-    return moves
+            return False
+        if not is_clear:
+            self._fail("→ may be a move to the right or only a link")
+        return True
 
+    @property
+    def _needs_direction(self) -> bool:
+        return self._robot is not None and self._spelling is None
 
-def _words_of(text: str) -> list[str]:
-    text = text.translate(_SYMBOLS)
-    if re.match(r"(?:(?!robot|colo).)*?direction[\"']? ?:", text, re.DOTALL):
-        text = _DIRECTION_FIRST.sub(r"\3\2\1", text)
-    if re.match(r"\s*a[.)]", text):  # Only then is "b)" no robot.
-        text = re.sub(r"(?<!\S)[a-z]\)|(?<![^\n])[a-z]\.", _NUMBER, text)
-    text = _REMARK.sub(_without_remark, _GLOSS.sub(_without_gloss, text))
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
-    if not re.search(_NAME, text):
-        text = re.sub(r"\b([rgbys])([neswurdl])\b", r"\1:\2", text)
-    return [word for word in _TOKEN.findall(text) if not _FILLER.fullmatch(word)]
+    def _peek(self, offset: int) -> Token:
+        place = self._place + offset
+        return self._tokens[place] if 0 <= place < len(self._tokens) else _END
 
+    def _next_but(self, *skipped: Kind, start: int = 1) -> Token:
+        """The next token that is no dash, no opening bracket, and not of these kinds."""
+        for token in map(self._peek, range(start, _IN_VIEW)):
+            if token.kind not in (Kind.DASH, Kind.OPEN, *skipped):
+                return token
+        return _END
 
-def _without_gloss(found: re.Match[str]) -> str:
-    """As in "N (up)" or "red (R)"."""
-    said, gloss = found.groups()
-    if said in _DIRECTIONS and gloss in _DIRECTIONS and said not in "rs":
-        return said if _DIRECTIONS[said] == _DIRECTIONS[gloss] else f"{said} or {gloss}"
-    return said if (said, gloss) in (("s", "south"), ("s", "down"), ("r", "right")) else found[0]
+    def _take(self) -> Token:
+        self._place += 1
+        return self._peek(0)
 
+    def _refuse(self, token: Token) -> NoReturn:
+        self._fail(f"expected a {'direction' if self._needs_direction else 'robot'}, got {brief(token.text)}")
 
-def _without_remark(found: re.Match[str]) -> str:
-    """As in "(stops against green)". One that may hold a move or a doubt stays, and so is read or fails."""
-    remark = re.sub(
-        rf"(?:{_WAY})\w* (?:wall|edge|border)|\d+, ?\d+|\d+ (?:move|step|cell)",
-        "",
-        found[found.lastindex or 0],
-    )
-    words = {*_TOKEN.findall(remark)}
-    return found[0] if _DOUBT.search(remark) or words & _DIRECTIONS.keys() or words <= _ROBOTS.keys() else " "
+    def _fail(self, why: str) -> NoReturn:
+        raise ReplyError(f"move {len(self._moves) + 1}: {why}")

@@ -4,31 +4,30 @@ import re
 from typing import Any
 
 from ricochet_env.language.notation import ReplyError, read_moves
-from ricochet_env.rules import ROBOTS, Move, Puzzle
+from ricochet_env.rules import Move, Puzzle
 
 LONGEST_REPLY = 1_000_000
 """Only this many characters after the last reasoning are read, from the end."""
 LONGEST_ANSWER = 20_000
 
 _REASONING = re.compile(r"[<\[](/?)(?:think|thinking|thought|reasoning|scratchpad)[>\]]")
-_OPENING = re.compile(r"<answer\s*>")
+# Not one that is only spoken of, as in "I put it in <answer></answer> tags".
+_OPENING = re.compile(
+    r"< ?answer\b[^<>]{0,40}>(?!(?:[ `'\".…]{0,6}(?:and )?`?</answer>)?[ `'\"]{1,2}tags?\b)"
+)
 # A stop sequence or the limit on tokens may have taken some or all of the closing tag.
-_CLOSING = re.compile(r"</answer\s*>|<\||</[a-z]*>?\s*\Z|<\Z|\Z")
-# A sentence about the tags, as in "I put it in <answer> tags".
-_MENTION = re.compile(rf"(?:\W*|\W+and\W+)</answer>\W*tags?\b|\W*(?!{'|'.join(ROBOTS)})[a-z]{{3}}[^<]*\Z")
+_CLOSING = re.compile(r"</ ?answer\s{0,9}>|<\||</[a-z]{0,20}>?\Z|<\Z|\Z")
 
 
 def read_reply(reply: Any, puzzle: Puzzle, *, bare: bool = False, thinks: bool = False) -> list[Move]:
     """The moves of the last `<answer>` outside the reasoning. With `bare`, it need not have tags."""
     if not isinstance(reply, str):
         raise ReplyError(f"the reply is {type(reply).__name__}, not text")
-    text = _without_reasoning(reply.lower(), thinks)[-LONGEST_REPLY:]
+    text = _without_reasoning(reply.lower(), thinks)[-LONGEST_REPLY:].rstrip()
     starts = [found.end() for found in _OPENING.finditer(text)] or [0] * bare
     if not starts:
         raise ReplyError("the reply has no <answer>...</answer> outside its reasoning")
     start = starts[-1]
-    if len(starts) > 1 and _MENTION.match(text, start) and not re.search("|".join(ROBOTS), text[start:]):
-        start = starts[-2]
     end = next(_CLOSING.finditer(text, start)).start()
     if end - start > LONGEST_ANSWER:
         raise ReplyError(f"the answer has more than {LONGEST_ANSWER:,} characters")

@@ -56,12 +56,10 @@ def score(
         moves = read_reply(reply, puzzle, bare=bare, thinks=thinks)
     except ReplyError as error:
         return Score(False, False, [], 0.0, str(error))
-    position = puzzle
-    for number, move in enumerate(moves, 1):
-        try:
-            position = position.play(move)
-        except IllegalMoveError as error:
-            return Score(False, False, moves, 0.0, f"move {number}: {error}")
+    positions, illegal = replay(puzzle, moves)
+    if illegal:
+        return Score(False, False, moves, 0.0, f"move {len(positions)}: {illegal}")
+    position = positions[-1]
     if not position.solved:
         return Score(False, False, moves, 0.0, _why_unsolved(position) if moves else "the answer is empty")
     if length is None or length > len(moves):  # A length that a reply beats was wrong.
@@ -69,6 +67,17 @@ def score(
     if len(moves) > (limit := max_moves or moves_allowed(length)):
         return Score(False, False, moves, 0.0, f"the answer has more than {limit} moves")
     return Score(True, length == len(moves), moves, length / len(moves) if moves else 1.0, None)
+
+
+def replay(puzzle: Puzzle, moves: list[Move]) -> tuple[list[Puzzle], str | None]:
+    """The start and the position after each move, up to the first illegal one; and why that is illegal."""
+    positions = [puzzle]
+    try:
+        for move in moves:
+            positions.append(positions[-1].play(move))
+    except IllegalMoveError as error:
+        return positions, str(error)
+    return positions, None
 
 
 @functools.lru_cache(4096)

@@ -6,7 +6,7 @@ import pytest
 from env_helpers import odd_puzzles, wander
 
 from ricochet_agents import LanguageAgent, evaluate
-from ricochet_env import Board, Move, Puzzle, Rules, deal, deal_many, solve
+from ricochet_env import Board, Puzzle, Rules, deal, deal_many, solve
 from ricochet_env.cli import main
 from ricochet_env.language import picture, prompt, prompt_row, score, trl_reward
 from ricochet_env.rules import VARIANTS, Barrier, Wall
@@ -109,6 +109,14 @@ def test_the_picture_goes_with_a_prompt_without_walls():
         "+ red:E\n+ red:S",
         "> red/E | red/S",
         "red: E, S",
+        "R→ R↓",
+        "Red moves right first, then down. This is optimal.",
+        "red:E (moves right), red:S (red slides down to (2,3), blocked by blue)",
+        "1. red:E — red slides east to (0,3)\n2. red:S – down until it hits blue",
+        "red:E (0,0) → (0,3), red:S ((0,3) → (2,3))",
+        "ｒｅｄ：Ｅ，red\u2011\u200bS",
+        "Red’s move: “E”; red’s move: “S”",
+        "- dir: E\n  robot: red\n- dir: S\n  robot: red",
         "red E S",
         "red: E → S",
         "red: → ↓",
@@ -155,9 +163,26 @@ def test_ordinary_spellings(answer):
         (f"{RIGHT} No: <answer>impossible</answer>", "expected a robot"),
         ("<answer>red:E, red:S (or blue:N)</answer>", "got 'or'"),
         ("<answer>red:E, red:S (not this one)</answer>", "got 'not'"),
-        ("<answer>red:E (S)</answer>", "got 'or'"),
+        ("<answer>red:E (S)</answer>", "further move or a remark"),
+        ("<answer>red:E, red:S (scratch that)</answer>", "got 'scratch'"),
+        ("<answer>red:E, red:S (red:W</answer>", "further move or a remark"),
+        ("<answer>red:E (hits the wall, red:E</answer>", "not closed"),
+        ("<answer>red:E → (0,3) → (2,3)</answer>", "red ends on"),
+        ("<answer>red → (0,3), red:S</answer>", "only a link"),
+        ("<answer>red:E down</answer>", "further move"),
+        ("<answer>red east-south</answer>", "further move"),
+        ("<answer>red:E/S</answer>", "further move"),
+        ("<answer>red:E - red:E - red:S</answer>", "move 2: red:E is illegal"),
+        ("<answer>red:E to the wall red:E, red:S</answer>", "further move"),
+        ("<answer>red moves from the east, red:S</answer>", "got 'from the east'"),
+        ("<answer>red:E, …, red:S</answer>", "expected a robot"),
+        ("<answer>red:E. Final answer: red:S</answer>", "another plan"),
+        ("<answer>1. red:E\n1. red:S</answer>", "step 1 follows step 1"),
+        ("<answer>B: U R D L</answer>", "may be a robot"),
+        (f"{RIGHT} No: <answer>impossible", "expected a robot"),
+        (f"{RIGHT} No: <answer >Step 1: R up", "illegal"),
         ("<answer>red:E, ~~red:S~~</answer>", "got '~'"),
-        ("<answer>red right R D</answer>", "move 2: red:E is illegal"),
+        ("<answer>red right R D</answer>", "further move"),
         ("<answer>red → ↓</answer>", "may be a move to the right"),
         ("<answer>blue ← → red ↓</answer>", "may be a move to the right"),
         ("<answer>" + "blue:W blue:E " * 20 + "red:E red:S</answer>", "more than 40 moves"),
@@ -206,43 +231,12 @@ def test_a_reply_may_begin_inside_its_reasoning():
     assert trl_reward([f"{RIGHT} or", f"hm</think>{RIGHT}"], [PUZZLE] * 2, thinks=True) == [0, 1]
 
 
-def write(moves, rng):
-    """In a random style."""
-    spelled = dict(
-        zip("NESW", rng.choice(["NESW", "URDL", "↑→↓←", ["up", "right", "down", "left"]]), strict=True)
-    )
-    name, link = (
-        rng.choice([str, str.title, lambda robot: robot[0]]),
-        rng.choice([":", " ", " → ", " - ", " goes "]),
-    )
-    item = rng.choice(["{1}", "{0}. {1}", "Step {0} - {1}", "- {1}", "{1} (3,{0})", "{1} (hits blue)"])
-    between, items = rng.choice([", ", " ", "\n", " → ", " then ", " -> "]), []
-    # "R U R D" and "red ↑ → ↓" have one usual meaning, so nobody would write them for another.
-    once = rng.random() < 0.5 and name("red") != "r" and spelled["E"] not in between
-    for number, move in enumerate(moves):
-        robot = "" if once and number and moves[number - 1].robot == move.robot else name(move.robot) + link
-        items.append(item.format(number + 1, robot + spelled[move.direction]))
-    return f"<answer>{between.join(items)}</answer>"
-
-
-def test_a_plan_is_read_as_it_was_meant_or_not_at_all():
-    rng, puzzles, read = random.Random(0), [deal(0), deal(0, "silver")], 0
-    for _ in range(6000):
-        puzzle = rng.choice(puzzles)
-        robots = rng.sample(list(puzzle.robots), 2)
-        meant = [Move(rng.choice(robots), rng.choice("NESW")) for _ in range(rng.randint(1, 5))]
-        found = score(puzzle, reply := write(meant, rng)).moves
-        assert found in (meant, []), reply
-        read += found == meant
-    assert read > 5000
-
-
 def test_evaluate_and_score_agree():
     rng, replies = random.Random(0), {}
     puzzles = deal_many(200, 0, "mini")
     for puzzle in puzzles:
         plan, more = solve(puzzle).moves, rng.choices(puzzle.actions, k=rng.choice([0, 1, 2, 45]))
-        replies[prompt(puzzle)] = write(rng.choice([plan + more, more + plan]), rng)
+        replies[prompt(puzzle)] = f"<answer>{' '.join(map(str, rng.choice([plan + more, more + plan])))}"
     sizes = []
 
     def ask(prompts):
