@@ -53,6 +53,41 @@ def test_kernels_work_where_nothing_can_be_written(tmp_path):
     assert [call(tmp_path, **at_home), call(tmp_path, **at_home)] == [(3, True), (3, False)]
 
 
+# Numba probes a folder with a temporary file. Permissions would not stop root.
+READ_ONLY = """
+import errno, tempfile
+def probe(*args, dir=None, real=tempfile.TemporaryFile, **more):
+    if "scratch" not in str(dir):
+        raise OSError(errno.EROFS, "read-only")
+    return real(*args, dir=dir, **more)
+tempfile.TemporaryFile = probe
+"""
+
+
+@pytest.mark.parametrize("place", ["package", "folder"])
+def test_kernels_in_a_read_only_image_are_used(tmp_path, place):
+    make_package(tmp_path, 3)
+    image = {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")} if place == "folder" else {}
+    assert call(tmp_path, **image) == (3, True)
+    for home in "scratch", "image":
+        homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / home))
+        assert call(tmp_path, READ_ONLY, **image, **homes) == (3, False)
+    if place == "package":
+        assert call(tmp_path, READ_ONLY, NUMBA_CACHE_DIR=str(tmp_path / "scratch")) == (3, False)
+
+
+def test_generic_kernels_serve_another_processor(tmp_path):
+    make_package(tmp_path, 3)
+    elsewhere = """
+from llvmlite import binding
+features = binding.get_host_cpu_features()
+features.popitem()
+binding.get_host_cpu_name, binding.get_host_cpu_features = lambda: "other", lambda: features
+"""
+    assert call(tmp_path, NUMBA_CPU_NAME="generic") == (3, True)
+    assert call(tmp_path, elsewhere, NUMBA_CPU_NAME="generic") == (3, False)
+
+
 def spoil_the_middle(content):
     return content[: len(content) // 4] + bytes(200) + content[len(content) // 4 + 200 :]
 

@@ -47,14 +47,15 @@ def _source_digest(module: str) -> int:
 @functools.cache
 def _target_digest() -> int:
     """A checksum of all that decides which machine code Numba makes of a source."""
-    try:
-        features = binding.get_host_cpu_features().flatten()
-    except RuntimeError:  # LLVM cannot list them on every platform.
-        features = ""
-    names = "CPU_NAME", "CPU_FEATURES", "ENABLE_AVX", "BOUNDSCHECK", "OPT"
-    options = [getattr(numba.config, name, None) for name in names]
-    host = binding.get_process_triple(), binding.get_host_cpu_name(), features
-    return zlib.crc32(repr((numba.__version__, host, options)).encode())
+    # The host has a say only in what is not set, so NUMBA_CPU_NAME=generic gives one cache for all.
+    name, features = numba.config.CPU_NAME, numba.config.CPU_FEATURES
+    options = [getattr(numba.config, option, None) for option in ("BOUNDSCHECK", "OPT")]
+    if features is None:
+        options.append(numba.config.ENABLE_AVX)
+        with contextlib.suppress(RuntimeError):  # LLVM cannot list them on every platform.
+            features = binding.get_host_cpu_features().flatten()
+    target = binding.get_process_triple(), binding.get_host_cpu_name() if name is None else name, features
+    return zlib.crc32(repr((numba.__version__, target, options)).encode())
 
 
 def kernel(function: F) -> F:
@@ -72,7 +73,7 @@ def kernel(function: F) -> F:
     try:
         dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except (RuntimeError, OSError):  # Neither the install nor the user's cache folder is writable.
-        return cast(F, numba.njit(nogil=True, **_OPTIONS)(function))
+        dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     harden_cache(dispatcher)
     return cast(F, dispatcher)
 

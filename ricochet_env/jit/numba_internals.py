@@ -4,9 +4,10 @@ The cache's repairs are optional: where a private name is missing, Numba's publi
 """
 
 import contextlib
+import functools
 import pickle
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -113,33 +114,73 @@ def without_machine_code() -> dict[str, Any]:
 
 
 def harden_cache(dispatcher: Any) -> None:
-    """Make a cached function load quickly, and compile again rather than fail on a bad file."""
+    """Make a function load quickly, also from a read-only folder, and compile rather than fail on a file."""
     with contextlib.suppress(AttributeError):
         cache = dispatcher._cache
-        dispatcher._cache = _ForgivingCache(cache)
+        dispatcher._cache = _ForgivingCache(cache, dispatcher.py_func)
         cache._cache_file = _CheckedFiles(cache._cache_file)
+
+
+def _read_only_caches(function: Callable[..., Any]) -> Iterator[Any]:
+    """A function's cache in each of Numba's folders that cannot be written to, which Numba passes over."""
+    for kind in _read_only_cache_types():
+        with contextlib.suppress(RuntimeError):  # There is no such folder, or it is writable.
+            cache = kind(function)
+            cache._cache_file = _CheckedFiles(cache._cache_file)
+            yield cache
+
+
+@functools.cache
+def _read_only_cache_types() -> list[type]:
+    from numba.core.caching import FunctionCache
+
+    def cache_type(locator: Any) -> type:
+        class ReadOnly(locator):
+            def ensure_cache_path(self) -> None:
+                try:
+                    super().ensure_cache_path()
+                except OSError:
+                    return
+                raise OSError("the folder is writable")
+
+        class Files(FunctionCache._impl_class):
+            _locator_classes = (ReadOnly,)
+
+        return type("ReadOnlyCache", (FunctionCache,), {"_impl_class": Files})
+
+    # NUMBA_CACHE_DIR, and the folder beside the source.
+    return [cache_type(locator) for locator in FunctionCache._impl_class._locator_classes[:2]]
+
+
+def _load(cache: Any, signature: Any, context: Any) -> Any:
+    with contextlib.suppress(Exception):
+        try:
+            from numba.core.runtime import rtsys
+
+            # Numba's own way imports the whole compiler first, which takes longer than the load.
+            rtsys.initialize(context)
+            return cache._load_overload(signature, context)
+        except (ImportError, AttributeError, TypeError):
+            return cache.load_overload(signature, context)
+    return None
 
 
 class _ForgivingCache:
     """Numba's cache, where any failure counts as a miss. Unpickling a damaged file can raise anything."""
 
-    def __init__(self, cache: Any) -> None:
-        self._cache, self._load, self._save = cache, cache.load_overload, cache.save_overload
+    def __init__(self, cache: Any, function: Callable[..., Any]) -> None:
+        self._cache, self._function, self._save = cache, function, cache.save_overload
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._cache, name)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with contextlib.suppress(Exception):
-            try:
-                from numba.core.runtime import rtsys
-
-                # Numba's own way imports the whole compiler first, which takes longer than the load.
-                rtsys.initialize(context)
-                return self._cache._load_overload(signature, context)
-            except (ImportError, AttributeError, TypeError):
-                return self._load(signature, context)
-        return None
+        found = _load(self._cache, signature, context)
+        with contextlib.suppress(ImportError, AttributeError):
+            for cache in _read_only_caches(self._function) if found is None else ():
+                if (found := _load(cache, signature, context)) is not None:
+                    break
+        return found
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with contextlib.suppress(Exception):
