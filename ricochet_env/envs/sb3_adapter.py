@@ -72,7 +72,7 @@ class RicochetVecEnv(BatchControls, VecEnv):
             seed = spread_seed(
                 secrets.randbits(32) if seed is None else checks.integer("seed", seed, 0), self.num_envs
             )
-        seeds = checks.items("seed", list(seed) if isinstance(seed, range) else seed)
+        seeds = checks.items("seed", seed)
         if len(seeds) != self.num_envs:
             raise RicochetError(
                 f"seed: expected one for each of {self.num_envs} environments, got {len(seeds)}"

@@ -143,8 +143,10 @@ class RicochetVectorEnv(BatchControls, VectorEnv):
 
 
 def _listed(value: Any) -> Any:
-    """An array or a range as a list."""
-    return np.asarray(value).tolist() if isinstance(value, np.ndarray | range) else value
+    """An array or any sequence as a list."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return list(value) if checks.is_list(value) else value
 
 
 def read_mode(mode: AutoresetMode | str) -> AutoresetMode:

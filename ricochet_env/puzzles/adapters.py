@@ -46,7 +46,7 @@ class FunctionSource(Source):
             most_rows, most_cols, most_robots = extent_of(trial.batch.states)
             size = (most_rows, most_cols) if size is None else size
             robots = most_robots if robots is None else robots
-        sides = size if isinstance(size, tuple | list) and len(size) == 2 else (size, size)
+        sides = size if checks.is_list(size) and len(size) == 2 else (size, size)
         self.rows, self.cols = (checks.integer("size", side, 2, MAX_SIDE) for side in sides)
         self.robots = checks.integer("robots", robots, 1, MAX_ROBOTS)
 

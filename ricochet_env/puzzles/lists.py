@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Self
+from typing import Self, overload
 
 import numpy as np
 
@@ -59,7 +59,15 @@ class PuzzleList(Source):
     def __iter__(self) -> Iterator[Puzzle]:
         return (entry.puzzle for entry in self.stream())
 
-    def __getitem__(self, index: int) -> Puzzle:
+    @overload
+    def __getitem__(self, index: int) -> Puzzle: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "PuzzleList": ...
+
+    def __getitem__(self, index: int | slice) -> "Puzzle | PuzzleList":
+        if isinstance(index, slice):
+            return self._rows(np.arange(len(self))[index])
         return self.entries[index].puzzle
 
     def stream(self, count: int | None = None, seed: int | None = None) -> Iterator[Entry]:

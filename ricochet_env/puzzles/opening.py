@@ -119,7 +119,7 @@ def _open(given: Any, takes_test_suites: bool) -> Source:
         source = SweepSource(puzzles)
     else:
         source = FunctionSource(puzzles) if callable(puzzles) else _open_list(puzzles, takes_test_suites)
-    names = given if isinstance(given, list | tuple) and 0 < len(given) < 10 else [given]
+    names = given if checks.is_list(given) and 0 < len(given) < 10 else [given]
     if all(isinstance(name, str | os.PathLike) and "{" not in os.fspath(name) for name in names):
         source.origin = " and ".join(shipped_name(name) or os.fspath(name) for name in names)
     return source
@@ -133,7 +133,7 @@ def _open_list(puzzles: Any, takes_test_suites: bool) -> PuzzleList:
             f"function, got {brief(puzzles)}"
         )
 
-    items = [puzzles] if is_one else list(puzzles) if isinstance(puzzles, list | tuple) else puzzles
+    items = [puzzles] if is_one else list(puzzles) if checks.is_list(puzzles) else puzzles
 
     def allowed(item: Any) -> Any:
         if not takes_test_suites and shipped_name(item) in SUITES:

@@ -184,13 +184,11 @@ def _each(key: str, items: Any, kind: Any) -> Iterator[tuple[str, Any]]:
     is_iterable = isinstance(items, Iterable) and not isinstance(items, str | Mapping)
     for index, item in enumerate(items if is_iterable else checks.items(f"board.{key}", items)):
         name = f"board.{key}[{index}]"
-        if isinstance(item, tuple | list) and len(item) != len(kind._fields):
+        if checks.is_list(item) and len(item) != len(kind._fields):
             raise PuzzleError(f"{name}: expected ({', '.join(kind._fields)}), got {brief(item)}")
         yield (
             name,
-            kind(*item)
-            if isinstance(item, tuple | list)
-            else kind(**checks.fields(name, item, kind._fields)),
+            kind(*item) if checks.is_list(item) else kind(**checks.fields(name, item, kind._fields)),
         )
 
 

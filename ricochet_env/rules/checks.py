@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -41,10 +41,17 @@ def choice(field: str, value: Any, options: Sequence[str]) -> str:
     raise PuzzleError(f"{field}: expected one of {', '.join(options)}; got {brief(value)}")
 
 
+def is_list(value: Any) -> TypeGuard[Sequence[Any]]:
+    """Whether a value is a sequence, such as a config library's own kind of list, and not text."""
+    return isinstance(value, list | tuple) or (
+        isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray)
+    )
+
+
 def items(field: str, value: Any) -> Sequence[Any]:
     if isinstance(value, np.ndarray):
         value = value.tolist()
-    if not isinstance(value, list | tuple):
+    if not is_list(value):
         raise PuzzleError(f"{field}: expected a list, got {brief(value)}")
     return value
 
@@ -73,7 +80,7 @@ def fields(field: str, value: Any, required: Sequence[str], optional: Sequence[s
 def cell(field: str, value: Any, rows: int, cols: int) -> tuple[int, int]:
     if isinstance(value, np.ndarray):
         value = value.tolist()
-    if not isinstance(value, list | tuple) or len(value) != 2:
+    if not is_list(value) or len(value) != 2:
         raise PuzzleError(f"{field}: expected [row, col], got {brief(value)}")
     where = f"{field} is off the {rows}×{cols} board or not a cell"
     return integer(f"{where}: row", value[0], 0, rows - 1), integer(f"{where}: col", value[1], 0, cols - 1)

@@ -68,7 +68,7 @@ class Puzzle(DrawsItself):
         if not isinstance(board, Board):
             raise PuzzleError(f"board: expected a Board, got {brief(board)}")
         cells = _place_robots(board, robots)
-        if not isinstance(goal, list | tuple) or len(goal) != 2:
+        if not checks.is_list(goal) or len(goal) != 2:
             raise PuzzleError(f"goal: expected (robot, (row, col)), got {brief(goal)}")
         robot = checks.choice("goal.robot", goal[0], (*ROBOTS, "any"))
         if robot != "any" and cells[ROBOTS.index(robot)] == ABSENT:

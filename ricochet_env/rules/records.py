@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ricochet_env.rules.checks import is_list
 from ricochet_env.rules.errors import PuzzleError
 
 
@@ -48,7 +49,7 @@ def _is_nan(value: Any) -> bool:
 def _plain(value: Any, tidy: bool) -> Any:
     if value is None or type(value) in (int, str, bool):
         return value
-    if isinstance(value, list | tuple):
+    if type(value) is not dict and is_list(value):
         return [_plain(item, tidy) for item in value]
     if type(value) is dict or is_record(value):
         return {
