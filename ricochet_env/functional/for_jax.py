@@ -14,6 +14,7 @@ from ricochet_env.functional import levels
 from ricochet_env.functional.exact import Array
 from ricochet_env.functional.game import Game, State
 from ricochet_env.functional.levels import Level
+from ricochet_env.functional.meshes import on_any_mesh
 from ricochet_env.functional.tables import Layout, Pool, Tables
 from ricochet_env.rules import ROBOTS, Board, Puzzle, RicochetError, Rules, checks
 from ricochet_env.rules.packing import GOAL_ROBOTS
@@ -74,6 +75,7 @@ class JaxEnv:
     def action_space(self) -> spaces.Discrete:
         return self._layout.spaces()[1]
 
+    @on_any_mesh
     def reset(self, key: Array) -> tuple[State, Array]:
         """The state and the observation of a puzzle drawn evenly from the pool, or from all of a sweep."""
         if not self._layout.draws_positions:
@@ -81,43 +83,51 @@ class JaxEnv:
         state = self._game().draw(jax.random.bits(key, (1 + self._layout.robots,), jnp.uint32))
         return state, self._game().observe(state)
 
+    @on_any_mesh
     def reset_to(self, index: Level | Array) -> tuple[State, Array]:
         """The same for a `Level`, or for one puzzle of the pool. A traced index is clipped."""
         last = len(self._host.puzzles) - 1
         if isinstance(index, Level):
-            own, zero = levels.pool_of(self._layout, self._recipe("reset_to"), index), jnp.int32(0)
+            own, zero = levels.pool_of(self._layout, self._recipe("reset_to"), index), index.goal * 0
             own = own._replace(landings=self._game(own).landings(zero, own.cells[0])[None])
             state = self._game(own).start(zero)._replace(own=own)
         else:
             index = checks.integer("index", index, 0, last) if isinstance(index, int | np.integer) else index
-            state = self._game().start(jnp.clip(jnp.asarray(index, jnp.int32), 0, last))
+            state = self._game().start(jnp.clip(_integers("index", index), 0, last))
         return state, self._game(state.own).observe(state)
 
+    @on_any_mesh
     def step(self, state: State, action: Array) -> tuple[State, Array, Array, Array, Array, Info]:
         """The next state, its observation, the reward, terminated, truncated and `info`. It never resets."""
         game = self._game(state.own)
-        state, reward, terminated, truncated = game.step(state, jnp.asarray(action).astype(jnp.int32))
+        action = _integers("action", action, state.level.shape)
+        state, reward, terminated, truncated = game.step(state, action)
         return state, game.observe(state), reward, terminated, truncated, game.info(state)
 
+    @on_any_mesh
     def info(self, state: State) -> Info:
         """What `step` would say of a state, such as one that `reset` gave."""
         return self._game(state.own).info(state)
 
+    @on_any_mesh
     def q_values(self, state: State | Array) -> Array:
         """float32 (actions,): Q* for this reward and γ. On a sweep it takes stored observations too."""
         if isinstance(state, State):
             return self._game(state.own).q_values(state)
-        return self._game().q_values(jnp.asarray(state))
+        return self._game().q_values_of(jnp.asarray(state), lambda array: isinstance(array, jax.core.Tracer))
 
+    @on_any_mesh
     def sample_level(self, key: Array) -> Level:
         """A new level, drawn as the generator would: in its split, and solvable if it checks."""
         return levels.sample_level(self._layout, self._recipe("sample_level"), key)
 
+    @on_any_mesh
     def mutate_level(self, key: Array, level: Level, changes: int = 1) -> Level:
         """Move a robot or the goal, or add or remove a wall. It stays in the split, but may be unsolvable."""
         changes = checks.integer("changes", changes, 1, 10_000) if isinstance(changes, int) else changes
         return levels.mutate_level(self._layout, self._recipe("mutate_level"), key, level, changes)
 
+    @on_any_mesh
     def solve_level(self, level: Level) -> Level:
         """A level that you have edited, with its lengths found again."""
         self._recipe("solve_level")
@@ -162,6 +172,15 @@ class JaxEnv:
         return self._tables.recipe
 
 
+def _integers(name: str, given: Any, shape: tuple[int, ...] | None = None) -> Array:
+    """As int32. Another shape would be broadcast into the state, and a float be rounded."""
+    array = jnp.asarray(given)
+    if not jnp.issubdtype(array.dtype, jnp.integer) or shape not in (None, array.shape):
+        wanted = "integers" if shape is None else f"integers of shape {shape}" if shape else "one integer"
+        raise RicochetError(f"{name}: expected {wanted}, got shape {array.shape} and dtype {array.dtype}")
+    return (array.clip(-1, 2**31 - 1) if array.dtype.itemsize > 4 else array).astype(jnp.int32)
+
+
 def on_device(tables: Tables, layout: Layout, puzzles: list[Puzzle]) -> JaxEnv:
     stamp = zlib.crc32(tables.pool.cells.tobytes() + tables.pool.goal.tobytes())
     return JaxEnv(tables.map(jnp.asarray), jnp.uint32(stamp), layout, _OnHost(puzzles, stamp))
@@ -179,6 +198,11 @@ class Stream(NamedTuple):
         return self.episode.action_mask
 
 
+def _new_stream(episode: State, key: Array) -> Stream:
+    # Under `shard_map` a constant is the same on all devices, and a scan's carry may not then come to differ.
+    return Stream(episode, key, episode.steps.astype(jnp.uint32))
+
+
 class AutoReset(NamedTuple):
     """Starts a new episode in the step that ends one, as Gymnasium's `SameStep` does.
 
@@ -187,18 +211,21 @@ class AutoReset(NamedTuple):
 
     env: JaxEnv
 
+    @on_any_mesh
     def reset(self, key: Array) -> tuple[Stream, Array]:
         key, first = jax.random.split(key)
         episode, observation = self.env.reset(first)
-        return Stream(episode, key, jnp.uint32(0)), observation
+        return _new_stream(episode, key), observation
 
+    @on_any_mesh
     def reset_to(self, level: Level) -> tuple[Stream, Array]:
         """Play this level again and again."""
         if not isinstance(level, Level):
             raise RicochetError("level: expected a Level, such as sample_level gives")
         episode, observation = self.env.reset_to(level)
-        return Stream(episode, jax.random.key(0), jnp.uint32(0)), observation
+        return _new_stream(episode, jax.random.key(0)), observation
 
+    @on_any_mesh
     def step(self, state: Stream, action: Array) -> tuple[Stream, Array, Array, Array, Array, Info]:
         moved, final, reward, terminated, truncated, info = self.env.step(state.episode, action)
         game, ends = self.env._game(moved.own), terminated | truncated

@@ -81,8 +81,10 @@ class TorchVectorEnv(VectorEnv):
 
     def q_values(self, observations: Any = None) -> torch.Tensor:
         """Q* for this reward and γ: of the current states, or on a sweep of any stored observations."""
-        given = self._started() if observations is None else torch.as_tensor(observations, device=self.device)
-        return self._game.q_values(given)
+        if observations is None:
+            return self._game.q_values(self._started())
+        given = torch.as_tensor(observations, device=self.device).detach()
+        return self._game.q_values_of(given, lambda _: torch.compiler.is_compiling())
 
     def _started(self) -> State:
         if self.state is None:

@@ -4,6 +4,7 @@
 """
 
 import functools
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -106,15 +107,11 @@ class Game(NamedTuple):
         position = position_in(xp, cells, self.layout.rows * self.layout.cols)
         return xp.asarray(pool.lengths[pool.lengths_row[level], position], dtype=xp.int32)
 
-    def q_values(self, given: Any) -> Array:
-        """float32 (actions,): Q* of a state, or on a sweep of an observation too."""
+    def q_values(self, state: State) -> Array:
+        """float32 (actions,): Q*."""
         if not self.layout.lookup:
             raise RicochetError('q_values: it needs a sweep, labels="step" or reward="shaped"')
-        xp, robots, state = (
-            self.xp,
-            self.layout.robots,
-            given if isinstance(given, State) else self._decode(given),
-        )
+        xp, robots = self.xp, self.layout.robots
         own = self._spread(self.tables.counting[:robots], state.landings)
         moves = (own == own.swapaxes(-1, -3)) & (state.landings[..., None] >= 0)  # (robots, 4, robots)
         cells = xp.where(moves, state.landings[..., None], state.cells[..., None, None, :])
@@ -125,6 +122,16 @@ class Game(NamedTuple):
         if self.layout.returns.reward == "shaped":
             values = values - self._potential(state)[..., None]
         return xp.where(self.is_solved(state)[..., None], 0, values)
+
+    def q_values_of(self, observation: Array, is_traced: Callable[[Array], bool]) -> Array:
+        """Q* of a sweep's observation. Any other is refused; compiled code cannot, and gives NaN."""
+        state, is_sound = self._decode(observation)
+        if not (is_traced(is_sound) or is_sound.all()):
+            raise RicochetError(
+                "observations: one of them shows no position of this sweep; were they normalised, "
+                "or given another goal?"
+            )
+        return self.xp.where(is_sound[..., None], self.q_values(state), self.xp.nan)
 
     def choose(self, first: Array, one: State, other: State) -> State:
         """`one` where `first` is true."""
@@ -192,18 +199,27 @@ class Game(NamedTuple):
         potential = self.layout.returns.potentials(self.distance(state.level, state.cells), self.xp)
         return self.xp.asarray(potential, dtype=self.xp.float32)
 
-    def _decode(self, observation: Array) -> State:
-        xp, layout, shape = self.xp, self.layout, self.layout.spaces()[0].shape
-        if not self.tables.swept or tuple(observation.shape[-len(shape) :]) != shape:
+    def _decode(self, observation: Array) -> tuple[State, Array]:
+        """The state, and whether it is a position of the sweep that has just this observation."""
+        xp, layout, swept = self.xp, self.layout, self.tables.swept
+        shape = self.layout.shape
+        if not swept or tuple(observation.shape[-len(shape) :]) != shape:
             raise RicochetError(f"q_values: expected a state; or on a sweep, observations of shape {shape}")
         front, colors = observation.shape[: -len(shape)], self.tables.pool.colors[0]
         if layout.observation == "state":
+            observation = xp.asarray(observation, dtype=xp.float32)  # In int8, a cell would overflow.
             cells = observation[..., 2 * colors] * layout.cols + observation[..., 2 * colors + 1]
         else:
-            cells = observation.reshape(*front, len(PLANES), -1)[..., _RED + colors, :].argmax(-1)
-        cells = xp.asarray(cells, dtype=xp.int32)
-        state = self.start(cells[..., 0] * 0)
-        return state.changed(cells=cells, landings=self.landings(state.level, cells))
+            planes = observation.reshape(*front, len(PLANES), layout.rows * layout.cols)
+            cells = xp.asarray(planes[..., _RED + colors, :], dtype=xp.float32).argmax(-1)
+        cells = xp.asarray(cells, dtype=xp.int32).clip(0, layout.rows * layout.cols - 1)
+        is_alone = (cells[..., None] == cells[..., None, :]).sum(-1) == 1
+        are_placed = (is_alone & (swept.open_cells[swept.ranks[cells]] == cells)).all(-1)
+        start = self.start(cells[..., 0] * 0)
+        cells = xp.where(are_placed[..., None], cells, start.cells)  # The look-ups check no index.
+        state = start.changed(cells=cells, landings=self.landings(start.level, cells))
+        agrees = xp.asarray(self.observe(state), dtype=observation.dtype) == observation
+        return state, are_placed & agrees.all(tuple(range(len(front), observation.ndim)))
 
     def _by_color(self, state: State, values: Array, colors: Array) -> Array:
         """For each of some colours, its robot's value of (robots,), or else 0."""

@@ -59,7 +59,7 @@ def split_number(grid: Array, size: Array) -> Array:
 
 def board_name(grid: Array) -> Array:
     """The last four integers of `"state"`, for a board that is no real one."""
-    zero = jnp.uint32(0)
+    zero = grid[0, 0].astype(jnp.uint32) * 0  # Under `shard_map` a carry may not start as a constant.
     high, low = jax.lax.scan(
         lambda total, cell: (_scramble(_add(total, (zero, cell + 1))), None),
         (zero, zero),

@@ -42,6 +42,11 @@ class Layout(NamedTuple):
     no_levels: str | None
     """Why no level can be made in compiled code."""
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of an observation."""
+        return (len(STATE_FIELDS),) if self.observation == "state" else (len(PLANES), self.rows, self.cols)
+
     def spaces(self) -> tuple[Box, Discrete]:
         low, high = bounds(self.observation, self.rows, self.cols)
         return Box(low, high, dtype=low.dtype.type), Discrete(4 * self.robots)

@@ -242,6 +242,40 @@ print(json.dumps([shapes, bool((np.asarray(split) == np.asarray(run(*inputs))).a
     assert json.loads(done.stdout) == [[[20, 8, 24]] * 4, True]
 
 
+def test_it_runs_under_shard_map_and_on_explicit_axes():
+    code = """
+import jax, numpy as np
+from ricochet_env.functional import jax_env
+env = jax_env("generate:size=4,robots=2,walls=random", levels=9, labels="step", max_episode_steps=3)
+auto = env.auto_reset()
+
+def play(key):
+    def step(state, key):
+        state, _, reward, *_ = auto.step(state, jax.random.randint(key, (), 0, 8))
+        return state, env.q_values(state.episode)
+    starts = auto.reset(key)[0], auto.reset_to(env.sample_level(key))[0]
+    return jax.numpy.stack([jax.lax.scan(step, start, jax.random.split(key, 8))[1] for start in starts])
+
+keys, split = jax.random.split(jax.random.key(0), 4), jax.sharding.PartitionSpec("envs")
+mesh, expected = jax.make_mesh((2,), ("envs",)), jax.jit(jax.vmap(play))(keys)
+keys = jax.device_put(keys, jax.sharding.NamedSharding(mesh, split))
+for run in jax.vmap(play), jax.shard_map(jax.vmap(play), mesh=mesh, in_specs=split, out_specs=split):
+    got = jax.jit(run)(keys)
+    assert [len(shard.data) for shard in got.addressable_shards] == [2, 2]
+    np.testing.assert_array_equal(got, expected)
+"""
+    variables = os.environ | {"XLA_FLAGS": "--xla_force_host_platform_device_count=2", "JAX_PLATFORMS": "cpu"}
+    subprocess.run([sys.executable, "-c", code], env=variables, check=True)
+
+
+@pytest.mark.parametrize("action", [np.array([1]), np.ones(2, int), 1.5, True], ids=repr)
+def test_a_jax_action_is_one_integer(action):
+    env = jax_env(variant="mini", levels=3, observation="state")
+    for each in env, env.auto_reset():
+        with pytest.raises(RicochetError, match="action: expected one integer"):
+            jax.eval_shape(each.step, each.reset(jax.random.key(0))[0], action)
+
+
 def test_the_ppo_example_learns():
     script = Path(__file__).parents[2] / "examples" / "ppo_jax.py"
     command = [sys.executable, script, "--updates", "12", "--levels", "2000"]

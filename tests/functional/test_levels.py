@@ -13,9 +13,11 @@ import pytest
 import torch
 from scipy import stats
 
-from ricochet_env import PuzzleGenerator, RicochetError, solve, sweep
+from ricochet_env import Board, Puzzle, PuzzleGenerator, RicochetError, solve, sweep
 from ricochet_env.functional import jax_env, torch_env
+from ricochet_env.observations import encode
 from ricochet_env.puzzles.splits import split_of
+from ricochet_env.rules import pack
 
 MIXED = "generate:size=4..6x5..6,robots=1..3,walls=random,density=0.1..0.45,vortex=0.3"
 
@@ -164,6 +166,33 @@ def test_a_sweep_is_looked_up_on_the_device(robots, vortex, observation):
         seen, reward, *_, info = envs.step(column)
         assert_equal((seen, reward, info["distance"], envs.q_values()), [each[:, step] for each in expected])
     assert_equal([envs.q_values(torch.from_numpy(expected[0]))], expected[3:])
+
+
+@pytest.mark.parametrize("observation", ["state", "planes"])
+def test_q_values_of_stored_observations_are_right_or_refused(observation):
+    board = Board.build(12, 12, [(11, 0, "NE"), (9, 9, "NW")])  # One cell is closed.
+    start = Puzzle(board, {"red": (11, 11), "green": (11, 5)}, ("red", (9, 9)))
+    keywords = {"puzzles": sweep(start), "observation": observation, "levels": 4}
+    others = [
+        start.replace(goal=("red", (0, 0))),
+        start.replace(goal=("green", (9, 9))),
+        start.replace(robots={"red": (11, 11), "green": (11, 0)}),
+        start.replace(robots={"red": (11, 11), "blue": (11, 5)}),
+        start.replace(board=Board.build(12, 12)),
+    ]
+    seen = encode(pack([start, *others]), observation).astype(np.int8)
+    right = gym.make("RicochetRobots-v0", **keywords).unwrapped.q_values(seen[:1])
+    stored = np.concatenate([seen, seen[:1] / 15, seen[:1] * 0, seen[:1] * np.nan]).astype(np.float32)
+    env, envs = jax_env(**keywords), torch_env(**keywords)
+    for q_values in env.q_values, envs.q_values:
+        np.testing.assert_allclose(q_values(seen[:1]), right, atol=1e-5)
+        for wrong in stored[1:]:
+            with pytest.raises(RicochetError, match="no position of this sweep"):
+                q_values(wrong)
+    compiled = torch.compile(envs.q_values, backend="eager", fullgraph=True)
+    for found in jax.jit(env.q_values)(stored), compiled(torch.from_numpy(stored)):
+        np.testing.assert_allclose(found[:1], right, atol=1e-5)
+        assert np.isnan(np.asarray(found[1:])).all()
 
 
 def test_starts_are_drawn_evenly_from_all_of_a_sweep():
