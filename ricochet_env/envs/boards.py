@@ -14,6 +14,8 @@ from ricochet_env.rules import Batch, Board, Puzzle
 from ricochet_env.rules.packing import puzzle_of
 from ricochet_env.rules.state import ABSENT, MAX_ROBOTS, NO_CHECKSUM, WALLS
 
+MOST_REMEMBERED = 10_000
+
 
 class BoardStore:
     """Grids of one size, with the look-ups and the encoder that belong to them.
@@ -27,6 +29,7 @@ class BoardStore:
         self._own_grids = np.empty((0, rows * cols), np.uint8)
         self._own_sizes = np.zeros((count, 2), np.int64)  # before padding
         self._own_boards = np.full(count, None)
+        self._remembered: set[bytes] | None = set() if observation == "state" else None
 
     @property
     def has_room(self) -> bool:
@@ -56,6 +59,24 @@ class BoardStore:
         self._own_boards[envs] = drawn.boards
         for row in changed[:count].tolist():
             self.encoder.forget_board(row)
+        if count and self._remembered is not None:
+            self.remember(self.grids[changed[:count]])
+
+    def remember(self, grids: np.ndarray) -> None:
+        """Keep boards that are or were in play, as `"state"` shows only their checksums."""
+        if self._remembered is not None:
+            self._remembered.update(grid.tobytes() for grid in grids)
+            if len(self._remembered) > MOST_REMEMBERED:
+                self._remembered = None
+
+    def ever_held(self) -> np.ndarray:
+        """Every grid that a `"state"` may have shown. None at all once some are forgotten: then any
+        checksum may be a forgotten board's.
+        """
+        if self._remembered is None:
+            return self.grids[:0]
+        former = np.frombuffer(b"".join(self._remembered), np.uint8).reshape(-1, self.rows * self.cols)
+        return np.concatenate([self.grids[: self.first_own], former])
 
     def puzzle(self, state: np.void, shared: Board | None) -> Puzzle:
         """A state's puzzle, at its board's own size. `shared` is its board, if that is the supplier's."""

@@ -11,10 +11,9 @@ from gymnasium.error import ResetNeeded
 
 from ricochet_env.envs import values
 from ricochet_env.envs.boards import BoardStore
-from ricochet_env.envs.decoding import decode
+from ricochet_env.envs.decoding import KnownBoards, decode
 from ricochet_env.envs.goals import GoalSplitter, goal_size
 from ricochet_env.envs.labels import Labeller
-from ricochet_env.envs.limits import DefaultLimit
 from ricochet_env.envs.randomness import Randomness
 from ricochet_env.envs.registration import CHIPS
 from ricochet_env.envs.settings import Settings
@@ -58,12 +57,10 @@ class Engine:
         wanted = LengthRange.checked(settings.min_length, settings.max_length)
         self.supplier = supplier = make_supplier(settings, open_source(settings, settings.puzzles), wanted)
         self.settings = settings._replace(puzzles=None)  # They may be an iterator, which cannot be copied.
-        self.default_limit = DefaultLimit(
-            moves_allowed(supplier.longest()) * (CHIPS if settings.rounds else 1)
-        )
-        self.step_rules = StepRules(
-            autoreset, step_limit(max_episode_steps, self.default_limit), *settings.returns.move_and_win
-        )
+        self._default_limit = moves_allowed(supplier.longest()) * (CHIPS if settings.rounds else 1)
+        self._has_default_limit = False
+        limit = self.take_default_limit() if max_episode_steps is None else step_limit(max_episode_steps)
+        self.step_rules = StepRules(autoreset, limit, *settings.returns.move_and_win)
         self.episodes = Episodes.empty(count, supplier.robots)
         self.labeller = Labeller(self.settings, count, 4 * supplier.robots)
         self.randomness = Randomness(self.episodes.slots, supplier.key)
@@ -78,6 +75,11 @@ class Engine:
     @property
     def count(self) -> int:
         return len(self.episodes.states)
+
+    def take_default_limit(self) -> int:
+        """The limit on steps for a user who chose none. `set_puzzles` then refuses puzzles that need more."""
+        self._has_default_limit = True
+        return self._default_limit
 
     def make_spaces(self) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
         """One environment's observation space and action space."""
@@ -116,14 +118,15 @@ class Engine:
             raise RicochetError("puzzles: rounds are dealt, so they take no puzzles")
         new = make_supplier(self.settings, source, self.supplier.range, (boards.rows, boards.cols))
         self.check_fit("puzzles", new.rows, new.cols, new.robots)
-        if self.default_limit.is_used and new.longest() >= self.default_limit:
+        if self._has_default_limit and new.longest() >= self._default_limit:
             raise RicochetError(
-                f"puzzles: some need {new.longest()} moves, but episodes end after {self.default_limit}; "
+                f"puzzles: some need {new.longest()} moves, but episodes end after {self._default_limit}; "
                 "make the environment with a max_episode_steps of your own"
             )
         if weights is not None:
             new.set_weights(weights)
         running = [self.puzzle(env) for env in range(self.count if self.started else 0)]
+        boards.remember(self.supplier.grids)
         self.supplier, self.randomness.key_of = new, new.key
         boards.make_room()
         self._bind()
@@ -201,22 +204,30 @@ class Engine:
         return self._split_goals(observations, states) if self._split_goals else observations
 
     def q_values(self, observations: Any) -> np.ndarray:
+        batch, front = self.decode(observations)
+        actions, known = self.episodes.masks.shape[1], self.supplier.source.known_lengths
+        return values.q_values(batch, actions, known, self.settings).reshape(*front, actions)
+
+    def decode(self, observations: Any) -> tuple[Batch, tuple[int, ...]]:
+        """The puzzles that stored observations show, and the shape of the axes in front of each."""
         settings, boards, source = self.settings, self._boards, self.supplier.source
         if settings.rounds:
-            raise RicochetError("q_values: with rounds, a value depends on the chips that are left")
+            raise RicochetError("rounds: there a value depends on the chips that are left")
         if settings.goal_conditioned != (
             isinstance(observations, Mapping) and "desired_goal" in observations
         ):
             raise RicochetError(
                 "observations: a goal-conditioned environment takes its dicts, and no other does"
             )
-        grids = boards.grids
-        if isinstance(source, SweepSource):  # Its board is at hand even before the first reset.
-            grids = pad_batch(pack([source.swept.puzzle]), boards.rows, boards.cols).grids
-            grids = np.concatenate([grids, boards.grids]) if self.started else grids
-        batch, front = decode(observations, settings.observation, grids, boards.rows, boards.cols)
-        actions = self.episodes.masks.shape[1]
-        return values.q_values(batch, actions, source.known_lengths, settings).reshape(*front, actions)
+
+        def known_boards() -> KnownBoards:
+            grids = boards.ever_held()
+            if isinstance(source, SweepSource):  # Its board is at hand even before the first reset.
+                swept = pad_batch(pack([source.swept.puzzle]), boards.rows, boards.cols)
+                grids = np.concatenate([grids, swept.grids])
+            return KnownBoards(grids, boards.batch(self.episodes.states[: self.count if self.started else 0]))
+
+        return decode(observations, settings.observation, boards.rows, boards.cols, known_boards)
 
     def puzzle(self, env: int) -> Puzzle:
         self.require_started()
@@ -302,11 +313,8 @@ def row_of(observations: Any, index: int) -> Any:
     return observations[index]
 
 
-def step_limit(max_episode_steps: int | None, default: DefaultLimit) -> int:
-    """As in `gym.make`, None means the default and -1 no limit."""
-    if max_episode_steps is None or isinstance(max_episode_steps, DefaultLimit):
-        default.is_used = True
-        return int(default)
+def step_limit(max_episode_steps: int) -> int:
+    """As in `gym.make`, -1 means no limit."""
     if max_episode_steps == -1:
         return NO_LIMIT
     return checks.integer("max_episode_steps", max_episode_steps, 1, NO_LIMIT)

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ricochet_env.envs.decoding import KnownBoards, as_numpy, decode
 from ricochet_env.envs.returns import Returns
 from ricochet_env.envs.values import CHUNK, successors_on
 from ricochet_env.jit.compiling import kernel
-from ricochet_env.observations import STATE_FIELDS
-from ricochet_env.observations.encoder import Encoder
+from ricochet_env.observations import OBSERVATIONS, STATE_FIELDS
+from ricochet_env.observations.encoder import Encoder, bounds
 from ricochet_env.rules import Batch, RicochetError, pack
-from ricochet_env.rules.state import ABSENT, WALLS
+from ricochet_env.rules.state import ABSENT, STATE, WALLS
 
 if TYPE_CHECKING:
     from ricochet_env.sweeps import Sweep
@@ -40,6 +41,7 @@ class Mdp:
                 f"{MAX_STATES:,}. An environment's q_values has no limit"
             )
         self._returns, self.gamma = returns, returns.gamma
+        self._board, self._grids, self._cells, self._colors = swept.puzzle.board, grids, cells, colors
         self.observations = np.empty((count, len(STATE_FIELDS)), np.int16)
         """The `"state"` observation of each."""
         self.next_state = np.empty((count, 4 * robots), np.int32)
@@ -51,24 +53,49 @@ class Mdp:
         for first, second in zip(*np.triu_indices(robots, 1), strict=True):
             is_state &= places[first] != places[second]
         numbers = (is_state.cumsum(dtype=np.int32) - 1).reshape((len(cells),) * robots)
-        places, place_of, board = (
-            places[:, is_state],
-            np.searchsorted(cells, np.arange(grids.shape[1])),
-            swept.puzzle.board,
-        )
-        successors, observe = (
-            successors_on(grids, board.cols, 4 * robots),
-            Encoder("state", grids, board.rows, board.cols),
-        )
+        places, place_of = places[:, is_state], np.searchsorted(cells, np.arange(grids.shape[1]))
+        successors = successors_on(grids, self._board.cols, 4 * robots)
+        observe = Encoder("state", grids, self._board.rows, self._board.cols)
         for start in range(0, count, 4 * CHUNK):
             part = slice(start, start + 4 * CHUNK)
             states = template.repeat(places[:, part].shape[1])
             states["cells"][:, colors] = cells[places[:, part]].T
-            after = successors(states)["cells"]
+            after = successors(states).states["cells"]
             self.observations[part], self.lengths[part] = observe(states), swept.look_up(Batch(grids, states))
             self.next_state[part] = numbers[tuple(place_of[after[..., color]] for color in colors)]
         self.terminal = self.lengths == 0
-        self.next_state[self.terminal] = np.flatnonzero(self.terminal)[:, None]
+        ends = np.flatnonzero(self.terminal)[:, None]
+        self._terminal_masks = self.next_state[self.terminal] != ends
+        self.next_state[self.terminal] = ends
+
+    @functools.cached_property
+    def action_mask(self) -> np.ndarray:
+        """bool (states, actions): which actions are legal."""
+        legal = self.next_state != np.arange(len(self.lengths), dtype=np.int32)[:, None]
+        legal[self.terminal] = self._terminal_masks
+        return legal
+
+    @functools.cached_property
+    def starts(self) -> np.ndarray:
+        """float64 (states,): the chance that an episode starts in each, without a length range."""
+        return (self.lengths > 0) / max(1, int((self.lengths > 0).sum()))
+
+    def index(self, observations: Any) -> np.ndarray:
+        """int64 (...): the number of the state that each observation shows, of any kind."""
+        rows, cols, given = self._board.rows, self._board.cols, as_numpy(observations)
+        shapes = {name: bounds(name, rows, cols)[0].shape for name in OBSERVATIONS}
+        kind = next((name for name, shape in shapes.items() if given.shape[-len(shape) :] == shape), "state")
+        known = KnownBoards(self._grids, Batch(self._grids, np.empty(0, STATE)))
+        batch, front = decode(given, kind, rows, cols, lambda: known)
+        # States are in the order of their robots' places, and no place is taken twice.
+        places, numbers = np.searchsorted(self._cells, batch.states["cells"][:, self._colors]), 0
+        for robot, place in enumerate(places.T):
+            taken = (places[:, :robot] < place[:, None]).sum(axis=1)
+            numbers = numbers * (len(self._cells) - robot) + place - taken
+        shown = Encoder("state", batch.grids, rows, cols)(batch.states)
+        if (self.observations.take(numbers, axis=0, mode="clip") != shown).any():
+            raise RicochetError("observations: one of them shows no state of this sweep")
+        return np.reshape(numbers, front)
 
     @functools.cached_property
     def rewards(self) -> np.ndarray:
@@ -107,12 +134,8 @@ class Mdp:
 
     def _reward_for_length(self) -> np.ndarray:
         """By the length before and after. The last entry of each axis is for -1."""
-        lengths, returns = np.append(np.arange(self.lengths.max() + 1), -1), self._returns
-        table = np.tile(np.where(lengths == 0, *returns.move_and_win[::-1]), (len(lengths), 1))
-        if returns.reward == "shaped":
-            table += self.gamma * returns.potentials(lengths) - returns.potentials(lengths)[:, None]
-        table[lengths == 0] = 0
-        return table
+        lengths = np.append(np.arange(self.lengths.max() + 1), -1)
+        return self._returns.of_steps(lengths[:, None], lengths[None])
 
     def __repr__(self) -> str:
         return f"<Mdp of {len(self.lengths):,} states: {self._returns.reward} reward, γ = {self.gamma}>"

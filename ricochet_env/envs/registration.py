@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import gymnasium as gym
-
-from ricochet_env.envs.limits import USUAL_STEPS, DefaultLimit, RegisteredSpec
+from ricochet_env.envs.limits import USUAL_STEPS, register
 
 ENV_IDS: dict[str, dict[str, Any]] = {
     "RicochetRobots-v0": {"variant": "classic"},
@@ -23,17 +21,12 @@ TEXT_ID = "RicochetRobots-Text-v0"
 
 
 def register_envs() -> None:
-    if TEXT_ID not in gym.registry:
-        turns = DefaultLimit(USUAL_STEPS)
-        gym.registry[TEXT_ID] = RegisteredSpec(
-            TEXT_ID, "ricochet_env.language.turns:TextEnv", max_episode_steps=turns
-        )
+    register(TEXT_ID, USUAL_STEPS, entry_point="ricochet_env.language.turns:TextEnv")
     for env_id, keywords in ALL_IDS.items():
-        if env_id not in gym.registry:
-            gym.registry[env_id] = RegisteredSpec(
-                env_id,
-                entry_point="ricochet_env.envs.single:RicochetEnv",
-                vector_entry_point="ricochet_env.envs.vector:RicochetVectorEnv",
-                max_episode_steps=DefaultLimit(USUAL_STEPS * (CHIPS if env_id == ROUNDS_ID else 1)),
-                kwargs=dict(keywords),
-            )
+        register(
+            env_id,
+            USUAL_STEPS * (CHIPS if env_id == ROUNDS_ID else 1),
+            entry_point="ricochet_env.envs.single:RicochetEnv",
+            vector_entry_point="ricochet_env.envs.vector:RicochetVectorEnv",
+            kwargs=dict(keywords),
+        )

@@ -24,9 +24,22 @@ class Returns(NamedTuple):
         # Hindsight replay rewrites only the reward, so it must tell a reached goal from a missed one.
         return -1.0, 0.0 if self.goal_conditioned else -1.0
 
+    def of_steps(self, lengths: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """The reward of an action, from the lengths before and after it."""
+        move, win = self.move_and_win
+        rewards = np.where(after == 0, win, move)
+        if self.reward == "shaped":
+            rewards = rewards + self.gamma * self.potentials(after) - self.potentials(lengths)
+        return np.where(lengths == 0, 0.0, rewards)
+
     def of_states(self, lengths: np.ndarray) -> np.ndarray:
         """V*."""
-        return self.of_actions(lengths, np.where(lengths > 0, lengths - 1, lengths)[..., None])[..., 0]
+        return self.of_plans(lengths, lengths)
+
+    def of_plans(self, lengths: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """The return of winning in so many moves, or with -1 never, from states of these lengths."""
+        after = np.where(moves > 0, moves - 1, moves)
+        return self.of_actions(np.where(moves == 0, 0, lengths), after[..., None])[..., 0]
 
     def of_actions(self, lengths: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Q*, from the lengths (states,) before the actions and (states, actions) after them."""

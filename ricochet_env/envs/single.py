@@ -8,7 +8,6 @@ import numpy as np
 
 from ricochet_env.envs.controls import RENDER_FPS, Controls
 from ricochet_env.envs.engine import Engine
-from ricochet_env.envs.limits import limit_being_made
 from ricochet_env.envs.settings import RENDER_MODES, read_settings
 from ricochet_env.envs.stepping import BAD_ACTION
 from ricochet_env.rules import Puzzle, checks
@@ -25,7 +24,6 @@ class RicochetEnv(Controls, gym.Env[Any, Any]):
         self._engine = Engine(read_settings(keywords), 1)
         self.observation_space, self.action_space = self._engine.make_spaces()
         self.render_mode = self._engine.settings.render_mode
-        limit_being_made.set(self._engine.default_limit)
 
     @property
     def puzzle(self) -> Puzzle:
@@ -40,8 +38,6 @@ class RicochetEnv(Controls, gym.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         engine, given = self._engine, self._read_start(options)
-        if not engine.started:
-            limit_being_made.set(None)
         if seed is not None:
             engine.randomness.reseed({0: checks.integer("seed", seed, 0)})
         if given is None:

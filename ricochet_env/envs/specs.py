@@ -6,8 +6,8 @@ from dataclasses import fields, replace
 from gymnasium.envs.registration import EnvSpec
 
 from ricochet_env.envs.engine import Engine
-from ricochet_env.envs.limits import DefaultLimit
 from ricochet_env.envs.registration import ALL_IDS
+from ricochet_env.envs.stepping import NO_LIMIT
 from ricochet_env.puzzles.opening import to_json_form
 from ricochet_env.rules import RicochetError
 
@@ -24,9 +24,8 @@ def portable(spec: EnvSpec, engine: Engine) -> EnvSpec:
     """The spec that Gymnasium gives a new environment, which alone tells the ID's variant from a user's."""
     parts = {field.name: getattr(spec, field.name) for field in fields(spec) if field.init}
     parts["kwargs"] = kwargs = dict(spec.kwargs)
-    for place in (parts, kwargs):
-        if isinstance(place.get("max_episode_steps"), DefaultLimit):
-            place["max_episode_steps"] = int(engine.default_limit)
+    if engine.step_rules.max_steps != NO_LIMIT:  # A batch, which truncates by itself.
+        parts["max_episode_steps"] = engine.step_rules.max_steps
     if kwargs.get("puzzles") is None:
         return EnvSpec(**parts)
     if spec.id in ALL_IDS and engine.settings.variant != ALL_IDS[spec.id]["variant"]:

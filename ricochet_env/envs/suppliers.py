@@ -92,6 +92,11 @@ class Supplier:
         """The optimal lengths of new puzzles that `settle` did not give."""
         return self.settings.find_lengths(batch)
 
+    def sample(self, count: int, seed: int) -> Batch:
+        """Some starts, from a stream that no environment plays."""
+        tickets = seed_key(seed, "sample of starts") + np.arange(count, dtype=np.uint64)
+        return self._in_range.draw(tickets, self.settings.threads, or_example=True).batch
+
     def longest(self) -> int:
         return self._in_range.longest()
 
@@ -174,6 +179,15 @@ class ListSupplier(Supplier):
 
     def lengths(self, batch: Batch, slots: np.ndarray) -> np.ndarray:
         return self._measure(slots["level"], None)
+
+    def sample(self, count: int, seed: int) -> Batch:
+        """Each level in range once, if there are no more than `count` and no weights."""
+        levels, shares, random = self.supply.levels, self.supply.shares, np.random.default_rng(seed)
+        if len(shares):
+            levels = random.choice(levels, count, p=np.diff(shares, prepend=0))
+        elif count < len(levels):
+            levels = random.choice(levels, count, replace=False)
+        return Batch(self.grids, self._states[levels])
 
     def longest(self) -> int:
         return int(self._lengths.max())

@@ -1,7 +1,7 @@
 """Exact answers by action number: from a source's look-up if it has one, and otherwise from the solver."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,36 +19,56 @@ from ricochet_env.solver.jobs import NO_SOLUTION, NOT_FOUND
 CHUNK = 1024
 
 
+class Successors(NamedTuple):
+    """Each array is (states, actions)."""
+
+    states: np.ndarray
+    """An illegal action changes nothing."""
+    legal: np.ndarray
+
+
 @kernel
-def _write_successors(grids: np.ndarray, shortcuts: Shortcuts, states: np.ndarray, after: np.ndarray) -> None:
+def _write_successors(
+    grids: np.ndarray, shortcuts: Shortcuts, states: np.ndarray, after: np.ndarray, legal: np.ndarray
+) -> None:
     for row in range(len(states)):
         for action in range(after.shape[1]):
-            after[row, action] = states[row]
+            after[row, action], legal[row, action] = states[row], False
         action = 0
         for color in range(MAX_ROBOTS):
             if states[row].cells[color] != ABSENT and action < after.shape[1]:
                 runs = runs_of(shortcuts, states[row], color)
                 for direction in range(4):
-                    move_robot(shortcuts, grids, after[row, action + direction], color, runs, direction)
+                    moved = after[row, action + direction]
+                    move_robot(shortcuts, grids, moved, color, runs, direction)
+                    legal[row, action + direction] = moved.cells[color] != states[row].cells[color]
                 action += 4
 
 
-def successors_on(grids: np.ndarray, cols: int, actions: int) -> Callable[[np.ndarray], np.ndarray]:
-    """From valid states on these grids to (states, actions) next ones. An illegal action changes nothing."""
+def successors_on(grids: np.ndarray, cols: int, actions: int) -> Callable[[np.ndarray], Successors]:
+    """A function from valid states on these grids to their successors."""
     shortcuts = make_shortcuts(grids, cols)
 
-    def successors(states: np.ndarray) -> np.ndarray:
-        after = np.empty((len(states), actions), STATE)
-        _write_successors(grids, shortcuts, states, after)
-        return after
+    def successors(states: np.ndarray) -> Successors:
+        found = Successors(np.empty((len(states), actions), STATE), np.empty((len(states), actions), bool))
+        _write_successors(grids, shortcuts, states, *found)
+        return found
 
     return successors
 
 
 def q_values(batch: Batch, actions: int, known: KnownLengths, settings: Settings) -> np.ndarray:
     """float64 (states, actions)."""
-    lengths, after = _look_up(batch, actions, known) or _solve(batch, actions, settings)
+    lengths, after = lengths_around(batch, actions, known, _limits(batch, settings))
+    _require_all(after)
     return settings.returns.of_actions(lengths, after)
+
+
+def lengths_around(
+    batch: Batch, actions: int, known: KnownLengths, limits: dict[str, Any]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The lengths (states,) before and (states, actions) after each action; -2 where a limit came first."""
+    return _look_up(batch, actions, known) or _solve(batch, actions, limits)
 
 
 def optimal_actions(batch: Batch, actions: int, known: KnownLengths, settings: Settings) -> np.ndarray:
@@ -57,7 +77,7 @@ def optimal_actions(batch: Batch, actions: int, known: KnownLengths, settings: S
         lengths = found[0][:, None]
         return (found[1] == lengths - 1) & (lengths > 0)
     labels = solve_batch(batch, first_moves=True, **_limits(batch, settings))
-    _require_all(labels.distance)
+    _require_all(labels.length)
     return np.take_along_axis(mask_bits(labels.first_moves), action_codes(batch.states)[:, :actions], axis=1)
 
 
@@ -76,18 +96,17 @@ def _look_up(batch: Batch, actions: int, known: KnownLengths) -> tuple[np.ndarra
     )
     for first in range(0, batch.size, CHUNK):
         part = slice(first, first + CHUNK)
-        after[part] = np.reshape(known(Batch(grids, successors(states[part]).ravel())), (-1, actions))  # type: ignore[arg-type]
+        after[part] = np.reshape(known(Batch(grids, successors(states[part]).states.ravel())), (-1, actions))  # type: ignore[arg-type]
     return None if after.min() == NOT_FOUND else (lengths, after)
 
 
-def _solve(batch: Batch, actions: int, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+def _solve(batch: Batch, actions: int, limits: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     going = ~solved(batch.states)
-    found = action_values_batch(batch.take(going), **_limits(batch, settings))
-    _require_all(found.values)
+    found = action_values_batch(batch.take(going), **limits)
     own = found.values.min(axis=1, keepdims=True)
     by_code = np.column_stack([np.where(found.legal, found.values - 1, own), own])
     table = np.zeros((batch.size, by_code.shape[1]), np.int64)
-    table[going] = np.where(np.isinf(by_code), NO_SOLUTION, by_code)
+    table[going] = np.nan_to_num(by_code, nan=NOT_FOUND, posinf=NO_SOLUTION)
     return table[:, -1], np.take_along_axis(table, action_codes(batch.states)[:, :actions], axis=1)
 
 
@@ -99,8 +118,8 @@ def _limits(batch: Batch, settings: Settings) -> dict[str, Any]:
     }
 
 
-def _require_all(distances: np.ndarray) -> None:
-    if np.isnan(distances).any():
+def _require_all(lengths: np.ndarray) -> None:
+    if NOT_FOUND in lengths:
         raise SolverLimitError(
             "the solver reached its limit on a state whose exact value is needed; raise effort"
         )

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ricochet_env.envs.engine import step_limit
-from ricochet_env.envs.limits import DefaultLimit
 from ricochet_env.envs.settings import Settings, read_settings
 from ricochet_env.envs.stepping import SLOT
 from ricochet_env.envs.suppliers import make_supplier, open_source
@@ -62,27 +61,27 @@ def open_pool(puzzles: Any, keywords: dict[str, Any]) -> tuple[Tables, Layout, l
         )
     can_solve, must_solve = positions <= MAX_POSITIONS and not has_must_turn, source.check or wanted.filters
     layout = Layout(
-        *(
-            settings.observation,
-            settings.returns,
-            settings.labels,
-            supplier.rows,
-            supplier.cols,
-            supplier.robots,
-        ),
-        *(has_barriers, has_must_turn),
+        observation=settings.observation,
+        returns=settings.returns,
+        labels=settings.labels,
+        rows=supplier.rows,
+        cols=supplier.cols,
+        robots=supplier.robots,
+        has_barriers=has_barriers,
+        has_must_turn=has_must_turn,
         lookup=bool(solves or swept),
         draws_positions=bool(swept and is_whole),
         solves_levels=can_solve and (solves or must_solve or settings.labels != "none"),
         no_levels=_why_no_levels(source, must_solve and not can_solve),
     )
     optima = np.full(batch.size, NOT_FOUND) if settings.labels == "none" else supplier.lengths(batch, slots)
-    limit = DefaultLimit(moves_allowed(source.longest() if layout.draws_positions else supplier.longest()))
+    if max_steps is None:
+        max_steps = moves_allowed(source.longest() if layout.draws_positions else supplier.longest())
     tables = Tables(
         make_pool(batch, optima, layout, solves),
         Swept(*swept.as_arrays()) if swept else None,
         None if layout.no_levels else _recipe(source, wanted, batch),
-        np.array(min(step_limit(max_steps, limit), _MOST_STEPS), np.int32),
+        np.array(min(step_limit(max_steps), _MOST_STEPS), np.int32),
         np.array([wanted.min_length or min(1, wanted.longest), min(wanted.longest, LONGEST)], np.int32),
         **constants(layout),
     )

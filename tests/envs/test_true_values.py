@@ -4,9 +4,11 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 
 from ricochet_env import Board, Puzzle, RicochetError, deal, make_sb3_env, solve, sweep
 from ricochet_env.observations import encode
+from ricochet_env.puzzles import open_puzzles
 from ricochet_env.rules import pack
 from ricochet_env.solver import optimal_moves
 
@@ -119,11 +121,35 @@ def test_q_values_take_any_leading_axes_and_refuse_what_is_no_observation():
     ):
         with pytest.raises(RicochetError, match=cause):
             q_values(wrong)
-    fresh = gym.make(ID, puzzles="generate:size=6,robots=2", observation="state").unwrapped
-    first, _ = fresh.reset(seed=0)
-    fresh.reset()
-    with pytest.raises(RicochetError, match="not at hand"):
-        fresh.q_values(first)
+    beyond = seen.copy()
+    beyond[:, 1] += 8  # As a cell's number, this is the row below.
+    with pytest.raises(RicochetError, match="none that this environment gives"):
+        q_values(beyond)
+    for kind in torch.int8, torch.bfloat16:
+        np.testing.assert_array_equal(q_values(torch.tensor(seen).to(kind)), q_values(seen))
+
+
+def test_boards_that_share_a_checksum_are_never_confused(monkeypatch):
+    levels = open_puzzles("generate:size=8,robots=2,walls=random").take(7735, 2)
+    twins = [levels[5569], levels[7734]]
+    seen = encode(pack(twins), "state")
+    assert twins[0].board != twins[1].board and (seen[0, -4:] == seen[1, -4:]).all()
+    right = gym.make(ID, puzzles=twins).unwrapped.q_values(encode(pack(twins), "planes"))
+
+    def make(puzzles):
+        env = gym.make(ID, puzzles=puzzles, observation="state").unwrapped
+        np.testing.assert_array_equal(env.q_values(env.reset(options={"puzzle": twins[0]})[0]), right[0])
+        return env
+
+    listed, drawn, replaced = make(twins), make("generate:size=8,robots=2"), make(twins[:1])
+    drawn.reset()
+    np.testing.assert_array_equal(drawn.q_values(seen[0]), right[0])
+    replaced.set_puzzles(twins[1:])
+    monkeypatch.setattr("ricochet_env.envs.boards.MOST_REMEMBERED", 0)
+    for env in listed, drawn, replaced, make("generate:size=8,robots=2"):
+        np.testing.assert_array_equal(env.q_values(env.reset(options={"puzzle": twins[1]})[0]), right[1])
+        with pytest.raises(RicochetError, match="checksum"):
+            env.q_values(seen[0])
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
@@ -153,3 +179,27 @@ def test_an_mdp_refuses_too_many_states_and_a_policy_that_is_none():
     for wrong in (np.ones(mdp.q.shape), np.ones(8) / 8, np.full(mdp.q.shape, np.nan)):
         with pytest.raises(RicochetError, match="probabilities"):
             mdp.evaluate(wrong)
+
+
+@pytest.mark.parametrize("finisher", ["green", "any"])
+def test_an_mdp_knows_the_environments_observations_masks_and_starts(finisher):
+    robots = {"red": (0, 0), "green": (0, 1), "silver": (1, 1)}
+    swept = sweep(Puzzle(Board.build(3, 3, [(2, 0, "NE")]), robots, (finisher, (1, 1))))
+    mdp = swept.mdp()
+    np.testing.assert_array_equal(mdp.index(mdp.observations), np.arange(8 * 7 * 6))
+    for observation in "state", "planes":
+        envs = gym.make_vec(ID, 10_000, puzzles=swept, observation=observation)
+        starts = mdp.index(envs.reset(seed=0)[0])
+        seen, _, won, _, infos = envs.step(actions := np.arange(10_000) % 12)
+        np.testing.assert_array_equal(mdp.index(seen), mdp.next_state[starts, actions])
+        np.testing.assert_array_equal(mdp.action_mask[mdp.index(seen)], infos["action_mask"])
+        assert won.any() and mdp.index(seen[0]).shape == ()
+    counts, possible = np.bincount(starts, minlength=len(mdp.starts)), mdp.starts > 0
+    assert stats.chisquare(counts[possible], 10_000 * mdp.starts[possible]).pvalue > 0.001
+    for other in (
+        {"goal": ("red", (0, 0))},
+        {"robots": robots | {"red": (2, 0)}},
+        {"board": Board.build(3, 3)},
+    ):
+        with pytest.raises(RicochetError, match="observations"):
+            mdp.index(encode(pack([swept.puzzle.replace(**other)]), "state"))
