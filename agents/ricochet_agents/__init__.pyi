@@ -1,3 +1,9 @@
+from .diagnosis import (
+    Diagnosis as Diagnosis,
+    diagnose as diagnose,
+    load_diagnosis as load_diagnosis,
+    policy_return as policy_return,
+)
 from .evaluation import (
     Evaluation as Evaluation,
     evaluate as evaluate,
