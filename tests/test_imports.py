@@ -26,7 +26,7 @@ MAY_IMPORT = {
     "terminal": ANYWHERE | {"solver", "render", "table"},
     "widget": ANYWHERE | {"solver", "render"},
 }
-# Only once they are called: `Sweep.mdp`, and `export_minari` with an agent.
+# Only once they are called: `Sweep.mdp`, and `export_minari` with an agent, whose name only they can load.
 MAY_CALL = {"sweeps": {"envs"}, "datasets": {"ricochet_agents"}}
 
 

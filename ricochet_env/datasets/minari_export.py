@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -16,13 +16,15 @@ from tqdm import tqdm
 
 from ricochet_env.datasets import recording
 from ricochet_env.datasets.folder import MANIFEST, open_folder
+from ricochet_env.datasets.stand_ins import dealing_of, spanning_sample
 from ricochet_env.envs.engine import Engine
 from ricochet_env.envs.randomness import spread_seed
 from ricochet_env.envs.settings import read_settings
 from ricochet_env.extras import require_extra
 from ricochet_env.puzzles import PuzzleList, open_puzzles
 from ricochet_env.puzzles.ranges import LONGEST, moves_allowed
-from ricochet_env.rules import Puzzle, RicochetError, checks
+from ricochet_env.puzzles.reading import shipped_name
+from ricochet_env.rules import VARIANTS, RicochetError, checks
 from ricochet_env.rules.errors import brief
 
 _DATASET_ID = re.compile(r"([-\w]{2,}/)*[-\w]+-v\d+")
@@ -38,11 +40,13 @@ def export_minari(
     count: int | None = None,
     mistakes: float = 0.0,
     agent: Any = None,
+    sample: bool = False,
+    policy: Callable[[Any], Any] | None = None,
     seed: int = 0,
     progress: bool = False,
     **keywords: Any,
 ) -> Any:
-    """Store episodes with each step's exact `distance`, and return the `minari.MinariDataset`.
+    """Store episodes with each step's `distance` and `action_probability`, as a `minari.MinariDataset`.
 
     Each episode's metadata holds the `options` or the `seed` with which `reset` starts it again.
 
@@ -50,26 +54,26 @@ def export_minari(
         puzzles: A label folder or any other source; None to deal.
         dataset_id: A new name in Minari's local store, such as `"ricochet/mini-v0"`.
         count: How many episodes. By default, one for each puzzle of a list that has a solution to play.
-        mistakes: The chance of each move to be one that is not optimal.
-        agent: Plays instead: anything that `load_agent` takes. If it has no move at all, there is no episode.
-        seed: Decides the starts and the mistakes.
+        mistakes: The chance of each move to be one that the player does not rank first.
+        agent: Plays instead of the solver: anything that `load_agent` takes, without the rule against
+            repeats. If it has no move at all, there is no episode.
+        sample: Whether the agent draws its moves by its probabilities, instead of playing the likeliest.
+        policy: Plays instead: a function from a batch of observations to probabilities, or to actions.
+        seed: Decides the starts and the moves.
         progress: Whether to show a progress bar.
         **keywords: The environment's, such as `observation`, `reward` and `goal_conditioned`.
     """
     target, random = check_new_dataset(dataset_id), np.random.default_rng(checks.integer("seed", seed, 0))
-    policy = recording.erring(checks.number("mistakes", mistakes, 0, 1), random)
-    quality = f"the exact solver, with mistakes in {mistakes:.1%} of its moves"
-    if agent is not None:
-        from ricochet_agents import load_agent
-
-        if mistakes:
-            raise RicochetError("mistakes: they are the solver's, so they cannot go with an agent")
-        agent = load_agent(agent, seed=seed)
-        policy, quality = recording.by_agent(agent), agent.name
+    mistakes = checks.number("mistakes", mistakes, 0, 1)
+    behaviour = _behaviour(agent, checks.boolean("sample", sample), policy, seed)
+    is_solver = behaviour.policy is recording.optimally
+    quality = behaviour.name
+    if mistakes or is_solver:
+        quality += f", with mistakes in {mistakes:.1%} of its moves"
     if fixed := keywords.keys() & {"labels", "rounds", "optimal_actions"}:
         raise RicochetError(f"{min(fixed)}: a data set has single puzzles, with the labels of each step")
     count = None if count is None else checks.integer("count", count, 1, 100 * LONGEST)
-    starts, keywords = _starts(puzzles, count, seed, keywords | {"labels": "step"})
+    starts, scored, keywords = _starts(puzzles, count, seed, keywords | {"labels": "step"})
     env = gym.make("RicochetRobots-v0", **keywords)
     limit = env.spec.max_episode_steps if env.spec else None
 
@@ -81,20 +85,41 @@ def export_minari(
         while batch := list(itertools.islice(starts, _BATCH)):
             if engine is None or engine.count != len(batch):
                 engine = Engine(settings, len(batch), max_episode_steps=limit)
-            yield from recording.record(engine, batch, policy)
+            yield from recording.record(engine, batch, policy, random)
 
     def score(policy: recording.Policy, **changes: Any) -> float:
-        sample = itertools.islice(starts, _REFERENCE_EPISODES)
-        return float(np.mean([episode["rewards"].sum() for episode in play(sample, policy, **changes)]))
+        episodes = play(scored, policy, labels="none", **changes)
+        return float(np.mean([episode["rewards"].sum() for episode in episodes]))
+
+    def recorded() -> Iterator[dict[str, Any]]:
+        mixed = recording.with_mistakes(behaviour.policy, mistakes)
+        for episode in play(starts, mixed, optimal_actions=is_solver):
+            if not behaviour.knows_probabilities():
+                episode["infos"]["action_probability"][:-1] = np.nan
+            yield episode
 
     references = {
-        "ref_min_score": score(recording.at_random(random), labels="none"),
-        "ref_max_score": score(recording.erring(0, random), labels="none", optimal_actions=True),
-        "num_episodes_average_score": min(len(starts), _REFERENCE_EPISODES),
+        "ref_min_score": score(recording.at_random),
+        "ref_max_score": score(recording.optimally, optimal_actions=True),
+        "num_episodes_average_score": len(scored),
     }
-    episodes = play(starts, policy, optimal_actions=agent is None)
-    bar = tqdm(episodes, "recording", len(starts), unit=" episodes", disable=not progress)
+    bar = tqdm(recorded(), "recording", len(starts), unit=" episodes", disable=not progress)
     return _store(dataset_id, target, env, bar, quality, references)
+
+
+def _behaviour(agent: Any, sample: bool, policy: Any, seed: int) -> recording.Behaviour:
+    if agent is not None:
+        from ricochet_agents.diagnosis.behaviour import behaviour_of  # Only they can load an agent's name.
+
+        if policy is not None:
+            raise RicochetError("agent and policy: each of them would play, so give one")
+        return behaviour_of(agent, sample, seed)
+    if policy is None:
+        return recording.Behaviour("the exact solver", recording.optimally)
+    if not callable(policy):
+        raise RicochetError(f"policy: expected a function of a batch of observations, got {brief(policy)}")
+    name = getattr(policy, "__name__", type(policy).__name__)
+    return recording.Behaviour(name, recording.on_observations(policy))
 
 
 def _store(
@@ -138,28 +163,34 @@ def check_new_dataset(dataset_id: str) -> Path:
 
 def _starts(
     puzzles: Any, count: int | None, seed: int, keywords: dict[str, Any]
-) -> tuple[Any, dict[str, Any]]:
-    """The puzzles of a list, or else seeds; and the keywords of an environment that they all fit."""
+) -> tuple[Any, Any, dict[str, Any]]:
+    """The starts to record and those to score, as puzzles or seeds; and the keywords of the environment.
+
+    Minari stores those keywords, and the environment must play what the reference scores are of.
+    """
     source = open_puzzles(puzzles, **{name: keywords[name] for name in keywords.keys() & _OF_THE_SOURCE})
+    seeds = spread_seed(seed, _REFERENCE_EPISODES)
     if not isinstance(source, PuzzleList):
         if count is None:
             raise RicochetError("count: these puzzles never run out, so say how many episodes to record")
-        return spread_seed(seed, count), keywords | {"puzzles": puzzles}
-    source = (
-        source.within(1)
-        .within(keywords.pop("min_length", None), keywords.pop("max_length", None))
-        .take(count)
-    )
+        return spread_seed(seed, count), seeds, keywords | {"puzzles": puzzles}
+    source = source.within(1).within(keywords.get("min_length"), keywords.get("max_length")).take(count)
     if len(source) < (count or 1):
         raise RicochetError(f"count: there are only {len(source):,} puzzles with a solution to play")
     keywords = {"max_episode_steps": moves_allowed(source.longest())} | keywords
-    # An environment takes its spaces from its puzzles, and Minari stores these with its keywords.
-    measures = (lambda p: p.board.rows, lambda p: p.board.cols, lambda p: len(p.robots))
-    largest: Iterable[Puzzle] = dict.fromkeys(max(source, key=measure) for measure in measures)
-    game: dict[str, Any] = {"puzzles": [puzzle.to_dict() for puzzle in largest]}
+    if shipped_name(puzzles):
+        return source, seeds, keywords | {"puzzles": shipped_name(puzzles)}
     if isinstance(puzzles, str | os.PathLike) and Path(puzzles, MANIFEST).is_file():
         settings = open_folder(puzzles).settings
         keywords = {"effort": settings.effort} | keywords
-        if settings.variant is not None:
+        if settings.variant in VARIANTS:
             game = {name: getattr(settings, name) for name in (*_OF_THE_SOURCE, "min_length", "max_length")}
-    return source, game | keywords
+            return source, seeds, game | keywords
+    if dealing := dealing_of(source, keywords):
+        return source, seeds, keywords | dealing
+    scored = spanning_sample(source, _REFERENCE_EPISODES)
+    return (
+        source,
+        scored,
+        keywords | {"puzzles": [puzzle.replace(metadata=None).to_dict() for puzzle in scored]},
+    )

@@ -13,7 +13,15 @@ from h5py import h5a, h5d, h5g, h5s, h5t
 from ricochet_env.rules import Puzzle
 
 # Many episodes have equal arrays of these, so all but the first get a link.
-_OFTEN_EQUAL = ("rewards", "terminations", "truncations", "is_success", "optimal_length", "distance")
+_OFTEN_EQUAL = (
+    "action_probability",
+    "rewards",
+    "terminations",
+    "truncations",
+    "is_success",
+    "optimal_length",
+    "distance",
+)
 _MOST_SHARED = 10_000
 
 _type_of = functools.cache(lambda dtype: h5t.py_create(dtype, logical=True))

@@ -1,51 +1,66 @@
 """Episodes of a stated quality, played in batches."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ricochet_env.envs.choices import draw_actions, read_probabilities
 from ricochet_env.envs.engine import Engine
 from ricochet_env.rules import Puzzle
 
-Policy: TypeAlias = Callable[[Engine, int], np.ndarray]
-"""From the episodes and the number of their step to an action for each; -1 to give up."""
+Policy: TypeAlias = Callable[[Engine, np.ndarray], np.ndarray]
+"""For some of an engine's environments, (environments, actions) probabilities. A row of zeros gives up."""
 
 
-def erring(mistakes: float, random: np.random.Generator) -> Policy:
-    """Plays an optimal move, or with the chance `mistakes` a legal one that is not, if there is one."""
+class Behaviour(NamedTuple):
+    """Who plays a data set."""
 
-    def act(engine: Engine, step: int) -> np.ndarray:
-        legal, errs = engine.episodes.masks, random.random((engine.count, 1)) < mistakes
-        wanted = engine.labeller.current["optimal_actions"] != errs
-        return (legal * (1 + wanted + random.random(legal.shape))).argmax(axis=1)
-
-    return act
+    name: str
+    policy: Policy
+    knows_probabilities: Callable[[], bool] = lambda: True
+    """False once the policy has shown that it makes draws of its own."""
 
 
-def at_random(random: np.random.Generator) -> Policy:
-    return lambda engine, step: (engine.episodes.masks * random.random(engine.episodes.masks.shape)).argmax(
-        axis=1
-    )
+def optimally(engine: Engine, envs: np.ndarray) -> np.ndarray:
+    """Any optimal move. From a dead end, any legal one."""
+    optimal = engine.labeller.current["optimal_actions"][envs]
+    return np.where(optimal.any(axis=1, keepdims=True), _evenly(optimal), at_random(engine, envs))
 
 
-def by_agent(agent: Any) -> Policy:
-    """An agent of `ricochet_agents` plans each episode at its start, as it does in an evaluation."""
-    plans: list[list[int]] = []
-
-    def act(engine: Engine, step: int) -> np.ndarray:
-        if step == 0:
-            from ricochet_agents.evaluation.episodes import play_episodes
-
-            starts = [engine.puzzle(env) for env in range(engine.count)]
-            games = zip(starts, play_episodes(agent, starts, engine.step_rules.max_steps), strict=True)
-            plans[:] = [list(map(start.actions.index, episode.moves)) for start, episode in games]
-        return np.array([plan[step] if step < len(plan) else -1 for plan in plans])
-
-    return act
+def at_random(engine: Engine, envs: np.ndarray) -> np.ndarray:
+    """Any legal move. Where no robot can move, any action."""
+    legal = engine.episodes.masks[envs]
+    return _evenly(legal | ~legal.any(axis=1, keepdims=True))
 
 
-def record(engine: Engine, starts: Sequence[Puzzle | int], policy: Policy) -> Iterator[dict[str, Any]]:
+def on_observations(function: Callable[[Any], Any]) -> Policy:
+    def policy(engine: Engine, envs: np.ndarray) -> np.ndarray:
+        answer = function(engine.observe(engine.episodes.states[envs]))
+        return read_probabilities(answer, (len(envs), engine.episodes.masks.shape[1]))
+
+    return policy
+
+
+def with_mistakes(policy: Policy, mistakes: float) -> Policy:
+    """With this chance, any legal move that the policy does not rank first, if there is one."""
+
+    def mixed(engine: Engine, envs: np.ndarray) -> np.ndarray:
+        own = policy(engine, envs)
+        others = (engine.episodes.masks[envs] > 0) & (own < own.max(axis=1, keepdims=True))
+        share = mistakes * others.any(axis=1, keepdims=True)
+        return (1 - share) * own + share * _evenly(others)
+
+    return mixed
+
+
+def _evenly(allowed: np.ndarray) -> np.ndarray:
+    return allowed / np.maximum(1, allowed.sum(axis=1, keepdims=True))
+
+
+def record(
+    engine: Engine, starts: Sequence[Puzzle | int], policy: Policy, random: np.random.Generator
+) -> Iterator[dict[str, Any]]:
     """An episode from each puzzle or seed, in Minari's terms. An engine has room for exactly that many."""
     if isinstance(starts[0], Puzzle):
         for env, start in enumerate(starts):
@@ -67,13 +82,20 @@ def record(engine: Engine, starts: Sequence[Puzzle | int], policy: Policy) -> It
         }
 
     seen, played, going = [look()], list[Any](), ~episodes.solved
-    while (going := going & ((actions := policy(engine, len(played))) >= 0)).any():
-        episodes.actions[going] = actions[going]  # The others repeat their last, which is blocked.
+    while going.any():
+        envs, chances = np.flatnonzero(going), np.zeros(episodes.masks.shape)
+        chances[envs] = policy(engine, envs)
+        going &= chances.any(axis=1)
+        if not going.any():
+            break
+        # The others repeat their last action, and are no longer recorded.
+        episodes.actions[going] = draw_actions(chances[going], random)
         engine.step()
         seen.append(look())
         played.append(
             {
                 "actions": episodes.actions.copy(),
+                "action_probability": chances[np.arange(engine.count), episodes.actions],
                 "rewards": episodes.rewards.copy(),
                 "terminations": episodes.terminated.copy(),
             }
@@ -83,6 +105,8 @@ def record(engine: Engine, starts: Sequence[Puzzle | int], policy: Policy) -> It
     states, moves = _stacked(seen), _stacked(played) if played else {}
     for env in np.flatnonzero(steps).tolist():
         episode = _cut(states, env, steps[env] + 1) | _cut(moves, env, steps[env])
+        # Each of Minari's infos has an entry for the last state too. A 1 changes no product.
+        episode["infos"]["action_probability"] = np.append(episode.pop("action_probability"), 1.0)
         ends = np.arange(1, steps[env] + 1) == steps[env]
         episode["truncations"] = ends & (
             ~episode["terminations"] | (steps[env] == engine.step_rules.max_steps)

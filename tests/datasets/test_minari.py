@@ -1,11 +1,16 @@
+import json
+import random
+
 import minari
 import numpy as np
 import pytest
+from scipy import stats
 
 from ricochet_agents import load_agent
 from ricochet_env import Board, Puzzle, RicochetError, deal, deal_many, sweep
 from ricochet_env.cli import main
 from ricochet_env.datasets import export_minari, iter_labelled, label
+from ricochet_env.puzzles import open_puzzles, split_of
 
 
 @pytest.fixture(autouse=True)
@@ -92,11 +97,86 @@ def test_a_policy_errs_as_often_as_stated_and_its_episodes_replay(source, goal_c
     )
 
 
-def test_any_agent_can_be_recorded():
-    puzzles = deal_many(20, 0, "mini", split="train")
-    dataset = export_minari(puzzles, "a-v0", agent="heuristic")
-    for puzzle, episode in zip(puzzles, dataset.iterate_episodes(), strict=True):
-        assert [puzzle.actions[action] for action in episode.actions] == load_agent("heuristic").plan(puzzle)
-    assert dataset.storage.metadata["algorithm_name"] == "heuristic"
+def played(dataset):
+    """Each step's puzzle, move and logged probability."""
+    starts = dataset.storage.get_episode_metadata(dataset.episode_indices)
+    for episode, start in zip(dataset.iterate_episodes(), starts, strict=True):
+        puzzle = Puzzle.from_dict(json.loads(start["options"]["puzzle"]))
+        for action, chance in zip(episode.actions, episode.infos["action_probability"][:-1], strict=True):
+            yield puzzle, (move := puzzle.actions[action]), chance
+            puzzle = puzzle.play(move)
+
+
+def test_an_agent_is_recorded_as_it_is_given():
+    puzzles, agent = open_puzzles(variant="mini").sample(12, min_length=8), load_agent("heuristic")
+
+    def export(name, **keywords):
+        return export_minari(puzzles, name, observation="state", max_episode_steps=12, **keywords)
+
+    greedy = export("greedy-v0", agent=agent)
+    assert greedy.storage.metadata["algorithm_name"] == "heuristic"
+    assert all(move == agent.act(puzzle) and chance == 1 for puzzle, move, chance in played(greedy))
+    assert len({puzzle for puzzle, *_ in played(greedy)}) < greedy.total_steps  # It does repeat itself.
+    for puzzle, move, chance in played(export("mixed-v0", agent="heuristic", mistakes=0.25)):
+        others = len(puzzle.legal_moves()) - 1
+        assert chance == pytest.approx(0.75 if move == agent.act(puzzle) else 0.25 / others)
+    steps = list(played(export("sampled-v0", agent=agent, sample=True)))
+    assert all(chance == pytest.approx(agent.probabilities(puzzle)[move]) for puzzle, move, chance in steps)
+    assert any(move != agent.act(puzzle) for puzzle, move, _ in steps)
+    for puzzle, _, chance in played(export("random-v0", agent="random")):
+        assert chance == pytest.approx(1 / len(puzzle.legal_moves()))
+    draw = random.Random(0).choice
+    secretive = export("secretive-v0", agent=lambda puzzle: draw(puzzle.legal_moves()))
+    assert all(np.isnan(chance) for *_, chance in played(secretive))
+    with pytest.raises(RicochetError, match="gives no probabilities"):
+        export("b-v0", agent="optimal", sample=True)
     with pytest.raises(RicochetError, match="test suite"):
         export_minari("mini", "b-v0")
+
+
+@pytest.mark.parametrize("behaviour", ["solver", "policy"])
+def test_importance_sampling_finds_the_true_value(behaviour):
+    swept = sweep(Puzzle(Board.build(3, 4), {"red": (0, 0), "green": (2, 2)}, ("red", (0, 1))))
+    mdp = swept.mdp(reward="sparse", gamma=0.8)
+
+    def softmax(sharpness):
+        weights = np.exp(sharpness * mdp.q) * mdp.action_mask
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    own, target = softmax(8), softmax(20)
+    player = {"policy": lambda seen: own[mdp.index(seen)]} if behaviour == "policy" else {}
+    dataset = export_minari(
+        swept, "a-v0", count=1500, mistakes=0.3, observation="state", reward="sparse", **player
+    )
+    returns, weights = np.zeros((2, 1500))
+    for row, episode in enumerate(dataset.iterate_episodes()):
+        wanted = target[mdp.index(episode.observations[:-1]), episode.actions]
+        weights[row] = wanted.prod() / episode.infos["action_probability"].prod()
+        returns[row] = episode.rewards @ 0.8 ** np.arange(len(episode))
+    true, error = mdp.starts @ mdp.evaluate(target), stats.sem(weights * returns)
+    assert abs(np.mean(weights * returns) - true) < 3 * error < abs(returns.mean() - true) / 1.5
+
+
+def test_lists_of_ordinary_deals_recover_their_variant_and_combine():
+    puzzles = deal_many(40, 0, "mini", split="val")
+    halves = [export_minari(puzzles[half::2], f"half-v{half}", observation="state") for half in (0, 1)]
+    env = minari.combine_datasets(halves, "whole-v0").recover_environment()
+    lengths = [env.reset(seed=seed)[1]["optimal_length"] for seed in range(1000)]
+    assert split_of(env.unwrapped.puzzle.board) == "val"
+    assert minari.get_normalized_score(halves[0], -np.mean(lengths)) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: open_puzzles("generate:size=4..6,robots=2").sample(9),
+        lambda: open_puzzles(variant="mini").sample(20, min_length=10),
+        lambda: sweep(deal(0, "mini")).sample(5, 6),
+    ],
+    ids=["generated", "long", "one goal"],
+)
+def test_any_other_list_recovers_itself(make):
+    puzzles = [puzzle.replace(metadata=None) for puzzle in make()]
+    parts = [export_minari(puzzles, f"a-v{n}", mistakes=n / 2, observation="state") for n in (0, 1)]
+    assert minari.combine_datasets(parts, "both-v0").recover_environment().unwrapped.levels == puzzles
+    assert parts[1].storage.metadata["ref_max_score"] == -parts[0].total_steps / len(puzzles)
