@@ -79,26 +79,32 @@ def to_table(rows: Rows, origins: Origins, settings: Settings, *, from_sweep: bo
     The starts `from_sweep` are not their origin itself, and have their length as their only metadata.
     """
     known = rows.status == OPTIMAL
-    ids: list[str | None]
     if from_sweep:
-        ids, metadata = [None], [{"length": length} for length in range(rows.bound.max(initial=0) + 1)]
+        ids, openings = (
+            pa.nulls(1, pa.string()),
+            [f'{{"length":{n},' for n in range(rows.bound.max(initial=0) + 1)],
+        )
     else:
-        ids, metadata = list(map(_id_of, origins.puzzles)), [dict(each.metadata) for each in origins.puzzles]
-    # Only a start has metadata. The others take the empty one at the end.
-    which = np.where(rows.kind == START, rows.bound if from_sweep else origins.of_row, len(metadata))
-    optimal_moves = np.where(mask_bits(rows.optimal_mask), np.arange(len(MOVES), dtype=np.int8), np.int8(-1))
+        ids, openings = (
+            pa.array(map(_id_of, origins.puzzles), pa.string()),
+            list(map(_opening, origins.puzzles)),
+        )
+    # Only a start has metadata. The others take the bare opening at the end.
+    which = np.where(rows.kind == START, rows.bound if from_sweep else origins.of_row, len(openings))
+    masks, mask_of_row = np.unique(rows.optimal_mask, return_inverse=True)
+    optimal_moves = _move_lists(np.where(mask_bits(masks), np.arange(len(MOVES)), -1)).take(mask_of_row)
     grids = pa.array([puzzle.board.grid for puzzle in origins.puzzles], pa.binary()).dictionary_encode()
     columns = {
         "index": rows.number,
-        "id": pa.array(ids, pa.string()).take(origins.of_row),
+        "id": ids.take(origins.of_row),
         "kind": _named(rows.kind, pa.array(STATES)),
         "step": rows.step,
-        "puzzle": _puzzle_texts(rows.states, origins, pa.array(map(_opening, [*metadata, {}])).take(which)),
+        "puzzle": _puzzle_texts(rows.states, origins, pa.array([*openings, "{"]).take(which)),
         "status": _named(rows.status, pa.array(STATUSES)),
         "length": pa.array(rows.bound, mask=~known),
         "lower_bound": pa.array(rows.bound, mask=rows.status == UNSOLVABLE),
         "solution": _move_lists(rows.plans),
-        "optimal_moves": _move_lists(optimal_moves),
+        "optimal_moves": optimal_moves,
         "optimal_mask": rows.optimal_mask,
         "grid": grids.take(origins.of_row),
     }
@@ -153,9 +159,13 @@ def _puzzle_texts(states: np.ndarray, origins: Origins, openings: pa.Array) -> p
     return pc.binary_join_element_wise(openings, before, robots, after, "")
 
 
-def _opening(metadata: dict[str, Any]) -> str:
+def _opening(puzzle: Puzzle) -> str:
     """A puzzle's JSON, up to its board."""
-    kept = {key: value for key, value in metadata.items() if key not in ("board", "robots", "goal", "rules")}
+    kept = {
+        key: value
+        for key, value in puzzle.metadata.items()
+        if key not in ("board", "robots", "goal", "rules")
+    }
     text = _compact(kept)[:-1]
     return text if text == "{" else text + ","
 

@@ -14,7 +14,7 @@ from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import landings, play_moves
 from ricochet_env.solver import LIMIT, OPTIMAL, UNSOLVABLE, action_values_batch, solve_batch
 from ricochet_env.solver.jobs import NO_SOLUTION, NOT_FOUND
-from ricochet_env.sweeps.results import Sweep, optimal_bits
+from ricochet_env.sweeps import Sweep
 
 START, PATH, NEAR = range(len(STATES))
 
@@ -95,7 +95,7 @@ def by_sweep(settings: Settings, swept: Sweep) -> Labeller:
     """For positions in which no robot is walled in."""
 
     def label(batch: Batch, longest: int | None) -> Rows:
-        lengths, values = swept.lengths(batch), swept.move_values(batch)
+        lengths, values, first_moves, plans = swept.answers(batch)
         maps = np.empty((batch.size, 0), np.int16)
         if settings.what_if:
             maps = swept.what_if(batch)
@@ -104,8 +104,8 @@ def by_sweep(settings: Settings, swept: Sweep) -> Labeller:
             batch.states,
             np.where(lengths == NO_SOLUTION, UNSOLVABLE, OPTIMAL).astype(np.uint8),
             lengths.astype(np.int32),
-            swept.some_plans(batch.states, lengths),
-            optimal_bits(values, lengths),
+            plans,
+            first_moves,
             values if settings.move_values else values[:, :0],
             maps,
         )

@@ -1,13 +1,14 @@
-"""Reading a finished sweep: a position's length and plan, and the n-th position of a length."""
+"""Reading a finished sweep: a position's length, move values and plan, and the n-th position of a length."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ricochet_env.jit.bits import widen
+from ricochet_env.jit.bits import direction_of, lowest_bit, robot_of, widen, without_lowest_bit
 from ricochet_env.jit.compiling import inline, kernel
 from ricochet_env.rules.chance import draw, scramble
-from ricochet_env.rules.play import is_solved, landing
+from ricochet_env.rules.moves import MOVE_CODES
+from ricochet_env.rules.play import is_solved
 from ricochet_env.rules.state import ABSENT, ANY_ROBOT, MAX_ROBOTS, State
 from ricochet_env.sweeps.bitboards import (
     FULL_ROW,
@@ -21,6 +22,7 @@ from ricochet_env.sweeps.bitboards import (
     total_of,
 )
 from ricochet_env.sweeps.geometry import (
+    RANK_MASK,
     RANKS,
     WALLED_IN,
     Layout,
@@ -33,6 +35,9 @@ NO_SOLUTION = -1
 ELSEWHERE = -2
 """For a position with another board, goal, rule or number of robots."""
 HAS_WALLED_IN_ROBOT = -3
+
+TRIAL = np.dtype([(name, np.int64) for name in ("step", "tried", "move", "end", "bit")])
+"""How far a plan has got, and the move that is being tried as its next."""
 
 _LOOK_AHEAD = 32  # positions whose bits are fetched from memory together
 
@@ -47,6 +52,8 @@ class Stored(NamedTuple):
     grid: np.ndarray
     states: np.ndarray
     """STATE (1,): the puzzle that was swept."""
+    slides: np.ndarray
+    """`Slides.by_mover`."""
 
 
 @inline
@@ -92,6 +99,23 @@ def _locate(layout: Layout, state: State) -> int:
     return int(SIDE * SIDE * (strip_start(layout, middle, high) + low) + layout.square_of[finisher])
 
 
+@inline
+def _fetch(planes: np.ndarray, bit: int) -> None:
+    for plane in range(len(planes)):
+        prefetch(planes, plane * planes.shape[1] + (bit >> 6))
+
+
+@inline
+def _length_at(planes: np.ndarray, bit: int) -> int:
+    length = 0
+    for plane in range(len(planes) - 1, -1, -1):  # from Gray code, the highest bit first
+        length = (
+            length << 1
+            | (length ^ int(np.int64(planes[np.uint64(plane), np.uint64(bit >> 6)])) >> (bit & 63)) & 1
+        )
+    return length
+
+
 @kernel
 def read_lengths(stored: Stored, grids: np.ndarray, states: np.ndarray, lengths: np.ndarray) -> None:
     """Fill int64 `lengths`: an optimal length, NO_SOLUTION, ELSEWHERE or HAS_WALLED_IN_ROBOT."""
@@ -104,53 +128,97 @@ def read_lengths(stored: Stored, grids: np.ndarray, states: np.ndarray, lengths:
                 same_board = _same_board(stored, grids[board])
             belongs = same_board and _game_of(states[row]) == game
             bit = lengths[row] = _locate(stored.layout, states[row]) if belongs else ELSEWHERE
-            for plane in range(len(planes) if bit >= 0 else 0):
-                prefetch(planes, plane * planes.shape[1] + (bit >> 6))
-        for row in rows:
-            bit, length = lengths[row], 0
             if bit >= 0:
-                for plane in range(len(planes) - 1, -1, -1):  # from Gray code, the highest bit first
-                    length = (
-                        length << 1
-                        | (length ^ np.int64(planes[np.uint64(plane), np.uint64(bit >> 6)]) >> (bit & 63)) & 1
-                    )
+                _fetch(planes, bit)
+        for row in rows:
+            bit = lengths[row]
+            if bit >= 0:
+                length = _length_at(planes, bit)
                 lengths[row] = length if length <= stored.longest else NO_SOLUTION
             elif bit == HAS_WALLED_IN_ROBOT and is_solved(states[row]):
                 lengths[row] = 0
 
 
 @inline
-def _has_length(stored: Stored, bit: int, length: int) -> bool:
-    code = length ^ length >> 1
-    for plane in range(len(stored.planes)):
-        word = np.int64(stored.planes[np.uint64(plane), np.uint64(bit >> 6)])
-        if (word >> (bit & 63) ^ code >> plane) & 1:
-            return False
-    return True
-
-
-@inline
-def _play_nearer(stored: Stored, state: State, length: int) -> int:
-    """Play a move that leads to a length. The finisher is tried first, since its bits are in the cache."""
-    for turn in range(MAX_ROBOTS):
-        color = (widen(state.goal_robot) + turn) % MAX_ROBOTS
-        start = state.cells[color]
-        for move in range(4 * color, 4 * color + 4):
-            end = landing(stored.grid, state, move)
-            if end >= 0:
-                state.cells[color] = end
-                if _has_length(stored, _locate(stored.layout, state), length):
-                    return move
-                state.cells[color] = start
-    return -1
+def _bit_after(stored: Stored, state: State, move: int) -> tuple[int, int]:
+    """Where a move ends, and the position's bit then; both negative if the move is illegal."""
+    layout, color, direction = stored.layout, robot_of(move), direction_of(move)
+    start, slide = widen(state.cells[color]), 0
+    if start == ABSENT:
+        return ABSENT, ABSENT
+    rank = np.uint64(layout.rank_of[np.uint64(start)])
+    for blocker in range(MAX_ROBOTS):
+        if state.cells[blocker] != ABSENT:
+            other = np.uint64(layout.rank_of[np.uint64(state.cells[blocker])])
+            slide = max(slide, widen(stored.slides[rank, np.uint64(direction), other]))
+    end = layout.cell_at[np.uint64(slide & RANK_MASK)]
+    if end == start:
+        return ABSENT, ABSENT
+    state.cells[color] = end
+    bit = _locate(layout, state)
+    state.cells[color] = start
+    return end, bit
 
 
 @kernel
-def play_plans(stored: Stored, states: np.ndarray, lengths: np.ndarray, plans: np.ndarray) -> None:
-    """Play each state to the goal, and write down its moves. No robot may be walled in."""
-    for row in range(len(states)):
-        for step in range(lengths[row]):
-            plans[row, step] = _play_nearer(stored, states[row], lengths[row] - step - 1)
+def read_move_values(stored: Stored, states: np.ndarray, bits: np.ndarray, values: np.ndarray) -> None:
+    """Fill `values` as `Sweep.move_values` does. No robot may be walled in, and `bits` is scratch (2, 20)."""
+    for row in range(len(states) + 1):  # A row's bits are fetched while those of the last are read.
+        for move in range(MOVE_CODES):
+            if row < len(states):
+                bit = bits[row & 1, move] = _bit_after(stored, states[row], move)[1]
+                if bit >= 0:
+                    _fetch(stored.planes, bit)
+            if row and bits[~row & 1, move] >= 0:
+                length = _length_at(stored.planes, bits[~row & 1, move])
+                values[row - 1, move] = 1 + length if length <= stored.longest else NO_SOLUTION
+
+
+@inline
+def _try_next(stored: Stored, state: State, trial: Any, candidates: int) -> bool:
+    """Go on to the next legal move, if there is one, and start to fetch the length after it.
+
+    The finisher is tried first, since its bits are in the cache.
+    """
+    while trial.tried < MOVE_CODES:
+        trial.move = (4 * widen(state.goal_robot) + trial.tried) % MOVE_CODES
+        trial.tried += 1
+        if candidates >> trial.move & 1:
+            trial.end, trial.bit = _bit_after(stored, state, trial.move)
+            if trial.bit >= 0:
+                _fetch(stored.planes, trial.bit)
+                return True
+    return False
+
+
+@kernel
+def play_plans(
+    stored: Stored,
+    states: np.ndarray,
+    lengths: np.ndarray,
+    first_moves: np.ndarray,
+    trials: np.ndarray,
+    plans: np.ndarray,
+) -> None:
+    """Play each state to the goal, and write down its moves. `trials` has a zeroed TRIAL for each.
+
+    Several states take turns, so that none waits for memory. No robot may be walled in.
+    """
+    for first in range(0, len(states), _LOOK_AHEAD):
+        rows, busy = range(first, min(first + _LOOK_AHEAD, len(states))), 0
+        for row in rows:
+            busy |= _try_next(stored, states[row], trials[row], widen(first_moves[row])) << row - first
+        while busy:
+            waiting = busy
+            while waiting:
+                row, waiting = first + lowest_bit(waiting), without_lowest_bit(waiting)
+                state, trial = states[row], trials[row]
+                left = _length_at(stored.planes, trial.bit)
+                if left == lengths[row] - trial.step - 1:
+                    state.cells[robot_of(trial.move)], plans[row, trial.step] = trial.end, trial.move
+                    trial.step, trial.tried = trial.step + 1, 0
+                if trial.step == lengths[row] or not _try_next(stored, state, trial, -1):
+                    busy ^= 1 << row - first
 
 
 @inline
@@ -195,12 +263,21 @@ def _place_robots(state: State, finisher: int, helpers: tuple[int, int, int], ge
 
 @kernel
 def find_positions(
-    stored: Stored, numbers: np.ndarray, tickets: np.ndarray, states: np.ndarray, lengths: np.ndarray
+    stored: Stored,
+    numbers: np.ndarray,
+    order: np.ndarray,
+    tickets: np.ndarray,
+    states: np.ndarray,
+    lengths: np.ndarray,
 ) -> None:
-    """The positions with some numbers, counted from the shortest. Tickets decide the robots' colours."""
+    """The positions with some numbers, counted from the shortest. Tickets decide the robots' colours.
+
+    It takes the rows in `order`, and is twice as quick if that sorts the numbers.
+    """
     layout, totals = stored.layout, stored.totals
     last_rank = len(layout.cell_at) - 1
-    for row in range(len(numbers)):
+    for turn in range(len(order)):
+        row = order[turn]
         first, last = 0, len(totals) - 1
         while first < last:
             half = (first + last) // 2

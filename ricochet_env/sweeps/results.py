@@ -19,10 +19,12 @@ from ricochet_env.sweeps.lookups import (
     ELSEWHERE,
     HAS_WALLED_IN_ROBOT,
     NO_SOLUTION,
+    TRIAL,
     Stored,
     find_positions,
     play_plans,
     read_lengths,
+    read_move_values,
     shuffle_numbers,
 )
 from ricochet_env.sweeps.sweeper import Sweeper, check_sweepable
@@ -71,7 +73,9 @@ class Sweep:
         grids, states = pack([puzzle])
         # Unsolvable positions count one level on, which may take a plane more.
         used = planes[: max(1, len(by_strip) - (self.unsolvable == 0)).bit_length()]
-        self._stored = Stored(sweeper.layout, used, totals, len(by_strip) - 1, grids[0], states)
+        self._stored = Stored(
+            sweeper.layout, used, totals, len(by_strip) - 1, grids[0], states, sweeper.slides.by_mover
+        )
 
     @property
     def puzzle(self) -> Puzzle:
@@ -124,15 +128,19 @@ class Sweep:
     def first_moves(self, puzzles: Batch | Iterable[Puzzle]) -> np.ndarray:
         """uint32 (puzzles,): a bit for the code of each optimal move, as `solve_batch` gives them."""
         batch = _as_batch(puzzles)
-        return optimal_bits(self.move_values(batch), self.lengths(batch))
+        return _optimal_bits(self.move_values(batch), self.lengths(batch))
 
     def move_values(self, puzzles: Batch | Iterable[Puzzle]) -> np.ndarray:
         """int16 (puzzles, 20), by move code: 1 + the length after it; 0 if illegal, -1 if no plan is left."""
         batch = _as_batch(puzzles)
         self.lengths(batch)  # Refuses the positions of other games.
-        after, parents, moves = children(batch)
-        lengths, values = self.look_up(after), np.zeros((batch.size, len(MOVES)), np.int16)
-        values[parents, moves] = np.where(lengths == NO_SOLUTION, NO_SOLUTION, 1 + lengths)
+        cells = batch.states["cells"]
+        stuck = ((self._stored.layout.rank_of[cells] == WALLED_IN) & (cells != ABSENT)).any(axis=1)
+        values = np.zeros((batch.size, len(MOVES)), np.int16)
+        values[~stuck] = self._move_values(batch.states[~stuck])
+        after, parents, moves = children(batch.take(stuck))
+        lengths = self.look_up(after)
+        values[np.flatnonzero(stuck)[parents], moves] = np.where(lengths < 0, NO_SOLUTION, 1 + lengths)
         return values
 
     def what_if(self, puzzles: Batch | Iterable[Puzzle]) -> np.ndarray:
@@ -219,11 +227,22 @@ class Sweep:
             states[rungs == rung] = self._shuffled(shortest + rung, taken, key)
         return states[np.arange(count) % len(states)]
 
-    def some_plans(self, states: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """int8 (states, longest): move codes, padded with -1. For positions that `counts` counts."""
-        plans = np.full((len(states), lengths.max(initial=0)), -1, np.int8)
-        play_plans(self._stored, states.copy(), lengths, plans)
-        return plans
+    def answers(self, batch: Batch) -> tuple[np.ndarray, ...]:
+        """`lengths`, `move_values`, `first_moves`, and a plan for each as int8 codes padded with -1.
+
+        It is for positions in which no robot is walled in.
+        """
+        lengths, states = self.lengths(batch), batch.states.take(np.arange(batch.size))
+        values = self._move_values(states)
+        first_moves = _optimal_bits(values, lengths)
+        plans = np.full((batch.size, lengths.max(initial=0)), -1, np.int8)
+        play_plans(self._stored, states, lengths, first_moves, np.zeros(batch.size, TRIAL), plans)
+        return lengths, values, first_moves, plans
+
+    def _move_values(self, states: np.ndarray) -> np.ndarray:
+        values = np.zeros((len(states), len(MOVES)), np.int16)
+        read_move_values(self._stored, states, np.empty((2, len(MOVES)), np.int64), values)
+        return values
 
     def _shuffled(self, length: int, count: int, key: np.uint64) -> np.ndarray:
         # Under the vortex each position is stored once for each robot, and the first copy to turn up counts.
@@ -250,7 +269,7 @@ class Sweep:
 
     def _find(self, numbers: np.ndarray, tickets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         states, lengths = np.empty(len(numbers), STATE), np.empty(len(numbers), np.int64)
-        find_positions(self._stored, numbers, tickets, states, lengths)
+        find_positions(self._stored, numbers, np.argsort(numbers), tickets, states, lengths)
         return states, lengths
 
     def _without_a_walled_in_robot(self, batch: Batch) -> np.ndarray:
@@ -285,7 +304,7 @@ class Sweep:
         return self  # It never changes, and Gymnasium copies every keyword.
 
 
-def optimal_bits(move_values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _optimal_bits(move_values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """uint32 (puzzles,): a bit for each move whose value is the position's own length."""
     optimal = np.zeros((len(lengths), 32), bool)
     optimal[:, : len(MOVES)] = (move_values == lengths[:, None]) & (lengths[:, None] > 0)

@@ -53,7 +53,7 @@ class Sweeper:
     def __init__(self, board: Board, robots: int) -> None:
         self._robots = robots
         self.layout = make_layout(board, robots - 1)
-        self._slides = make_slides(board, self.layout)
+        self.slides = make_slides(board, self.layout)
         self._trios, pairs = count_trios(self.layout), pair_number(0, len(self.layout.cell_at) + HELPERS)
         self._memory = Memory(
             won=empty_bitboards(self._trios),
@@ -89,7 +89,7 @@ class Sweeper:
         memory, strips = self._memory, len(self.layout.strips)
         counts = np.zeros(strips, np.int32)
         on_goal = to_bitboards(np.arange(SQUARES) == SIDE * goal[0] + goal[1])
-        first_level(self.layout, self._slides, memory, on_goal, vortex, counts)
+        first_level(self.layout, self.slides, memory, on_goal, vortex, counts)
         for length in itertools.count(1):
             if not counts.any():
                 return
@@ -100,4 +100,4 @@ class Sweeper:
             plane = np.empty(0, np.uint64) if planes is None else planes[changed_bit]
             memory = memory._replace(won=memory.now_won, now_won=memory.won)
             counts = np.zeros(strips, np.int32)
-            next_level(self.layout, self._slides, memory, plane, counts)
+            next_level(self.layout, self.slides, memory, plane, counts)
