@@ -8,7 +8,7 @@ from ricochet_env.puzzles.ranges import USUAL_MOVES
 from ricochet_env.rules import Puzzle, checks
 
 AS_DEALT = ("classic", "silver", "barriers", "full", "mini", "hard")
-HARD_SUITES = ("long", "anywhere", "walls", "large", "maze")
+HARD_SUITES = ("long", "anywhere", "walls", "large", "maze", "ladder")
 _VALIDATION_SETS = tuple(f"{name}-val" for name in HARD_SUITES)
 _TRAINING_SETS = ("long-train",)
 ONE_BOARD = ("board-easy", "board-medium", "board-long")
