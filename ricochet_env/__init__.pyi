@@ -18,6 +18,7 @@ from .solver import (
     action_values as action_values,
     count_plans as count_plans,
     optimal_moves as optimal_moves,
+    optimal_plans as optimal_plans,
     solve as solve,
     solve_many as solve_many,
 )
