@@ -1,6 +1,7 @@
 import hashlib
 import itertools
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -31,6 +32,7 @@ HARD_DIGESTS = {
     "maze-v1": "361e3b388d1d6e73",
     "maze-val-v1": "b571a3a00dabeb15",
 }
+LADDER_DIGESTS = {"ladder-v1": "770a626a59aa073e", "ladder-val-v1": "72ad40a0a78e45d3"}
 BOARD_DIGESTS = {
     "board-easy-v1": "7b60f4c7010c1507",
     "board-medium-v1": "eddd9825363a28c7",
@@ -84,6 +86,21 @@ def test_a_hard_suite_is_fixed_and_spread_over_the_boards_of_its_split(name):
             assert len(set(first.robots.values()) & set(second.robots.values())) <= 1
 
 
+@pytest.mark.parametrize("name", LADDER_DIGESTS)
+def test_a_ladder_has_equally_many_puzzles_of_each_length(name):
+    puzzles = load_suite(name)
+    assert digest(puzzles) == LADDER_DIGESTS[name] and len(set(puzzles)) == 1000
+    assert Counter(puzzle.metadata["length"] for puzzle in puzzles) == dict.fromkeys(range(1, 21), 50)
+    assert {puzzle.board for puzzle in puzzles} <= set(
+        variant_boards("classic", "val" if "-val" in name else "test")
+    )
+    for puzzle in puzzles:
+        assert len(puzzle.metadata["solution"]) == puzzle.metadata["length"]
+        assert puzzle.play_all(puzzle.metadata["solution"]).solved
+    rungs = {puzzle.metadata["length"]: puzzle for puzzle in puzzles if puzzle.metadata["length"] <= 16}
+    assert [each.length for each in solve_many(rungs.values())] == list(rungs)
+
+
 def test_the_hard_suites_have_true_optima():
     """Those that were swept are solved here, and one that was solved is swept."""
     for name in ("long", "maze"):
@@ -95,7 +112,9 @@ def test_the_hard_suites_have_true_optima():
 
 def test_names():
     assert {*SUITES, *VALIDATION_SUITES} == {
-        spelling for name in (*DIGESTS, *HARD_DIGESTS) for spelling in (name, name.removesuffix("-v1"))
+        spelling
+        for name in (*DIGESTS, *HARD_DIGESTS, *LADDER_DIGESTS)
+        for spelling in (name, name.removesuffix("-v1"))
     }
     assert load_suite("Hard") == load_suite("hard-v1")
     with pytest.raises(RicochetError, match="suite: expected one of classic"):
