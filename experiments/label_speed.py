@@ -35,7 +35,7 @@ LOADED = {"count": 40_000, "max_length": 3, "states": "near"}
 
 def pool_sample(turn: int) -> list[Any]:
     """All of the pool's puzzles for a few of its goals, which are drawn evenly."""
-    by_goal: dict[object, list[Any]] = {}
+    by_goal: dict[Any, list[Any]] = {}
     upright = {}
     for puzzle in load_suite("long-train"):
         board, goal = puzzle.board, puzzle.goal
@@ -104,7 +104,7 @@ def main() -> None:
         parser.error("--baseline is required")
     loading = LOADED | {"loader": {"symmetries": True}}, LOADED | {"loader": {}}
     cases = CASES | {"`LabelLoader`, planes, with symmetries against without": loading}
-    rows = [compare(name, *options, args.baseline) for name, options in cases.items()]
+    rows = [compare(name, ours, theirs, args.baseline) for name, (ours, theirs) in cases.items()]
     small, large = (
         in_checkout(Path(__file__).parents[1], {"count": count, "per_goal": 100_000})
         for count in (10**6, 10**7)
@@ -116,7 +116,8 @@ def main() -> None:
         f"{large['peak']:.0f} MiB. Those take {large['seconds'] / 60:.1f} minutes.",
         f"One worker on {cpu_name()}, by CPU time, over {TURNS} seeds with the releases taking turns. "
         f"Sweeps are included, except in the row for one sweep. `long-train` is estimated from all the "
-        f"puzzles of {POOL_GOALS * TURNS} of its goals. From `experiments/label_speed.py --baseline CHECKOUT`.",
+        f"puzzles of {POOL_GOALS * TURNS} of its goals. "
+        "From `experiments/label_speed.py --baseline CHECKOUT`.",
     )
 
 

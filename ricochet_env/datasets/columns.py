@@ -48,10 +48,9 @@ _USUAL_COLUMNS = (
     *_STATE_COLUMNS.values(),
 )
 _MOVE_NAMES = pa.array(map(str, MOVES))
-# Each robot's part of the JSON, by row and column; the last entry is for an absent robot.
+# Each robot's part of the JSON, by row and column.
 _ROBOT_TEXTS = [
-    pa.array([*(f'"{name}":[{row},{col}]' for row, col in np.ndindex(MAX_SIDE, MAX_SIDE)), None])
-    for name in ROBOTS
+    pa.array([f'"{name}":[{row},{col}]' for row, col in np.ndindex(MAX_SIDE, MAX_SIDE)]) for name in ROBOTS
 ]
 
 
@@ -143,19 +142,25 @@ def _move_lists(codes: np.ndarray) -> pa.ListArray:
 
 def _puzzle_texts(states: np.ndarray, origins: Origins, openings: pa.Array) -> pa.Array:
     """Each state's JSON. Rows with one origin and the same used axes differ only in their robots."""
-    axes = states["axes"] @ 4 ** np.arange(len(ROBOTS))
-    _, examples, alike = np.unique(origins.of_row << 10 | axes, return_index=True, return_inverse=True)
+    if not len(states):
+        return openings
+    keys = origins.of_row
+    if states["must_turn"].any():
+        keys = np.ravel_multi_index((keys, *states["axes"].T), (len(origins.puzzles), *[4] * len(ROBOTS)))
+    _, examples, alike = np.unique(keys, return_index=True, return_inverse=True)
     heads, tails = [], []
     for row in examples:
         data = puzzle_of(states[row], origins.puzzles[origins.of_row[row]].board).to_dict()
         head, tail = _compact(data | {"robots": {}})[1:].split('"robots":{')
         heads.append(head + '"robots":{')
         tails.append(tail)
-    row, col = np.divmod(states["cells"], states["cols"][:, None])
-    places = np.where(states["cells"] == ABSENT, MAX_SIDE**2, MAX_SIDE * row + col)
-    each_robot = (texts.take(places[:, color]) for color, texts in enumerate(_ROBOT_TEXTS))
+    each_robot = []
+    for cells, texts in zip(states["cells"].T, _ROBOT_TEXTS, strict=True):
+        if not (absent := cells == ABSENT).all():
+            places = cells + cells // states["cols"] * (MAX_SIDE - states["cols"])
+            each_robot.append(texts.take(pa.array(places, mask=absent)))
     robots = pc.binary_join_element_wise(*each_robot, ",", null_handling="skip")
-    before, after = (pa.array(texts, pa.string()).take(alike) for texts in (heads, tails))
+    before, after = (texts[0] if len(texts) == 1 else pa.array(texts).take(alike) for texts in (heads, tails))
     return pc.binary_join_element_wise(openings, before, robots, after, "")
 
 

@@ -66,8 +66,10 @@ class Folder(NamedTuple):
                 strays.append(ShardError(path, "is none of this folder's shards"))
         return present, strays
 
-    def read_shard(self, shard: int, columns: Sequence[str] | None = None) -> pa.Table:
-        with self._open(shard) as file:
+    def read_shard(
+        self, shard: int, columns: Sequence[str] | None = None, *, as_dictionaries: bool = False
+    ) -> pa.Table:
+        with self._open(shard, read_dictionary=columns if as_dictionaries else None) as file:
             return file.read(columns, use_threads=False).replace_schema_metadata()
 
     def read_groups(

@@ -275,8 +275,7 @@ def _all_jobs(settings: Settings, source: Source) -> Iterator[Job]:
 def _count_rows(folder: Folder) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for shard in range(folder.settings.shards):
-        tables = folder.read_groups(shard, ["kind", "status"])
-        for column in (column for table in tables for column in table.columns):
+        for column in folder.read_shard(shard, ["kind", "status"], as_dictionaries=True).columns:
             counts.update({item["values"]: item["counts"] for item in column.value_counts().to_pylist()})
     by_status = {status: counts[status] for status in STATUSES}
     return {

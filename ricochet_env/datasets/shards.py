@@ -24,6 +24,7 @@ from ricochet_env.sweeps.sweeper import obstacle
 
 # The rows of a sweep are alike, so they are stored in small groups, which a loader can mix with others.
 _GROUP_ROWS, _GROUP_ROWS_WITH_MAPS = 4096, 512
+_GROUPS_AT_ONCE = 4
 _MOST_GOALS_TRIED = 300
 
 
@@ -179,12 +180,14 @@ class _ShardMaker:
 
     def tables(self, swept: Sweep, batch: Batch, numbers: np.ndarray) -> Iterator[pa.Table]:
         """The rows of some starts, a few at a time. There is always a table, even if it is empty."""
-        label, size = by_sweep(self.settings, swept), self.group_rows
+        label, size = by_sweep(self.settings, swept), _GROUPS_AT_ONCE * self.group_rows
         if self.settings.states != "start":  # Each start brings up to two rows a move.
-            size = max(1, 8 * size // (swept.longest or 1))
+            size = max(1, 2 * size // (swept.longest or 1))
         for first in range(0, max(1, batch.size), size):
             stop_if_cancelled(self.cancelled)
             part = slice(first, first + size)
-            rows = label_puzzles(self.settings, label, batch.take(part), numbers[part], sift=False)
+            rows = label_puzzles(
+                self.settings, label, Batch(batch.grids, batch.states[part]), numbers[part], sift=False
+            )
             origins = Origins([swept.puzzle], np.zeros(len(rows.number), np.int64))
             yield to_table(rows, origins, self.settings, from_sweep=True)
