@@ -68,6 +68,31 @@ def test_a_replay_steps_by_buttons_and_marks_the_first_mistake(page, tmp_path): 
     own.locator(".previous").click(click_count=2)
     assert shown() == ("move 1: red:E", {"1"})
 
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_timeout(200)  # A browser restores its forms after the page has loaded.
+    assert (own.locator("input").input_value(), shown()[0]) in {("0", "all moves"), ("1", "move 1: red:E")}
+
+
+def test_plots_mark_thin_evidence_and_show_nodes_only_after_a_search(page, tmp_path):  # noqa: F811
+    def plots(**search):
+        result = evaluate("heuristic", "classic", count=60, **search)
+        result.save_report(tmp_path / "report.html")
+        page.goto((tmp_path / "report.html").as_uri())
+        return result["heuristic"], page.locator("svg.plot")
+
+    scores, shown = plots()
+    assert shown.count() == 3
+    hollow = shown.first.locator("g path").evaluate_all(
+        "all => all.map(p => p.getAttribute('fill') == '#fff')"
+    )
+    assert hollow == [group["solved"]["low"] is None for group in scores["by_length"]]
+    assert any(hollow) and not all(hollow)
+
+    scores, shown = plots(nodes=20)
+    tips = shown.nth(3).locator("g title").all_text_contents()
+    assert tips[-1].endswith(f"within 20 nodes: {100 * scores['optimal']['value']:.1f}") and len(tips) == 5
+
 
 def test_a_narrow_window_keeps_the_slider_and_the_boxes_in_place(page, tmp_path):  # noqa: F811
     evaluate("random", "classic", count=3, max_moves=12).save_report(tmp_path / "report.html")

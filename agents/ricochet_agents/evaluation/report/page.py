@@ -6,8 +6,8 @@ from importlib import resources
 
 from ricochet_agents.evaluation import regret, tables
 from ricochet_agents.evaluation.games import Games
-from ricochet_agents.evaluation.report.plots import legend, plot_by_length, plot_by_nodes
-from ricochet_agents.evaluation.report.replays import LONGEST_REPLAY, Replays
+from ricochet_agents.evaluation.report.plots import KEY_TO_POINTS, legend, plot_by_length, plot_by_nodes
+from ricochet_agents.evaluation.report.replays import KEY_TO_BOXES, LONGEST_REPLAY, Replays
 from ricochet_agents.players.search import decode_moves
 from ricochet_env.render.scene import count_moves
 from ricochet_env.rules import Move, Puzzle, pack
@@ -18,6 +18,13 @@ FAILURES_PER_AGENT = 3
 _SOLUTION_EFFORTS = 10
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+_KEY_TO_SCORES = (
+    '<p class="key"><b>Optimal</b>: solved in the fewest moves possible. '
+    "<b>Extra moves</b>: how many more than that a solved puzzle took. "
+    "A move's <b>regret</b> is how many moves it throws away: 1, plus the optimal length after it, less that "
+    "before it. <b>Regret per move</b> is 0 for optimal play, and 1 for play that gets no nearer. "
+    "<b>Nodes</b>: the states that the agent scored for a puzzle.</p>"
+)
 
 
 def report_html(evaluation: Games) -> str:
@@ -33,21 +40,26 @@ def report_html(evaluation: Games) -> str:
         "<main><h1>Ricochet Robots: agents against the optimum</h1>",
         *(f"<p>{escape(line)}</p>" for line in tables.describe(summary)),
         _table(tables.score_table(summary)),
+        _KEY_TO_SCORES,
         _table(tables.group_table(summary)),
     ]
     if agents[0]["by_length"]:
         plots = "".join(plot_by_length(agents, score) for score in ("solved", "optimal", "extra_moves"))
-        plots += plot_by_nodes([_nodes_to_optimum(evaluation, agent["agent"]) for agent in agents])
         parts += [
-            "<h2>By optimal length, and by search</h2>",
+            "<h2>By optimal length</h2>",
             legend(agents),
             f'<div class="plots">{plots}</div>',
+            KEY_TO_POINTS,
         ]
+        if any(agent["beam"] or agent["node_budget"] for agent in agents):
+            plot = plot_by_nodes(agents, [_nodes_to_optimum(evaluation, agent["agent"]) for agent in agents])
+            parts += ["<h2>By search</h2>", legend(agents), f'<div class="plots">{plot}</div>']
     parts += [
         _table(tables.difference_table(summary)),
         _table(tables.breakdown_table(summary, "robots")),
         _table(tables.breakdown_table(summary, "length"), folded=True),
         "<h2>Worst failures</h2><p>Unsolved puzzles, the easiest first, and then the longest detours.</p>",
+        KEY_TO_BOXES,
         '<p id="no-scripts">Scripts are off here, as inside JupyterLab, so the replays have no controls. '
         "Open this file in a browser tab, or trust it.</p>",
     ]

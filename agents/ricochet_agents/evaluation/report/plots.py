@@ -1,11 +1,14 @@
 """Scores by optimal length and by nodes as inline SVG, so that a report needs no plotting library."""
 
+import itertools
 import math
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
 import numpy as np
 
+from ricochet_agents.evaluation.intervals import FEWEST_CLUSTERS
 from ricochet_agents.evaluation.tables import agent_label, format_estimate
 
 _TITLES = {"solved": "Solved, %", "optimal": "Solved optimally, %", "extra_moves": "Extra moves when solved"}
@@ -20,6 +23,12 @@ _MARKERS = (
     "m-4.5 0l7.5-4v8z",
 )
 _LEFT, _RIGHT, _TOP, _BOTTOM = 34, 332, 32, 220
+
+KEY_TO_POINTS = (
+    '<p class="key">Bars are 95% intervals. A hollow point has too little behind it for one: fewer than '
+    f"{FEWEST_CLUSTERS} boards, or for extra moves fewer than {FEWEST_CLUSTERS} with a detour. "
+    "Hover over a point for its figures.</p>"
+)
 
 
 def legend(agents: list[dict[str, Any]]) -> str:
@@ -54,40 +63,48 @@ def plot_by_length(agents: list[dict[str, Any]], score: str) -> str:
         color = _COLORS[number % len(_COLORS)]
         shift = (number - (len(agents) - 1) / 2) * min(0.1, 0.6 / len(agents))  # So that ties stay visible.
         points = [(x_of(group["length"] + shift), y_of(group[score]["value"])) for group in groups]
-        shapes.append(_line(number, points))
+        sure = {point: group[score]["low"] is not None for group, point in zip(groups, points, strict=True)}
+        shapes += [_line(number, pair, all(map(sure.get, pair))) for pair in itertools.pairwise(points)]
         for group, (x, y) in zip(groups, points, strict=True):
             estimate = group[score]
-            if estimate["low"] is not None:
+            if sure[x, y]:
                 span = f"M{x} {y_of(estimate['low'])}V{y_of(estimate['high'])}"
                 shapes.append(f'<path d="{span}" stroke="{color}" opacity="0.35"/>')
             tip = (
                 f"{agent_label(agents[number])}, length {group['length']}, n = {group['puzzles']}: "
                 f"{format_estimate(estimate, scale, 1)}"
             )
-            shapes.append(f"<g><title>{escape(tip)}</title>{_marker(number, x, y)}</g>")
+            shapes.append(_point(number, x, y, tip, sure[x, y]))
     return "".join([*shapes, "</svg>"])
 
 
-def plot_by_nodes(agents: list[tuple[list[float], int]]) -> str:
-    """The share played optimally within each count of scored states, for the agents that have a count."""
-    if not (most := max(spent for _, spent in agents)):
-        return ""
-    decades = max(1, math.ceil(math.log10(most)))
+def plot_by_nodes(agents: list[dict[str, Any]], counts: list[tuple[list[float], int]]) -> str:
+    """The share played optimally within each count of scored states, for the agents that have a count.
+
+    For each agent, `counts` has the count that each puzzle needed, and the most that it spent on one.
+    """
+    decades = max(1, math.ceil(math.log10(max(1, *(spent for _, spent in counts)))))
+    round_counts = [digit * 10**power for power in range(decades) for digit in (1, 2, 5)] + [10**decades]
 
     def x_of(nodes: float) -> float:
         return round(_LEFT + (_RIGHT - _LEFT - 16) * math.log10(nodes) / decades, 1)
 
-    ticks = {f"{10**power:,}": x_of(10**power) for power in range(0, decades + 1, 1 + decades // 6)}
-    shapes = _axes("Optimal within a count of nodes, %", 100, "states scored for a puzzle", ticks)
-    for number, (needed, spent) in enumerate(agents):
-        if spent:
-            counts = np.unique(np.geomspace(1, spent, 60).round())
-            shares = np.searchsorted(np.sort(needed), counts, side="right") / len(needed)
-            points = [
-                (x_of(x), round(_BOTTOM - (_BOTTOM - _TOP) * y, 1))
-                for x, y in zip(counts, shares, strict=True)
-            ]
-            shapes += [_line(number, points), _marker(number, *points[-1])]
+    labelled = round_counts if decades <= 3 else round_counts[:: 3 * (1 + decades // 6)]
+    ticks = {f"{count:,}": x_of(count) for count in labelled}
+    shapes = _axes("Optimal within so many nodes, %", 100, "nodes for a puzzle", ticks)
+    for number, (needed, spent) in enumerate(counts):
+        if not spent:
+            continue
+        budgets = [count for count in round_counts if count < spent] + [spent]
+        shares = np.searchsorted(np.sort(needed), budgets, side="right") / len(needed)
+        points = [
+            (x_of(budget), round(_BOTTOM - (_BOTTOM - _TOP) * share, 1))
+            for budget, share in zip(budgets, shares, strict=True)
+        ]
+        shapes.append(_line(number, points))
+        for budget, share, point in zip(budgets, shares, points, strict=True):
+            tip = f"{agent_label(agents[number])}, within {budget:,} nodes: {100 * share:.1f}"
+            shapes.append(_point(number, *point, tip))
     return "".join([*shapes, "</svg>"])
 
 
@@ -100,6 +117,7 @@ def _axes(title: str, top: int, across: str, ticks: dict[str, float]) -> list[st
             f'<text x="{x}" y="{_BOTTOM + 18}" text-anchor="middle">{text}</text>'
             for text, x in ticks.items()
         ),
+        *(f'<path class="tick" d="M{x} {_BOTTOM}v4"/>' for x in ticks.values()),
     ]
     for tick in range(0, top + 1, top // 4):
         y = _BOTTOM - (_BOTTOM - _TOP) * tick / top
@@ -108,10 +126,17 @@ def _axes(title: str, top: int, across: str, ticks: dict[str, float]) -> list[st
     return shapes
 
 
-def _line(number: int, points: list[tuple[float, float]]) -> str:
+def _line(number: int, points: Sequence[tuple[float, float]], sure: bool = True) -> str:
     corners, color = " ".join(f"{x},{y}" for x, y in points), _COLORS[number % len(_COLORS)]
-    return f'<polyline points="{corners}" fill="none" stroke="{color}" stroke-width="1.5"/>'
+    style = 'stroke-width="1.5"' if sure else 'stroke-dasharray="1 3" opacity="0.6"'
+    return f'<polyline points="{corners}" fill="none" stroke="{color}" {style}/>'
 
 
-def _marker(number: int, x: float, y: float) -> str:
-    return f'<path d="M{x} {y}{_MARKERS[number % len(_MARKERS)]}" fill="{_COLORS[number % len(_COLORS)]}"/>'
+def _point(number: int, x: float, y: float, tip: str, sure: bool = True) -> str:
+    return f"<g><title>{escape(tip)}</title>{_marker(number, x, y, sure)}</g>"
+
+
+def _marker(number: int, x: float, y: float, sure: bool = True) -> str:
+    color = _COLORS[number % len(_COLORS)]
+    style = f'fill="{color}"' if sure else f'fill="#fff" stroke="{color}" opacity="0.6"'
+    return f'<path d="M{x} {y}{_MARKERS[number % len(_MARKERS)]}" {style}/>'

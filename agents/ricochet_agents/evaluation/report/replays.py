@@ -14,6 +14,16 @@ from ricochet_env.rules import Move, Puzzle
 # Keeps the page small when many moves were allowed.
 LONGEST_REPLAY = 100
 
+KEY_TO_BOXES = (
+    "<p>Under each game, a box gives each move's number and regret. Click one to see the move.</p>"
+    '<ul class="legend boxes">'
+    '<li><span class="box good">0</span> an optimal move</li>'
+    '<li><span class="box bad first">+2</span> the first mistake</li>'
+    '<li><span class="box bad">+2</span> throws away two moves</li>'
+    '<li><span class="box bad">∞</span> makes the puzzle unsolvable</li>'
+    '<li><span class="box unknown">?</span> the solver gave up</li></ul>'
+)
+
 
 class Replays:
     """Frames are nearly alike, so the page stores each line of their SVG once, and frames as line numbers."""
@@ -38,7 +48,8 @@ class Replays:
             '<div class="controls" hidden><button type="button" class="play">Play</button>'
             '<button type="button" class="previous" aria-label="Previous move">◀</button>'
             '<button type="button" class="next" aria-label="Next move">▶</button>'
-            f'<input type="range" min="0" max="{len(frames)}" value="0" aria-label="Move">'
+            f'<input type="range" min="0" max="{len(frames)}" value="0" aria-label="Move" '
+            'autocomplete="off">'  # Or the browser's Back restores the slider, and not its picture.
             "<output></output></div>"
             f'<div class="picture">{to_svg(puzzle, moves)}</div>{_regrets(moves, regrets)}</figure>'
         )
@@ -68,10 +79,9 @@ def _regrets(moves: list[Move], regrets: Sequence[float | None]) -> str:
     for number, (move, regret) in enumerate(zip(moves, regrets, strict=True), 1):
         kind = "unknown" if regret is None else "bad" if regret else "good"
         cost = "?" if regret is None else "∞" if regret == math.inf else f"+{regret}" if regret else "0"
-        boxes.append(
-            f'<li class="{kind}{" first" * (number - 1 == wrong)}" title="{move} {_cost(regret)}">'
-            f"<b>{number}</b>{cost}</li>"
-        )
+        if number - 1 == wrong:
+            kind += " first"
+        boxes.append(f'<li class="box {kind}" title="{move} {_cost(regret)}"><b>{number}</b>{cost}</li>')
     listed = f'<ol class="regrets" aria-label="Regret by move">{"".join(boxes)}</ol>'
     return f'<p class="mistake">{verdict}</p>{listed}'
 
