@@ -26,8 +26,8 @@ MAY_IMPORT = {
     "terminal": ANYWHERE | {"solver", "render", "table"},
     "widget": ANYWHERE | {"solver", "render"},
 }
-# Only once they are called: `Sweep.mdp`, and `export_minari` with an agent, whose name only they can load.
-MAY_CALL = {"sweeps": {"envs"}, "datasets": {"ricochet_agents"}}
+# Only once they are called: `Sweep.mdp`, and whatever takes an agent's name, which only they can load.
+MAY_CALL = {"sweeps": {"envs"}, "datasets": {"ricochet_agents"}, "widget": {"ricochet_agents"}}
 
 
 def imported_parts(file, walk=ast.walk):

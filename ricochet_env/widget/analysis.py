@@ -1,19 +1,22 @@
 """What the solver and an agent make of each move in a position."""
 
+import os
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
-from ricochet_env.rules import Move, Puzzle
+from ricochet_env.rules import Move, Puzzle, RicochetError
+from ricochet_env.rules.errors import brief
 from ricochet_env.solver import Solution, solve, solve_many
 
 
+@runtime_checkable
 class Agent(Protocol):
     def probabilities(self, puzzle: Puzzle) -> Mapping[Move, float]: ...
 
 
 class Verdict(NamedTuple):
     kind: str
-    """optimal, worse, dead or unknown."""
+    """optimal, worse or dead; where the solver gave up, bounded or unknown."""
     text: str
 
 
@@ -21,6 +24,11 @@ class Analysis(NamedTuple):
     solution: Solution
     verdicts: dict[Move, Verdict]
     """For every legal move, unless the position is solved."""
+
+    @property
+    def open_moves(self) -> int:
+        """How many moves the solver gave up on."""
+        return sum(verdict.kind in ("bounded", "unknown") for verdict in self.verdicts.values())
 
 
 def analyse(puzzle: Puzzle, timeout: float | None) -> Analysis:
@@ -45,7 +53,18 @@ def _judge(now: Solution, move: Move, after: Solution) -> Verdict:
     if after.length is not None:
         return Verdict("worse", f"+{after.length + 1 - now.length}")
     lost = after.lower_bound + 1 - now.length
-    return Verdict("worse", f"≥ +{lost}") if lost > 0 else Verdict("unknown", "unknown")
+    return Verdict("bounded", f"≥ +{lost}") if lost > 0 else Verdict("unknown", "unknown")
+
+
+def open_agent(agent: Agent | str | os.PathLike[str]) -> Agent:
+    loaded: object = agent
+    if isinstance(agent, str | os.PathLike):
+        from ricochet_agents import load_agent  # Only they can load an agent's name.
+
+        loaded = load_agent(agent)
+    if not isinstance(loaded, Agent):
+        raise RicochetError(f"agent: expected one with probabilities(puzzle), got {brief(agent)}")
+    return loaded
 
 
 def ask(agent: Agent, puzzle: Puzzle) -> dict[Move, float]:

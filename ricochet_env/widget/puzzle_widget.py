@@ -1,6 +1,7 @@
 """The widget's Python half. It holds the position; the browser only shows it and reports clicks."""
 
 import base64
+import os
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,15 @@ from ricochet_env.render.palette import COLORS, lettering_on
 from ricochet_env.render.scene import count_moves, scene_of
 from ricochet_env.rules import DIRECTIONS, Move, Puzzle, RicochetError
 from ricochet_env.rules.errors import brief
-from ricochet_env.widget.analysis import Agent, Analysis, analyse, ask
+from ricochet_env.widget.analysis import Agent, Analysis, analyse, ask, open_agent
 
 _HERE = Path(__file__).parent
+_NOT_LIVE = "This is a saved picture. To play, run the notebook up to this cell."
+# In a reopened notebook, JupyterLab puts the bare text "model not found" in the output after the picture.
+_HIDE_MISSING_WIDGET = (
+    "<style>.jp-OutputArea-child:has(.ricochet-still) + .jp-OutputArea-child "
+    ".jp-OutputArea-output:not(:has(*)) { display: none; }</style>"
+)
 
 
 class PuzzleWidget(anywidget.AnyWidget):
@@ -24,7 +31,8 @@ class PuzzleWidget(anywidget.AnyWidget):
 
     Args:
         puzzle: where to start.
-        agent: anything with `probabilities(puzzle)`, which maps moves to numbers from 0 to 1.
+        agent: a name or path for `load_agent`, or anything with `probabilities(puzzle)`, which maps
+            moves to numbers from 0 to 1.
         timeout: seconds for the solver on each position, and as many again on all its moves together.
     """
 
@@ -32,13 +40,18 @@ class PuzzleWidget(anywidget.AnyWidget):
     _css = (_HERE / "widget.css").read_text("utf-8")
     _shown = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, puzzle: Puzzle, agent: Agent | None = None, *, timeout: float | None = 2) -> None:
+    def __init__(
+        self,
+        puzzle: Puzzle,
+        agent: Agent | str | os.PathLike[str] | None = None,
+        *,
+        timeout: float | None = 2,
+    ) -> None:
         super().__init__()
         if not isinstance(puzzle, Puzzle):
             raise RicochetError(f"puzzle: expected a Puzzle, got {brief(puzzle)}")
-        if agent is not None and not callable(getattr(agent, "probabilities", None)):
-            raise RicochetError(f"agent: expected an object with probabilities(puzzle), got {brief(agent)}")
-        self._agent, self._timeout = agent, timeout
+        self._agent = None if agent is None else open_agent(agent)
+        self._timeout = timeout
         self._moves: list[Move] = []
         self._positions = [puzzle]
         self._analyses: dict[Puzzle, Analysis] = {}
@@ -119,7 +132,8 @@ class PuzzleWidget(anywidget.AnyWidget):
         self._shown = {
             "svg": to_svg(puzzle, drawn),
             "status": self._status(),
-            "notice": notice,
+            "notice": notice or self._where_the_solver_gave_up(),
+            "not_live": _NOT_LIVE,
             "played": [str(move) for move in self._moves],
             "can_step": bool(solution.moves),
             "draws_optimum": self._draws_optimum,
@@ -150,8 +164,20 @@ class PuzzleWidget(anywidget.AnyWidget):
         if now.status == "unsolvable":
             return "No solution from here."
         if now.length is None:
-            return f"At least {count_moves(now.lower_bound)} to go: the solver ran out of time."
+            return f"{len(self._moves)} played, at least {now.lower_bound} to go.{optimum}"
         return f"{len(self._moves)} played, {now.length} to go.{optimum}"
+
+    def _where_the_solver_gave_up(self) -> str:
+        analysis = self._analysis(self.puzzle)
+        if analysis.solution.status == "limit":
+            what = "this position"
+        elif analysis.open_moves:
+            what = f"{analysis.open_moves} of these moves"
+        elif self._analysis(self._positions[0]).solution.status == "limit":
+            what = "the first position, so the optimum is unknown"
+        else:
+            return ""
+        return f"The solver gave up on {what}. Give it more than timeout={self._timeout} seconds."
 
     @property
     def _still_class(self) -> str:
@@ -160,8 +186,12 @@ class PuzzleWidget(anywidget.AnyWidget):
     def _still(self) -> dict[str, str]:
         svg = to_svg(self._positions[0], self._moves)
         source = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+        picture = (
+            f'<div class="ricochet-still {self._still_class}"><img alt="The board" src="{source}">'
+            f"<p>{self._status()}<br>{_NOT_LIVE}</p></div>"
+        )
         return {
-            "text/html": f'<img class="{self._still_class}" alt="The board" src="{source}">',
+            "text/html": picture + _HIDE_MISSING_WIDGET,
             "text/plain": self._status(),
         }
 
@@ -171,4 +201,4 @@ class PuzzleWidget(anywidget.AnyWidget):
         if still := display(self._shown["still"], raw=True, display_id=True):
             self._stills.append(still)
         data, metadata = self._repr_mimebundle_() or ({}, {})
-        display({**data, "text/plain": "Run this cell to move the robots."}, metadata=metadata, raw=True)
+        display({**data, "text/plain": ""}, metadata=metadata, raw=True)  # The picture says all.

@@ -2,7 +2,6 @@
 
 const ARROWS = ["↑", "→", "↓", "←"];
 const KEYS = { ArrowUp: "N", ArrowRight: "E", ArrowDown: "S", ArrowLeft: "W" };
-const NOT_LIVE = "This widget is not live: its kernel has gone. Run the cell again to play.";
 const SHORTCUTS = { u: "undo", Backspace: "undo", n: "step" };
 
 function element(tag, properties = {}, ...children) {
@@ -80,6 +79,11 @@ function leave(root) {
   root.closest(".jp-Cell")?.focus({ preventScroll: true });
 }
 
+// The whole model, of which anywidget hands over only a part.
+function ownModel(model) {
+  return model.widget_manager?.get_model(model.get("_shown").model_id).catch(() => null);
+}
+
 // Python updates the saved picture by its display ID, which JupyterLab forgets when the page is reloaded.
 // So where the notebook's outputs are within reach, the picture is kept up to date from here too.
 function initialize({ model }) {
@@ -97,7 +101,18 @@ function initialize({ model }) {
   };
   model.on("change:_shown", updateStill);
   updateStill();
-  return () => model.off("change:_shown", updateStill);
+
+  // JupyterLab tells widgets when their kernel restarts, but not when it is shut down or replaced.
+  const disposed = model.widget_manager?.kernel?.disposed;
+  const disconnect = async () => {
+    const own = await ownModel(model);
+    if (own) own.comm_live = false;
+  };
+  disposed?.connect(disconnect);
+  return () => {
+    model.off("change:_shown", updateStill);
+    disposed?.disconnect(disconnect);
+  };
 }
 
 // The first state can arrive after the view is asked for.
@@ -147,7 +162,7 @@ async function render({ model, el }) {
       element("div", { className: "ricochet-status", role: "status" }, shown.status),
       controls(shown, send),
       moveGrid(shown, selected, select, play),
-      element("div", { className: "ricochet-notice", role: "alert" }, live ? shown.notice : NOT_LIVE),
+      element("div", { className: "ricochet-notice", role: "alert" }, live ? shown.notice : shown.not_live),
       element("div", { className: "ricochet-played" }, shown.played.join(" ")),
       element(
         "div",
@@ -180,7 +195,7 @@ async function render({ model, el }) {
   };
 
   const checkLive = async () => {
-    const own = await model.widget_manager?.get_model(model.get("_shown").model_id).catch(() => null);
+    const own = await ownModel(model);
     live = own !== null && own?.comm_live !== false;
     draw();
   };

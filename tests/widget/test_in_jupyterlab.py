@@ -27,6 +27,7 @@ OFFLINE = (
     "--ServerApp.jpserver_extensions=jupyter_lsp=False",
 )
 PUZZLE = deal(3, "full")
+SAVED_PICTURE = "This is a saved picture. To play, run the notebook up to this cell."
 
 
 @pytest.fixture
@@ -75,7 +76,7 @@ def wait_for(tab, condition):
         tab.wait_for_timeout(100)
 
 
-def test_playing_saving_and_reloading(open_notebook, tmp_path):
+def test_playing_saving_reloading_and_shutting_down(open_notebook, tmp_path):
     path, moves = tmp_path / "game.ipynb", solve(PUZZLE).length
     code = f"from ricochet_env import Puzzle, widget\nwidget.PuzzleWidget({PUZZLE!r}, timeout=None)"
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
@@ -123,6 +124,17 @@ def test_playing_saving_and_reloading(open_notebook, tmp_path):
     tab.keyboard.press("ArrowDown")
     expect(tab.locator(".jp-Cell.jp-mod-active")).to_contain_text("The end")
 
+    expect(widget).not_to_contain_text(SAVED_PICTURE)
+    choose(tab, "Kernel", "Shut Down Kernel")
+    expect(widget).to_contain_text(SAVED_PICTURE)
+    expect(widget.get_by_title("Undo")).to_be_disabled()
+
+    tab.reload()  # The notebook is trusted, as it was run here, but its widget has gone.
+    expect(tab.get_by_text("model not found")).to_be_attached()
+    expect(tab.get_by_text("model not found")).to_be_hidden()
+    expect(tab.get_by_alt_text("The board")).to_be_visible()
+    expect(tab.get_by_text(SAVED_PICTURE)).to_be_visible()
+
 
 def choose(tab, menu, item):
     tab.get_by_role("menuitem", name=menu, exact=True).click()
@@ -147,7 +159,7 @@ def test_run_all_then_play_a_move_then_restart(open_notebook, tmp_path, path):
 
     choose(tab, "Kernel", "Restart Kernel…")
     tab.get_by_role("button", name="Confirm Kernel Restart").click()
-    expect(widget).to_contain_text("not live")
+    expect(widget).to_contain_text(SAVED_PICTURE)
     expect(widget.get_by_title("Optimal move")).to_be_disabled()
 
 
@@ -165,4 +177,5 @@ def test_the_shipped_notebooks_show_their_pictures_untrusted(open_notebook, tmp_
     pictures = open_notebook("all.ipynb").locator(".jp-OutputArea img")
     expect(pictures).to_have_count(len(drawn))
     assert len(drawn) > 8
+    expect(pictures.page.get_by_text(SAVED_PICTURE).first).to_be_attached()
     assert min(pictures.evaluate_all("images => images.map(image => image.naturalWidth)")) > 300

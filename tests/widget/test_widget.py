@@ -9,7 +9,7 @@ from format_samples import SMALL
 from nbclient import NotebookClient
 from playwright.sync_api import expect
 
-from ricochet_env import IllegalMoveError, Move, RicochetError, deal_many, optimal_moves, solve
+from ricochet_env import IllegalMoveError, Move, RicochetError, deal_many, optimal_moves, solve, solve_many
 from ricochet_env.solver import Solution
 from ricochet_env.widget import PuzzleWidget
 from ricochet_env.widget.analysis import analyse
@@ -46,7 +46,9 @@ def mount(page):  # noqa: F811
             return json.loads(json.dumps(widget._shown))
 
         page.expose_function("kernel", kernel)
-        page.set_content(f"<style>{widget._css}</style><p>{widget._still()['text/html']}</p><main></main>")
+        page.set_content(
+            f"<style>{widget._css}</style><div>{widget._still()['text/html']}</div><main></main>"
+        )
         expect(page.get_by_alt_text("The board")).to_be_visible()
         page.evaluate(HOST, [widget._esm, kernel({})])
         expect(page.get_by_alt_text("The board")).to_be_hidden()
@@ -92,7 +94,31 @@ def test_bad_arguments_are_named():
     with pytest.raises(RicochetError, match="puzzle"):
         PuzzleWidget([SMALL])
     with pytest.raises(RicochetError, match="agent"):
-        PuzzleWidget(SMALL, "pretrained")
+        PuzzleWidget(SMALL, object())
+    with pytest.raises(RicochetError, match="heuristc"):
+        PuzzleWidget(SMALL, "heuristc")
+
+
+@pytest.mark.parametrize("name", ["heuristic", "random", "optimal"])
+def test_an_agent_may_be_named(name):
+    shown = PuzzleWidget(SMALL, name)._shown
+    chances = {move["move"]: move["chance"] for robot in shown["robots"] for move in robot["moves"]}
+    assert sum(chances.values()) == pytest.approx(1) and chances["green:E"] == max(chances.values())
+
+
+def test_it_says_when_the_solver_gave_up(monkeypatch):
+    assert PuzzleWidget(SMALL)._shown["notice"] == ""
+    monkeypatch.setattr(
+        "ricochet_env.widget.analysis.solve_many", lambda puzzles, timeout: solve_many(puzzles, max_length=0)
+    )
+    others = len(SMALL.legal_moves()) - 1
+    assert f"gave up on {others} of these moves" in PuzzleWidget(SMALL)._shown["notice"]
+    monkeypatch.setattr("ricochet_env.widget.analysis.solve", lambda puzzle, timeout: solve(puzzle, 1))
+    widget = PuzzleWidget(SMALL)
+    assert "gave up on this position" in widget._shown["notice"] and "at least 2" in widget._shown["status"]
+    widget.play("green:E")
+    widget.step()
+    assert "the optimum is unknown" in widget._shown["notice"]
 
 
 def test_playing_in_a_browser(mount):

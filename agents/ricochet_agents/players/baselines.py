@@ -24,6 +24,10 @@ class RandomAgent(Agent):
             return self._random.choice(legal)
         raise NoMoveError("no move is legal")
 
+    def probabilities(self, puzzle: Puzzle) -> dict[Move, float]:
+        legal = puzzle.legal_moves()
+        return {move: 1 / len(legal) for move in legal}
+
 
 class OptimalAgent(Agent):
     """Plays the solver's solution. It gives up if there is none within the moves and seconds allowed."""
@@ -39,6 +43,9 @@ class OptimalAgent(Agent):
         if (stored := self.stored_plans.get(puzzle)) is None:
             return solve(puzzle, max_moves, self.timeout).moves
         return solve(puzzle, max_moves, effort=_MOMENT).moves or stored()
+
+    def probabilities(self, puzzle: Puzzle) -> dict[Move, float]:
+        return dict.fromkeys(self.moves(puzzle)[:1], 1.0)
 
     def warm_up(self, puzzle: Puzzle) -> None:
         solve(puzzle, 1)
