@@ -119,7 +119,7 @@ def _behaviour(agent: Any, sample: bool, policy: Any, seed: int) -> recording.Be
     if not callable(policy):
         raise RicochetError(f"policy: expected a function of a batch of observations, got {brief(policy)}")
     name = getattr(policy, "__name__", type(policy).__name__)
-    return recording.Behaviour(name, recording.on_observations(policy))
+    return recording.on_observations(name, policy)
 
 
 def _store(
@@ -132,7 +132,8 @@ def _store(
 
     from ricochet_env.datasets.minari_file import write_episodes
 
-    with env, tempfile.TemporaryDirectory(prefix=".", dir=get_dataset_path()) as draft:
+    store = get_dataset_path().absolute()  # Minari cannot measure a data set's size on a relative path.
+    with env, tempfile.TemporaryDirectory(prefix=".", dir=store) as draft:
         with mock.patch.dict(os.environ, MINARI_DATASETS_PATH=draft), warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"`\w+` is set to None")  # It wants an author and a URL.
             about = {"algorithm_name": quality, "description": f"Ricochet Robots, played by {quality}."}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ricochet_env.envs.choices import draw_actions, read_probabilities
+from ricochet_env.envs.choices import draw_actions, draws_by_itself, read_probabilities
 from ricochet_env.envs.engine import Engine
 from ricochet_env.rules import Puzzle
 
@@ -34,12 +34,21 @@ def at_random(engine: Engine, envs: np.ndarray) -> np.ndarray:
     return _evenly(legal | ~legal.any(axis=1, keepdims=True))
 
 
-def on_observations(function: Callable[[Any], Any]) -> Policy:
-    def policy(engine: Engine, envs: np.ndarray) -> np.ndarray:
-        answer = function(engine.observe(engine.episodes.states[envs]))
-        return read_probabilities(answer, (len(envs), engine.episodes.masks.shape[1]))
+def on_observations(name: str, function: Callable[[Any], Any]) -> Behaviour:
+    """A user's function from a batch of observations to probabilities, or to actions."""
+    is_secretive: bool | None = None
 
-    return policy
+    def policy(engine: Engine, envs: np.ndarray) -> np.ndarray:
+        def ask(states: np.ndarray) -> np.ndarray:
+            shape = len(states), engine.episodes.masks.shape[1]
+            return read_probabilities(function(engine.observe(states)), shape)
+
+        nonlocal is_secretive
+        if is_secretive is None:
+            is_secretive = draws_by_itself(ask, engine.episodes.states[envs])
+        return ask(engine.episodes.states[envs])
+
+    return Behaviour(name, policy, lambda: not is_secretive)
 
 
 def with_mistakes(policy: Policy, mistakes: float) -> Policy:

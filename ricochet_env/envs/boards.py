@@ -70,10 +70,8 @@ class BoardStore:
                 self._remembered = None
 
     def ever_held(self) -> np.ndarray:
-        """Every grid that a `"state"` may have shown. None at all once some are forgotten: then any
-        checksum may be a forgotten board's.
-        """
-        if self._remembered is None:
+        """Every grid that a `"state"` may have shown."""
+        if self._remembered is None:  # Any checksum may be a forgotten board's.
             return self.grids[:0]
         former = np.frombuffer(b"".join(self._remembered), np.uint8).reshape(-1, self.rows * self.cols)
         return np.concatenate([self.grids[: self.first_own], former])

@@ -1,5 +1,6 @@
 """A policy's answer as probabilities, and drawing actions by them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ricochet_env.envs.decoding import as_numpy
 from ricochet_env.rules import RicochetError
 
+_PROBES = 1024
 _ROUNDING = 0.02  # Probabilities in bfloat16 have three digits.
 
 
@@ -26,6 +28,12 @@ def read_probabilities(answer: Any, shape: tuple[int, ...]) -> np.ndarray:
     if not (answer.min() >= 0 and (abs(totals - 1) < _ROUNDING).all()):
         raise RicochetError("policy: each state's probabilities must be at least 0 and add up to 1")
     return answer / totals
+
+
+def draws_by_itself(ask: Callable[[np.ndarray], np.ndarray], states: np.ndarray) -> bool:
+    """Whether a policy, asked twice for these states' probabilities, is sure of different actions."""
+    probes = np.resize(states, _PROBES)
+    return not np.array_equal(ask(probes) == 1, ask(probes) == 1)
 
 
 def draw_actions(probabilities: np.ndarray, random: np.random.Generator) -> np.ndarray:

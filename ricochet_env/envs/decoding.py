@@ -8,7 +8,7 @@ import numpy as np
 from ricochet_env.envs.goals import with_goal
 from ricochet_env.observations import STATE_FIELDS, decode_planes
 from ricochet_env.observations.encoder import Encoder, bounds
-from ricochet_env.observations.integers import face_grids
+from ricochet_env.observations.integers import FACE_COUNT, face_grids
 from ricochet_env.rules import Batch, PuzzleError, RicochetError, check_batch
 from ricochet_env.rules.state import ABSENT, STATE
 
@@ -18,10 +18,10 @@ _GOAL, _AXES, _MUST_TURN, _BOARD = map(STATE_FIELDS.index, ("goal_row", "red_axe
 class KnownBoards(NamedTuple):
     """What tells the walls of a `"state"` that has only a checksum of them."""
 
-    grids: np.ndarray
-    """Every board that it may show."""
     current: Batch
     """The states in play. Their own observations need no checksum."""
+    ever_held: Callable[[], np.ndarray]
+    """Gives the grid of every board that it may show."""
 
 
 def as_numpy(values: Any) -> np.ndarray:
@@ -34,7 +34,7 @@ def as_numpy(values: Any) -> np.ndarray:
 
 
 def decode(
-    observations: Any, observation: str, rows: int, cols: int, known_boards: Callable[[], KnownBoards]
+    observations: Any, observation: str, rows: int, cols: int, known: KnownBoards
 ) -> tuple[Batch, tuple[int, ...]]:
     """The puzzles, and the shape of the axes in front of each observation."""
     low, high = bounds(observation, rows, cols)
@@ -60,7 +60,7 @@ def decode(
             goals = parts["desired_goal"].reshape(len(flat), -1)
             flat = with_goal({"observation": flat, "desired_goal": goals}, observation, rows)
         batch = (
-            _from_state(flat.astype(np.int16, copy=False), rows, cols, known_boards)
+            _from_state(flat.astype(np.int16, copy=False), rows, cols, known)
             if observation == "state"
             else decode_planes(flat)
         )
@@ -71,7 +71,7 @@ def decode(
         ) from None
 
 
-def _from_state(fields: np.ndarray, rows: int, cols: int, known_boards: Callable[[], KnownBoards]) -> Batch:
+def _from_state(fields: np.ndarray, rows: int, cols: int, known: KnownBoards) -> Batch:
     robot_rows, robot_cols = fields[:, 0:_GOAL:2], fields[:, 1:_GOAL:2]
     if ((robot_rows == ABSENT) != (robot_cols == ABSENT)).any():
         raise PuzzleError("a robot has a row and no column, or a column and no row")
@@ -83,49 +83,48 @@ def _from_state(fields: np.ndarray, rows: int, cols: int, known_boards: Callable
     states["axes"] = fields[:, _AXES:_MUST_TURN]
     states["must_turn"], states["barriers_stop"] = fields[:, _MUST_TURN:_BOARD].T
     names = _as_keys(fields[:, _BOARD:])
+    if (boards := _boards_in_play(fields, known.current, rows, cols)) is not None:
+        states["board"] = boards
+        return Batch(known.current.grids, states)
     distinct = names[:1]
     if (names != distinct).any():
         distinct, states["board"] = np.unique(names, return_inverse=True)
-
-    # A real board is named by its faces, and any other by a checksum.
-    faces, laid = distinct.view(np.int16).reshape(-1, 4), face_grids()
-    grids, is_named = np.zeros((len(distinct), rows * cols), np.uint8), (faces < laid.shape[1]).all(axis=1)
-    if is_named.any():
-        grids[is_named] = np.bitwise_or.reduce(laid[np.arange(4), faces[is_named]], axis=1)
-    if is_named.all():
-        return Batch(grids, states)
-    known = known_boards()
-    by_checksum = _by_checksum(known.grids, rows, cols)
-    for board in np.flatnonzero(~is_named):
-        if len(matches := by_checksum.get(int(distinct[board]), ())) == 1:
-            grids[board], is_named[board] = np.frombuffer(min(matches), np.uint8), True
-    if len(doubtful := np.flatnonzero(~is_named[states["board"]])):
-        states["board"][doubtful] = len(grids) + np.arange(len(doubtful))
-        grids = np.concatenate([grids, _boards_in_play(fields[doubtful], known.current, rows, cols)])
-    return Batch(grids, states)
+    return Batch(_boards_named(distinct, known, rows, cols), states)
 
 
-def _by_checksum(grids: np.ndarray, rows: int, cols: int) -> dict[int, set[bytes]]:
+def _boards_in_play(fields: np.ndarray, current: Batch, rows: int, cols: int) -> list[int] | None:
+    """Each observation's row of the grids, if they are all of states in play, and some have a checksum."""
+    if len(fields) > current.size or (fields[:, _BOARD] < FACE_COUNT).all():
+        return None
+    shown = Encoder("state", current.grids, rows, cols)(current.states)
+    boards = dict(zip(map(bytes, shown), current.states["board"].tolist(), strict=True))
+    wanted = list(map(bytes, fields))
+    return [boards[row] for row in wanted] if boards.keys() >= set(wanted) else None
+
+
+def _boards_named(names: np.ndarray, known: KnownBoards, rows: int, cols: int) -> np.ndarray:
+    """A real board is named by its faces. Any other has a checksum, which must be of just one known board."""
+    faces = names.view(np.int16).reshape(-1, 4)
+    found, is_real = np.empty((len(names), rows * cols), np.uint8), (faces < FACE_COUNT).all(axis=1)
+    if is_real.any():
+        found[is_real] = np.bitwise_or.reduce(face_grids()[np.arange(4), faces[is_real]], axis=1)
+    if is_real.all():
+        return found
+    grids = known.ever_held()
     blanks = np.zeros(len(grids), STATE)
     blanks["board"], blanks["cols"] = np.arange(len(grids)), cols
     keys = _as_keys(Encoder("state", grids, rows, cols)(blanks)[:, _BOARD:])
-    found: dict[int, set[bytes]] = {}
-    for key, grid in zip(keys.tolist(), grids, strict=True):
-        found.setdefault(key, set()).add(grid.tobytes())
-    return found
-
-
-def _boards_in_play(fields: np.ndarray, current: Batch, rows: int, cols: int) -> np.ndarray:
-    """The grid of each observation, which must be that of a state in play."""
-    shown = Encoder("state", current.grids, rows, cols)(current.states)
-    boards = dict(zip(map(bytes, shown), current.states["board"].tolist(), strict=True))
-    try:
-        return current.grids[[boards[bytes(row)] for row in fields]]
-    except KeyError:
+    rows_of = dict(zip(keys.tolist(), range(len(grids)), strict=True))
+    # Each grid is held against the one that its checksum would give.
+    for shared in keys[(grids != grids[[rows_of[key] for key in keys.tolist()]]).any(axis=1)].tolist():
+        rows_of.pop(shared, None)
+    if not rows_of.keys() >= set(wanted := names[~is_real].tolist()):
         raise PuzzleError(
             '"state" has only a checksum of the walls, and its board is not at hand, or shares that with '
             'another: use "planes"'
-        ) from None
+        )
+    found[~is_real] = grids[[rows_of[name] for name in wanted]]
+    return found
 
 
 def _as_keys(names: np.ndarray) -> np.ndarray:

@@ -219,15 +219,11 @@ class Engine:
             raise RicochetError(
                 "observations: a goal-conditioned environment takes its dicts, and no other does"
             )
-
-        def known_boards() -> KnownBoards:
-            grids = boards.ever_held()
-            if isinstance(source, SweepSource):  # Its board is at hand even before the first reset.
-                swept = pad_batch(pack([source.swept.puzzle]), boards.rows, boards.cols)
-                grids = np.concatenate([grids, swept.grids])
-            return KnownBoards(grids, boards.batch(self.episodes.states[: self.count if self.started else 0]))
-
-        return decode(observations, settings.observation, boards.rows, boards.cols, known_boards)
+        if isinstance(source, SweepSource):  # Its board is at hand even before the first reset.
+            boards.remember(pad_batch(pack([source.swept.puzzle]), boards.rows, boards.cols).grids)
+        playing = boards.batch(self.episodes.states[: self.count if self.started else 0])
+        known = KnownBoards(playing, boards.ever_held)
+        return decode(observations, settings.observation, boards.rows, boards.cols, known)
 
     def puzzle(self, env: int) -> Puzzle:
         self.require_started()

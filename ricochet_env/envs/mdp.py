@@ -85,8 +85,8 @@ class Mdp:
         rows, cols, given = self._board.rows, self._board.cols, as_numpy(observations)
         shapes = {name: bounds(name, rows, cols)[0].shape for name in OBSERVATIONS}
         kind = next((name for name, shape in shapes.items() if given.shape[-len(shape) :] == shape), "state")
-        known = KnownBoards(self._grids, Batch(self._grids, np.empty(0, STATE)))
-        batch, front = decode(given, kind, rows, cols, lambda: known)
+        known = KnownBoards(Batch(self._grids, np.empty(0, STATE)), lambda: self._grids)
+        batch, front = decode(given, kind, rows, cols, known)
         # States are in the order of their robots' places, and no place is taken twice.
         places, numbers = np.searchsorted(self._cells, batch.states["cells"][:, self._colors]), 0
         for robot, place in enumerate(places.T):

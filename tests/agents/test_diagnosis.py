@@ -262,3 +262,13 @@ def test_a_sampled_return_has_an_interval_that_covers(swept):
     assert sum(each.low < true < each.high for each in found) >= 17 and not found[0].exact
     assert found[0].high - found[0].low < 0.4
     assert np.mean([each.value for each in found]) == pytest.approx(true, abs=0.03)
+
+
+def test_a_policy_that_draws_its_own_actions_is_sampled(swept):
+    mdp, env = swept.mdp(gamma=0.7), gym.make(ID, puzzles=swept, observation="state", gamma=0.7)
+    random, starts = np.random.default_rng(0), np.flatnonzero(mdp.lengths == 1)[:2]
+    found = policy_return(
+        env, lambda seen: random.integers(8, size=len(seen)), observations=mdp.observations[starts]
+    )
+    np.testing.assert_allclose(found.returns, mdp.evaluate(np.full(mdp.q.shape, 1 / 8))[starts], atol=0.04)
+    assert not found.exact

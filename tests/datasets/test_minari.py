@@ -18,6 +18,12 @@ def store(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
 
 
+def test_the_store_may_be_a_relative_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "store")
+    assert export_minari(None, "a-v0", variant="mini", count=2).total_episodes == 2
+
+
 def replayed_lengths(dataset_id):
     dataset = minari.load_dataset(dataset_id)
     env = dataset.recover_environment()
@@ -126,8 +132,11 @@ def test_an_agent_is_recorded_as_it_is_given():
     for puzzle, _, chance in played(export("random-v0", agent="random")):
         assert chance == pytest.approx(1 / len(puzzle.legal_moves()))
     draw = random.Random(0).choice
-    secretive = export("secretive-v0", agent=lambda puzzle: draw(puzzle.legal_moves()))
-    assert all(np.isnan(chance) for *_, chance in played(secretive))
+    for secretive in (
+        export("secretive-v0", agent=lambda puzzle: draw(puzzle.legal_moves())),
+        export("secretive-v1", policy=lambda seen: [draw(range(8)) for _ in seen]),
+    ):
+        assert all(np.isnan(episode.infos["action_probability"][:-1]).all() for episode in secretive)
     with pytest.raises(RicochetError, match="gives no probabilities"):
         export("b-v0", agent="optimal", sample=True)
     with pytest.raises(RicochetError, match="test suite"):

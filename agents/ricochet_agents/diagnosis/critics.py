@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
+from tqdm import tqdm
 
 from ricochet_agents.diagnosis.environments import engine_of, states_of
 from ricochet_agents.diagnosis.report import MEASURES, Diagnosis
@@ -74,7 +75,11 @@ class TrueValues:
         self._simulator, self._returns = simulator, simulator.task.settings.returns
         lengths = simulator.lengths(simulator.states)
         rows = np.flatnonzero(lengths > 0)
-        after = simulator.lengths_after(simulator.states.take(rows))
+        after, size = np.empty((len(rows), simulator.task.actions), np.int16), max(32, len(rows) // 100)
+        for first in tqdm(range(0, len(rows), size), "solving", leave=False, disable=None, delay=2):
+            after[first : first + size] = simulator.lengths_after(
+                simulator.states[rows[first : first + size]]
+            )
         is_known = (after != NOT_FOUND).all(axis=1)
         self._left_out = {
             "solved": int((lengths == 0).sum()),

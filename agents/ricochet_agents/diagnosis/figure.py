@@ -47,9 +47,9 @@ def _fill(figure: "Figure", columns: dict[str, np.ndarray], overall: dict[str, f
             distances[is_rare], means[is_rare], "o", color=color, markersize=4, markerfacecolor="white"
         )
 
-    line(values, columns["true_value"], "black", "true, V*")
     line(values, columns["true_value"] + columns["value_bias"], "tab:blue", "the critic's")
     line(values, columns["policy_value"], "tab:green", "greedy return")
+    values.plot(distances, columns["true_value"], "k--", label="true, V*")
     values.set_title("Value")
     values.legend(**_LEGEND)
 

@@ -7,7 +7,7 @@ import numpy as np
 from ricochet_agents.diagnosis.environments import engine_of, states_of, usual_count
 from ricochet_agents.diagnosis.simulation import Function, Simulator, Task, parts_of
 from ricochet_agents.evaluation import intervals
-from ricochet_env.envs.choices import draw_actions, read_probabilities
+from ricochet_env.envs.choices import draw_actions, draws_by_itself, read_probabilities
 from ricochet_env.envs.values import Successors
 from ricochet_env.rules import RicochetError, checks
 from ricochet_env.solver import SolverLimitError
@@ -39,7 +39,7 @@ def policy_return(
     Args:
         env: As for `diagnose`.
         policy: From a NumPy batch of observations to an action for each, or to (observations, actions)
-            probabilities. It must draw nothing by chance itself.
+            probabilities.
         count: How many starts to draw: by default 10,000 of a sweep, and else 1,000.
         observations: Stored ones to start from instead.
         seed: Decides the starts and the actions.
@@ -54,10 +54,16 @@ def policy_return(
     if NOT_FOUND in lengths:
         raise SolverLimitError("the solver reached its limit on a start, whose length shaping needs")
 
+    def ask(states: np.ndarray) -> np.ndarray:
+        shape = len(states), simulator.task.actions
+        return read_probabilities(simulator.ask("policy", policy, states), shape)
+
+    is_repeatable = not draws_by_itself(ask, starts)
+
     def choose(states: np.ndarray, successors: Successors) -> tuple[np.ndarray, np.ndarray]:
         nonlocal is_exact
-        chances = read_probabilities(simulator.ask("policy", policy, states), successors.legal.shape)
-        is_only = np.count_nonzero(chances, axis=1) == 1
+        chances = ask(states)
+        is_only = (np.count_nonzero(chances, axis=1) == 1) & is_repeatable
         is_exact &= bool(is_only.all())
         return draw_actions(chances, random), is_only
 
