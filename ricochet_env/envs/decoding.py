@@ -47,10 +47,12 @@ def decode(
             f"observations: expected numbers whose shape ends in {low.shape}, got {whole.shape}"
         )
     flat = whole.reshape(-1, *low.shape)
+    # A column beyond its own bound would pass for a cell of the next row. A plane only marks cells.
+    axis, low, high = (0, low, high) if observation == "state" else (None, low.min(), high.max())
     if (
         (whole.dtype.kind == "f" and (flat != flat.round()).any())
-        or (flat.max(axis=0, initial=0) > high).any()
-        or (flat.min(axis=0, initial=0) < low).any()
+        or (flat.max(axis=axis, initial=0) > high).any()
+        or (flat.min(axis=axis, initial=0) < low).any()
     ):
         raise RicochetError(
             "observations: some numbers are none that this environment gives; were they normalised?"
@@ -72,6 +74,11 @@ def decode(
 
 
 def _from_state(fields: np.ndarray, rows: int, cols: int, known: KnownBoards) -> Batch:
+    current = known.current
+    if 0 < len(fields) == current.size and np.array_equal(
+        fields, Encoder("state", current.grids, rows, cols)(current.states)
+    ):
+        return Batch(current.grids, current.states.copy())
     robot_rows, robot_cols = fields[:, 0:_GOAL:2], fields[:, 1:_GOAL:2]
     if ((robot_rows == ABSENT) != (robot_cols == ABSENT)).any():
         raise PuzzleError("a robot has a row and no column, or a column and no row")
@@ -83,23 +90,10 @@ def _from_state(fields: np.ndarray, rows: int, cols: int, known: KnownBoards) ->
     states["axes"] = fields[:, _AXES:_MUST_TURN]
     states["must_turn"], states["barriers_stop"] = fields[:, _MUST_TURN:_BOARD].T
     names = _as_keys(fields[:, _BOARD:])
-    if (boards := _boards_in_play(fields, known.current, rows, cols)) is not None:
-        states["board"] = boards
-        return Batch(known.current.grids, states)
     distinct = names[:1]
     if (names != distinct).any():
         distinct, states["board"] = np.unique(names, return_inverse=True)
     return Batch(_boards_named(distinct, known, rows, cols), states)
-
-
-def _boards_in_play(fields: np.ndarray, current: Batch, rows: int, cols: int) -> list[int] | None:
-    """Each observation's row of the grids, if they are all of states in play, and some have a checksum."""
-    if len(fields) > current.size or (fields[:, _BOARD] < FACE_COUNT).all():
-        return None
-    shown = Encoder("state", current.grids, rows, cols)(current.states)
-    boards = dict(zip(map(bytes, shown), current.states["board"].tolist(), strict=True))
-    wanted = list(map(bytes, fields))
-    return [boards[row] for row in wanted] if boards.keys() >= set(wanted) else None
 
 
 def _boards_named(names: np.ndarray, known: KnownBoards, rows: int, cols: int) -> np.ndarray:
