@@ -3,56 +3,67 @@
 import argparse
 import json
 import os
+import random
 import resource
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from machine import cpu_name
 from reporting import publish, table
 
-from ricochet_env import deal, sweep
+from ricochet_env import Puzzle, deal, sweep
 from ricochet_env.datasets import LabelLoader, label, load_suite
-from ricochet_env.rules import SYMMETRIES
 
-POOL_GOALS, TURNS = 6, 3
+POOL_GOALS, POOL_PUZZLES, TURNS = 6, 50, 3
 # Each case's keywords for `label`, and those for the baseline, which lacks `per_goal`.
 CASES: dict[str, tuple[dict[str, Any], dict[str, Any] | None]] = {
-    "classic deals": ({"count": 3000}, {"count": 3000}),
+    "classic deals": ({"count": 2000}, {"count": 2000}),
     "one sweep": ({"count": 300_000, "puzzles": "sweep"}, {"count": 8000, "puzzles": "sweep"}),
     "`per_goal=100_000`, against deals": ({"count": 200_000, "per_goal": 100_000}, {"count": 6000}),
-    "`long-train`, `near`": ({"puzzles": "pool", "states": "near"},) * 2,
+    "`long-train`, `near`": (
+        {"puzzles": "goals", "states": "near"},
+        {"puzzles": "puzzles", "states": "near"},
+    ),
     "`per_goal=200`, `spread`, `near`, `what_if`": (
         {"count": 400, "per_goal": 200, "spread": True, "states": "near", "what_if": True},
         None,
     ),
 }
-LOADED = {"count": 40_000, "max_length": 3, "states": "near"}
+LOADED = {"count": 8000, "max_length": 3, "states": "near"}
 
 
-def pool_sample(turn: int) -> list[Any]:
-    """All of the pool's puzzles for a few of its goals, which are drawn evenly."""
-    by_goal: dict[Any, list[Any]] = {}
-    upright = {}
-    for puzzle in load_suite("long-train"):
-        board, goal = puzzle.board, puzzle.goal
-        if (board, goal) not in upright:
-            upright[board, goal] = min((s.board(board).grid, s.cell(goal.cell, board)) for s in SYMMETRIES)
-        by_goal.setdefault(upright[board, goal], []).append(puzzle)
-    chosen = sorted(by_goal)[turn :: len(by_goal) // (POOL_GOALS * TURNS) * TURNS][:POOL_GOALS]
-    return [puzzle for goal in chosen for puzzle in by_goal[goal]]
+def pool_sample(unit: str, turn: int) -> tuple[list[Puzzle], float, int]:
+    """Some of the pool, its share of the work, and the rows of the whole.
+
+    A search's work is for each puzzle, and a sweep's for each goal.
+    """
+    pool = load_suite("long-train")
+    rows = sum(2 * puzzle.metadata["length"] for puzzle in pool)
+    if unit == "puzzles":
+        return pool[turn * POOL_PUZZLES :][:POOL_PUZZLES], POOL_PUZZLES / len(pool), rows
+    by_goal = defaultdict(list)
+    for puzzle in pool:
+        faces = puzzle.board.faces or ()
+        first = faces.index(min(faces))
+        symbol = next(target.symbol for target in puzzle.board.targets if target[:2] == puzzle.goal.cell)
+        by_goal[faces[first:] + faces[:first], puzzle.goal.robot, symbol].append(puzzle)
+    chosen = random.Random(turn).sample(list(by_goal.values()), POOL_GOALS)
+    return [puzzle for goal in chosen for puzzle in goal], POOL_GOALS / len(by_goal), rows
 
 
 def measure(options: dict[str, Any], turn: int) -> dict[str, float]:
     """Runs in a process of its own, with either checkout's package."""
     loading, swept = options.pop("loader", None), sweep(deal(turn, "mini"))
+    share, whole = 1.0, None
     if options.get("puzzles") == "sweep":
         options["puzzles"] = sweep(deal(turn, split="train"))
-    elif options.get("puzzles") == "pool":
-        options["puzzles"] = pool_sample(turn)
+    elif "puzzles" in options:
+        options["puzzles"], share, whole = pool_sample(options["puzzles"], turn)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "labels")
         for name, source in ("search", None), ("sweep", swept):  # Loads the kernels.
@@ -63,12 +74,17 @@ def measure(options: dict[str, Any], turn: int) -> dict[str, float]:
             loader = LabelLoader(folder, **loading)
             next(iter(loader))
             started = time.process_time()
-            rows = sum(len(batch["length"]) for _ in range(3) for batch in loader)
+            rows = sum(len(batch["length"]) for _ in range(8) for batch in loader)
         seconds, size = time.process_time() - started, sum(file.stat().st_size for file in folder.iterdir())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         1 << 20 if sys.platform == "darwin" else 1 << 10
     )
-    return {"rows": rows, "seconds": seconds, "bytes": size, "peak": peak}
+    return {
+        "rows": whole or rows,
+        "seconds": seconds / share,
+        "bytes": size / rows * (whole or rows),
+        "peak": peak,
+    }
 
 
 def in_checkout(root: Path, options: dict[str, Any], turn: int = 0) -> dict[str, float]:
@@ -106,17 +122,17 @@ def main() -> None:
     cases = CASES | {"`LabelLoader`, planes, with symmetries against without": loading}
     rows = [compare(name, ours, theirs, args.baseline) for name, (ours, theirs) in cases.items()]
     small, large = (
-        in_checkout(Path(__file__).parents[1], {"count": count, "per_goal": 100_000})
+        in_checkout(Path(__file__).parents[1], {"count": count, "per_goal": 250_000})
         for count in (10**6, 10**7)
     )
     publish(
         "label_speed",
         table(("Work", "Rows a second", "Against release 0.2.0 (range)", "Bytes a row"), rows),
-        f"With `per_goal=100_000`, a million rows peak at {small['peak']:.0f} MiB, and ten million at "
+        f"With `per_goal=250_000`, a million rows peak at {small['peak']:.0f} MiB, and ten million at "
         f"{large['peak']:.0f} MiB. Those take {large['seconds'] / 60:.1f} minutes.",
         f"One worker on {cpu_name()}, by CPU time, over {TURNS} seeds with the releases taking turns. "
         f"Sweeps are included, except in the row for one sweep. `long-train` is estimated from all the "
-        f"puzzles of {POOL_GOALS * TURNS} of its goals. "
+        f"puzzles of {POOL_GOALS * TURNS} of its goals, against {POOL_PUZZLES * TURNS} of its puzzles. "
         "From `experiments/label_speed.py --baseline CHECKOUT`.",
     )
 

@@ -1,19 +1,17 @@
 """The kinds of labelled states that `player_training.py` learns from. All are on `train` boards."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from census import Entry, entries_of, read_census, upright_boards
 
 from ricochet_env import Puzzle, PuzzleGenerator, sweep
-from ricochet_env.rules import Batch, Dealer, children, pack
-from ricochet_env.rules.moves import MOVE_CODES
-from ricochet_env.rules.play import landings, play_moves
-from ricochet_env.rules.state import ABSENT, WALLS
+from ricochet_env.rules import Batch, Dealer, pack
+from ricochet_env.rules.play import landings, mask_bits, play_moves
 from ricochet_env.solver import OPTIMAL, solve_batch
-from ricochet_env.sweeps import Sweep
+from ricochet_env.sweeps.results import CANNOT_STAND, Sweep
 
 UNKNOWN, FARTHEST = -128, 100
 STRAY_MOVES = 0.12
@@ -46,8 +44,10 @@ def walk(batch: Batch, label: Callable[[Batch], tuple], focus: float, random: Ra
     """Play to the goal, with some stray moves. States nearer than `focus` are thinned out."""
     parts = []
     for _ in range(200):
-        lengths, optimal = label(batch)
-        here = Lessons(batch, lengths, optimal, np.empty((batch.size, 0, 0), np.int8)).take(lengths > 0)
+        lengths, first_moves = label(batch)
+        here = Lessons(batch, lengths, mask_bits(first_moves), np.empty((batch.size, 0, 0), np.int8)).take(
+            lengths > 0
+        )
         if not here.batch.size:
             break
         parts.append(here.take(random.random(here.batch.size) < np.minimum(here.lengths / focus, 1) ** 2))
@@ -56,13 +56,6 @@ def walk(batch: Batch, label: Callable[[Batch], tuple], focus: float, random: Ra
         batch = play_moves(here.batch, (allowed * random.random(allowed.shape)).argmax(axis=1))
     joined = Lessons.join(parts)
     return joined.take(random.permutation(np.unique(joined.batch.states, return_index=True)[1]))
-
-
-def look_up(swept: Sweep, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    lengths, optimal = swept.look_up(batch), np.zeros((batch.size, MOVE_CODES), bool)
-    after, parents, moves = children(batch)
-    optimal[parents, moves] = swept.look_up(after) == lengths[parents] - 1
-    return lengths, optimal
 
 
 def from_sweep(puzzle: Puzzle, count: int, reach: float, random: Random) -> Lessons | None:
@@ -78,25 +71,17 @@ def from_sweep(puzzle: Puzzle, count: int, reach: float, random: Random) -> Less
         for length, number in zip(*shortest, strict=True)
     ]
     batch = Batch(pack([puzzle]).grids, np.concatenate(starts))
-    lessons = walk(batch, partial(look_up, swept), min(reach * longest, FARTHEST_FOCUS), random)
+    focus = min(reach * longest, FARTHEST_FOCUS)
+    lessons = walk(batch, lambda each: (swept.lengths(each), swept.first_moves(each)), focus, random)
     lessons = lessons.take(np.arange(lessons.batch.size)[:count])
     return lessons._replace(changes=changes_of(swept, lessons))
 
 
 def changes_of(swept: Sweep, lessons: Lessons) -> np.ndarray:
-    grids, states = lessons.batch
-    cells, count = np.arange(grids.shape[1]), len(states)
-    free = (grids[0] != WALLS) & (states["cells"][:, :, None] != cells).all(axis=1)
-    changes = []
-    for color in np.flatnonzero(states["cells"][0] != ABSENT):
-        moved = states.repeat(len(cells))
-        moved["cells"][:, color] = np.where(free, cells, states["cells"][:, color, None]).ravel()
-        lengths = swept.look_up(Batch(grids, moved)).reshape(count, -1)
-        change = np.where(
-            lengths < 0, FARTHEST, (lengths - lessons.lengths[:, None]).clip(-FARTHEST, FARTHEST)
-        )
-        changes.append(np.where(free, change, UNKNOWN))
-    return np.stack(changes, axis=1).astype(np.int8)
+    maps = swept.what_if(lessons.batch).reshape(lessons.batch.size, len(swept.puzzle.robots), -1)
+    changes = np.where(maps < 0, FARTHEST, (maps - lessons.lengths[:, None, None]).clip(-FARTHEST, FARTHEST))
+    taken = (lessons.batch.states["cells"][:, None, :, None] == np.arange(maps.shape[2])).any(axis=2)
+    return np.where(taken | (maps == CANNOT_STAND), UNKNOWN, changes).astype(np.int8)
 
 
 def swept(
@@ -113,8 +98,7 @@ def swept(
 
 def search(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     labels = solve_batch(batch, effort=EFFORT, first_moves=True)
-    optimal = labels.first_moves[:, None] >> np.arange(MOVE_CODES) & 1
-    return np.where(labels.status == OPTIMAL, labels.length, -1), optimal.astype(bool)
+    return labels.length, labels.first_moves
 
 
 def tricky_rows(batch: Batch, random: Random) -> np.ndarray:

@@ -215,7 +215,8 @@ def _make_shards(
     folder: Folder, source: Source, done: set[int], waiting: Waiting, workers: _Workers, progress: bool
 ) -> None:
     settings, memory = folder.settings, 0
-    if settings.per_goal:
+    # Threads share a given sweep, but each of Ray's workers makes its own.
+    if settings.per_goal or (isinstance(source, SweepSource) and workers.ray is not None):
         memory = most_bytes(min(source.rows * source.cols, SQUARES), min(source.robots, HELPERS + 1))
         memory += settings.shard_size * _bytes_per_puzzle(settings)
     jobs = (job for job in _all_jobs(settings, source) if job.shard not in done)

@@ -103,7 +103,7 @@ def _pays(settings: Settings, example: Puzzle, batch: Batch) -> bool:
     gave_up = found.status == LIMIT
     if settings.max_length is not None:
         gave_up &= found.lower_bound <= settings.max_length
-    return bool(gave_up.mean() >= 0.5)
+    return bool(gave_up.mean() >= 1 / 3)  # The hardest few take most of the time.
 
 
 def label_goal(goal: Goal, cancelled: threading.Event | None = None) -> tuple[str, bytes]:
@@ -145,11 +145,7 @@ class Waiting:
         self._window, self._goals = -1, list[tuple[np.ndarray, Rows]]()
 
     def has(self, goal: Goal) -> bool:
-        try:
-            _load(self.path / goal.name)
-        except (OSError, EOFError, ValueError, zipfile.BadZipFile):
-            return False
-        return True
+        return _load(self.path / goal.name) is not None
 
     def add(self, name: str, content: bytes) -> None:
         self.path.mkdir(exist_ok=True)
@@ -160,7 +156,8 @@ class Waiting:
         done, parts = [], []
         for window in range(numbers[0] // WINDOW, numbers[-1] // WINDOW + 1):
             if window != self._window:
-                self._window, self._goals = window, list(map(_load, self.path.glob(f"{window}-*.npz")))
+                files = self.path.glob(f"{window}-*.npz")
+                self._window, self._goals = window, list(filter(None, map(_load, files)))
             for members, rows in self._goals:
                 if len(own := members[(members >= numbers.start) & (members < numbers.stop)]):
                     done.append(own)
@@ -168,7 +165,11 @@ class Waiting:
         return (np.concatenate(done), Rows.join(parts)) if done else None
 
 
-def _load(path: Path) -> tuple[np.ndarray, Rows]:
-    with np.load(path) as file:
-        numbers, *fields = file.values()
+def _load(path: Path) -> tuple[np.ndarray, Rows] | None:
+    """None if the file is missing or damaged."""
+    try:
+        with open(path, "rb") as file:
+            numbers, *fields = np.load(file).values()
+    except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+        return None
     return numbers, Rows._make(fields)

@@ -82,11 +82,16 @@ def test_a_running_cluster_by_its_address(tmp_path, expected, environment):
         try:
             address = head.stdout.readline().strip()
             assert address.startswith("127.0.0.1:")
-            command = [*LABEL, "--out", tmp_path, "--ray", address]
+            command = [*LABEL, "--out", tmp_path / "searched", "--ray", address]
+            subprocess.run(command, env=environment, check=True, timeout=300)
+            swept = ["label", "--variant", "mini", "--count", "40", "--per-goal", "10", "--what-if", "--shard-size", "10", "--out"]
+            command = [*LABEL[:3], *swept, tmp_path / "swept", "--ray", address]
             subprocess.run(command, env=environment, check=True, timeout=300)
         finally:
             head.communicate("\n")
-    assert read_labels(tmp_path) == expected
+    assert read_labels(tmp_path / "searched") == expected
+    label(tmp_path / "local", 40, variant="mini", per_goal=10, what_if=True)
+    assert read_labels(tmp_path / "swept") == read_labels(tmp_path / "local")
 
 
 def test_an_address_where_nothing_listens_is_an_error(tmp_path):
