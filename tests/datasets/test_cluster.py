@@ -84,8 +84,8 @@ def test_a_running_cluster_by_its_address(tmp_path, expected, environment):
             assert address.startswith("127.0.0.1:")
             command = [*LABEL, "--out", tmp_path / "searched", "--ray", address]
             subprocess.run(command, env=environment, check=True, timeout=300)
-            swept = ["label", "--variant", "mini", "--count", "40", "--per-goal", "10", "--what-if", "--shard-size", "10", "--out"]
-            command = [*LABEL[:3], *swept, tmp_path / "swept", "--ray", address]
+            swept = ["label", "--variant=mini", "--count=40", "--per-goal=10", "--what-if", "--out"]
+            command = [*LABEL[:3], *swept, tmp_path / "swept", "--shard-size=10", "--ray", address]
             subprocess.run(command, env=environment, check=True, timeout=300)
         finally:
             head.communicate("\n")
