@@ -74,11 +74,6 @@ def decode(
 
 
 def _from_state(fields: np.ndarray, rows: int, cols: int, known: KnownBoards) -> Batch:
-    current = known.current
-    if 0 < len(fields) == current.size and np.array_equal(
-        fields, Encoder("state", current.grids, rows, cols)(current.states)
-    ):
-        return Batch(current.grids, current.states.copy())
     robot_rows, robot_cols = fields[:, 0:_GOAL:2], fields[:, 1:_GOAL:2]
     if ((robot_rows == ABSENT) != (robot_cols == ABSENT)).any():
         raise PuzzleError("a robot has a row and no column, or a column and no row")
@@ -93,10 +88,18 @@ def _from_state(fields: np.ndarray, rows: int, cols: int, known: KnownBoards) ->
     distinct = names[:1]
     if (names != distinct).any():
         distinct, states["board"] = np.unique(names, return_inverse=True)
-    return Batch(_boards_named(distinct, known, rows, cols), states)
+    if (grids := _boards_named(distinct, known, rows, cols)) is not None:
+        return Batch(grids, states)
+    current = known.current
+    if np.array_equal(fields, Encoder("state", current.grids, rows, cols)(current.states)):
+        return Batch(current.grids, current.states.copy())
+    raise PuzzleError(
+        '"state" has only a checksum of the walls, and its board is not at hand, or shares that with '
+        'another: use "planes"'
+    )
 
 
-def _boards_named(names: np.ndarray, known: KnownBoards, rows: int, cols: int) -> np.ndarray:
+def _boards_named(names: np.ndarray, known: KnownBoards, rows: int, cols: int) -> np.ndarray | None:
     """A real board is named by its faces. Any other has a checksum, which must be of just one known board."""
     faces = names.view(np.int16).reshape(-1, 4)
     found, is_real = np.empty((len(names), rows * cols), np.uint8), (faces < FACE_COUNT).all(axis=1)
@@ -113,10 +116,7 @@ def _boards_named(names: np.ndarray, known: KnownBoards, rows: int, cols: int) -
     for shared in keys[(grids != grids[[rows_of[key] for key in keys.tolist()]]).any(axis=1)].tolist():
         rows_of.pop(shared, None)
     if not rows_of.keys() >= set(wanted := names[~is_real].tolist()):
-        raise PuzzleError(
-            '"state" has only a checksum of the walls, and its board is not at hand, or shares that with '
-            'another: use "planes"'
-        )
+        return None
     found[~is_real] = grids[[rows_of[name] for name in wanted]]
     return found
 

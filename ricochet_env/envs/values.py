@@ -59,7 +59,7 @@ def successors_on(grids: np.ndarray, cols: int, actions: int) -> Callable[[np.nd
 
 def q_values(batch: Batch, actions: int, known: KnownLengths, settings: Settings) -> np.ndarray:
     """float64 (states, actions)."""
-    lengths, after = lengths_around(batch, actions, known, _limits(batch, settings))
+    lengths, after = _look_up(batch, actions, known) or _solve(batch, actions, _limits(batch, settings))
     _require_all(after)
     return settings.returns.of_actions(lengths, after)
 
