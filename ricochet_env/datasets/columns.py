@@ -149,8 +149,9 @@ def _puzzle_texts(states: np.ndarray, origins: Origins, openings: pa.Array) -> p
         keys = np.ravel_multi_index((keys, *states["axes"].T), (len(origins.puzzles), *[4] * len(ROBOTS)))
     _, examples, alike = np.unique(keys, return_index=True, return_inverse=True)
     heads, tails = [], []
-    for row in examples:
-        data = puzzle_of(states[row], origins.puzzles[origins.of_row[row]].board).to_dict()
+    for row in examples.tolist():
+        puzzle = origins.puzzles[origins.of_row[row]]
+        data = (puzzle_of(states[row], puzzle.board) if puzzle.rules.must_turn else puzzle).to_dict()
         head, tail = _compact(data | {"robots": {}})[1:].split('"robots":{')
         heads.append(head + '"robots":{')
         tails.append(tail)
@@ -171,8 +172,8 @@ def _opening(puzzle: Puzzle) -> str:
         for key, value in puzzle.metadata.items()
         if key not in ("board", "robots", "goal", "rules")
     }
-    text = _compact(kept)[:-1]
-    return text if text == "{" else text + ","
+    text = _compact(kept)[:-1] if kept else "{"
+    return text if text == "{" else text + ","  # JSON may hold none of its keys.
 
 
 def _compact(data: dict[str, Any]) -> str:

@@ -135,9 +135,9 @@ class _ShardMaker:
             for goal in self.settings.goals(self.job.shard):
                 yield from self.goal_tables(goal, self.settings.per_goal)
         elif isinstance(source, SweepSource):
-            yield from self.tables(
-                source.swept, source.draw(self.tickets(source, self.numbers)).batch, self.numbers
-            )
+            drawn = source.draw(self.tickets(source, self.numbers))
+            (origin,) = drawn.take(np.arange(1)).puzzles()
+            yield from self.tables(source.swept, origin, drawn.batch, self.numbers)
 
     def goal_tables(self, goal: int, per_goal: int) -> Iterator[pa.Table]:
         """The rows of one goal. Its sweep is freed when they end, before the next one is made."""
@@ -145,7 +145,8 @@ class _ShardMaker:
         numbers = np.arange(goal * per_goal, min((goal + 1) * per_goal, settings.count))
         wanted = LengthRange(settings.min_length, settings.max_length)
         shortest = wanted.min_length or min(1, wanted.longest)
-        swept, batch = self.sweep_goal(goal, shortest)
+        swept, origin = self.sweep_goal(goal, shortest)
+        batch = pack([origin])
         if len(swept.counts) <= shortest:
             states, numbers = batch.states[:0], numbers[:0]
         elif settings.spread:
@@ -155,9 +156,9 @@ class _ShardMaker:
             tickets = seed_key(settings.seed, "per goal") + numbers.astype(np.uint64)
             states = swept.between(shortest, wanted.longest, scramble(tickets))[0]
         states["barriers_stop"] = batch.states["barriers_stop"][0]
-        yield from self.tables(swept, Batch(batch.grids, states), numbers)
+        yield from self.tables(swept, origin, Batch(batch.grids, states), numbers)
 
-    def sweep_goal(self, goal: int, shortest: int) -> tuple[Sweep, Batch]:
+    def sweep_goal(self, goal: int, shortest: int) -> tuple[Sweep, Puzzle]:
         """A goal's sweep and its puzzle. An endless source gives another if no position is long enough."""
         source = self.job.source
         for attempt in range(_MOST_GOALS_TRIED):
@@ -165,29 +166,26 @@ class _ShardMaker:
             if source is None:
                 puzzle = (self.job.puzzles or ())[goal - self.settings.goals(self.job.shard).start]
             else:
-                puzzle = source.draw(self.tickets(source, np.array([goal + attempt * MAX_COUNT]))).puzzles()[
-                    0
-                ]
+                ticket = self.tickets(source, np.array([goal + attempt * MAX_COUNT]))
+                (puzzle,) = source.draw(ticket).puzzles()
             check_per_goal(puzzle)
             swept = source.swept if isinstance(source, SweepSource) else sweep(puzzle, progress=False)
             if source is None or len(swept.counts) > shortest:
-                return swept, pack([puzzle])
+                return swept, puzzle
             del swept  # Two at once would take twice the memory.
         raise RicochetError(
             f"min_length: none of {_MOST_GOALS_TRIED} goals has a position of {shortest} moves. "
             + LONG_PUZZLES_HINT
         )
 
-    def tables(self, swept: Sweep, batch: Batch, numbers: np.ndarray) -> Iterator[pa.Table]:
+    def tables(self, swept: Sweep, origin: Puzzle, batch: Batch, numbers: np.ndarray) -> Iterator[pa.Table]:
         """The rows of some starts, a few at a time. There is always a table, even if it is empty."""
         label, size = by_sweep(self.settings, swept), _GROUPS_AT_ONCE * self.group_rows
         if self.settings.states != "start":  # Each start brings up to two rows a move.
             size = max(1, 2 * size // (swept.longest or 1))
         for first in range(0, max(1, batch.size), size):
             stop_if_cancelled(self.cancelled)
-            part = slice(first, first + size)
-            rows = label_puzzles(
-                self.settings, label, Batch(batch.grids, batch.states[part]), numbers[part], sift=False
-            )
-            origins = Origins([swept.puzzle], np.zeros(len(rows.number), np.int64))
+            part = Batch(batch.grids, batch.states[first : first + size])
+            rows = label_puzzles(self.settings, label, part, numbers[first : first + size], sift=False)
+            origins = Origins([origin], np.zeros(len(rows.number), np.int64))
             yield to_table(rows, origins, self.settings, from_sweep=True)

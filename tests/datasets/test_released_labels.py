@@ -34,6 +34,16 @@ def settings_of(sample):
     return {"shard_size": 3} | settings[sample.name]
 
 
+def test_the_second_format_opens_and_goes_on(tmp_path):
+    sample = Path(__file__).parents[1] / "data/labels-v2"
+    folder = shutil.copytree(sample, tmp_path / "labels")
+    (folder / "shard-000001.parquet").unlink()
+    label(folder, 6, variant="mini", per_goal=3, spread=True, what_if=True)
+    assert read_labels(folder) == read_labels(sample)
+    (batch,) = LabelLoader(sample, what_if=True, shuffle=False)
+    assert batch["length"].tolist() == [1, 2, 3, 1, 2, 3] and batch["what_if"].shape == (6, 2, 8, 8)
+
+
 @pytest.mark.parametrize("sample", SAMPLES, ids=[f"{path.parent.name}-{path.name}" for path in SAMPLES])
 def test_a_label_folder_is_mended_with_the_same_puzzles(sample, tmp_path):
     folder = shutil.copytree(sample, tmp_path / "labels")
