@@ -19,6 +19,7 @@ from ricochet_env.datasets.folder import MANIFEST, open_folder
 from ricochet_env.datasets.stand_ins import dealing_of, spanning_sample
 from ricochet_env.envs.engine import Engine
 from ricochet_env.envs.randomness import spread_seed
+from ricochet_env.envs.returns import Returns
 from ricochet_env.envs.settings import read_settings
 from ricochet_env.extras import require_extra
 from ricochet_env.puzzles import PuzzleList, open_puzzles
@@ -26,6 +27,7 @@ from ricochet_env.puzzles.ranges import LONGEST, moves_allowed
 from ricochet_env.puzzles.reading import shipped_name
 from ricochet_env.rules import VARIANTS, RicochetError, checks
 from ricochet_env.rules.errors import brief
+from ricochet_env.solver.jobs import NO_SOLUTION
 
 _DATASET_ID = re.compile(r"([-\w]{2,}/)*[-\w]+-v\d+")
 _BATCH = 1024
@@ -87,10 +89,6 @@ def export_minari(
                 engine = Engine(settings, len(batch), max_episode_steps=limit)
             yield from recording.record(engine, batch, policy, random)
 
-    def score(policy: recording.Policy, **changes: Any) -> float:
-        episodes = play(scored, policy, labels="none", **changes)
-        return float(np.mean([episode["rewards"].sum() for episode in episodes]))
-
     def recorded() -> Iterator[dict[str, Any]]:
         mixed = recording.with_mistakes(behaviour.policy, mistakes)
         for episode in play(starts, mixed, optimal_actions=is_solver):
@@ -98,13 +96,32 @@ def export_minari(
                 episode["infos"]["action_probability"][:-1] = np.nan
             yield episode
 
-    references = {
-        "ref_min_score": score(recording.at_random),
-        "ref_max_score": score(recording.optimally, optimal_actions=True),
-        "num_episodes_average_score": len(scored),
-    }
+    returns = read_settings({name: keywords[name] for name in keywords.keys() & Returns._fields}).returns
+    references = _reference_scores(play(scored, recording.at_random, labels="start"), returns, limit)
     bar = tqdm(recorded(), "recording", len(starts), unit=" episodes", disable=not progress)
     return _store(dataset_id, target, env, bar, quality, references)
+
+
+def _reference_scores(
+    at_random: Iterable[dict[str, Any]], returns: Returns, limit: int | None
+) -> dict[str, Any]:
+    """The summed rewards of random play, and those of optimal play, which follow from the starts' lengths."""
+    lowest, highest = [], []
+    for episode in at_random:
+        length = episode["infos"]["optimal_length"][0]
+        if length > 0:
+            on_the_way = np.arange(length, 0, -1)[:limit]
+            highest.append(returns.of_steps(on_the_way, on_the_way - 1).sum())
+        elif length == NO_SOLUTION:  # No play does better than any other.
+            highest.append(episode["rewards"].sum())
+        else:
+            continue
+        lowest.append(episode["rewards"].sum())
+    return {
+        "ref_min_score": float(np.mean(lowest)),
+        "ref_max_score": float(np.mean(highest)),
+        "num_episodes_average_score": len(lowest),
+    }
 
 
 def _behaviour(agent: Any, sample: bool, policy: Any, seed: int) -> recording.Behaviour:

@@ -138,7 +138,7 @@ def test_an_agent_is_recorded_as_it_is_given():
     ):
         assert all(np.isnan(episode.infos["action_probability"][:-1]).all() for episode in secretive)
     with pytest.raises(RicochetError, match="gives no probabilities"):
-        export("b-v0", agent="optimal", sample=True)
+        export("b-v0", agent=lambda puzzle: None, sample=True)
     with pytest.raises(RicochetError, match="test suite"):
         export_minari("mini", "b-v0")
 
@@ -189,3 +189,15 @@ def test_any_other_list_recovers_itself(make):
     parts = [export_minari(puzzles, f"a-v{n}", mistakes=n / 2, observation="state") for n in (0, 1)]
     assert minari.combine_datasets(parts, "both-v0").recover_environment().unwrapped.levels == puzzles
     assert parts[1].storage.metadata["ref_max_score"] == -parts[0].total_steps / len(puzzles)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [{"reward": "shaped"}, {"reward": "sparse", "max_episode_steps": 3}, {"goal_conditioned": True}],
+    ids=str,
+)
+def test_optimal_play_earns_the_upper_reference_score(keywords):
+    puzzles = open_puzzles("generate:size=5,robots=2").take(12)
+    dataset = export_minari(puzzles, "a-v0", observation="state", **keywords)
+    earned = np.mean([episode.rewards.sum() for episode in dataset])
+    assert dataset.storage.metadata["ref_max_score"] == pytest.approx(earned)
