@@ -1,8 +1,10 @@
 """The picture of a scene, as shapes for either back end."""
 
+import functools
 import math
 from collections.abc import Iterator
-from itertools import product
+from itertools import pairwise
+from typing import NamedTuple
 
 from ricochet_env.render import pieces
 from ricochet_env.render.palette import COLORS, GROUT, INK, MUTED, PAPER, TILE, WHITE, deep, mix
@@ -11,13 +13,26 @@ from ricochet_env.render.shapes import Disc, Drawing, Label, Line, Point, Polygo
 from ricochet_env.render.trails import heading, place_numbers, plan_routes
 from ricochet_env.rules import DIRECTIONS, ROBOTS, Cell, Goal
 from ricochet_env.rules.board import STEPS
+from ricochet_env.rules.state import WALLS
 
 _BOARD_PIXELS, _SMALLEST_CELL, _LARGEST_CELL = 576, 28, 72
 _MARGIN = 24
+_WALL = 0.13  # of a cell
 _NARROWEST = 400
 _CAPTION_HEIGHT = 48
 _ENTRY_WIDTH, _ENTRY_HEIGHT = 64, 32
 _VIDEO_BLOCK = 16  # Video encoders rescale frames whose sides are not multiples of this.
+
+
+class Layers(NamedTuple):
+    """A picture, from back to front."""
+
+    floor: Drawing
+    """It depends on the picture's size alone."""
+    under_walls: list[Shape]
+    walls: list[Line]
+    """Each is one cell long."""
+    over_walls: list[Shape]
 
 
 class Layout:
@@ -47,14 +62,7 @@ class Layout:
     def whole(self) -> Drawing:
         """The robots at their starts, and every move."""
         count = len(self.scene.steps)
-        shapes = [
-            *self._floor(),
-            *self._ghosts(),
-            *self._fixtures(),
-            *self._lines(count),
-            *self._obstacles(),
-            *self._chip(),
-        ]
+        shapes = [*self._floor(), *self._markings(), *self._ghosts(), *self._board(count)]
         if puzzle := self.scene.puzzle:
             for name, cell in puzzle.robots.items():
                 shapes += pieces.robot(name, self.centre(*cell), self.cell, puzzle.axes[ROBOTS.index(name)])
@@ -62,17 +70,34 @@ class Layout:
 
     def backdrop(self, count: int = 0) -> Drawing:
         """Everything but the robots, after `count` moves."""
-        shapes = [*self._floor(), *self._fixtures(), *self._lines(count), *self._obstacles(), *self._chip()]
+        shapes = [*self._floor(), *self._markings(), *self._board(count)]
         return Drawing(self.width, self.height, [*shapes, *self._numbers(count), *self._caption(count)])
+
+    def layers(self) -> Layers:
+        """The backdrop before any move."""
+        return Layers(
+            Drawing(self.width, self.height, tuple(self._floor())),
+            [*self._markings(), *self._fixtures()],
+            [*self._walls(), *_in_pieces(self._border(), self.cell)],
+            [*self._barriers(), *self._chip(), *self._caption(0)],
+        )
+
+    def _board(self, count: int) -> list[Shape]:
+        """No move's line may hide a wall or a barrier."""
+        obstacles = [*self._walls(), self._border(), *self._barriers()]
+        return [*self._fixtures(), *self._lines(count), *obstacles, *self._chip()]
 
     def _floor(self) -> Iterator[Shape]:
         rows, cols = self.board.rows, self.board.cols
         yield Polygon(box(0, 0, self.width, self.height), PAPER)
         yield Polygon(self._frame(), TILE)
         for row in range(rows):
-            yield Line([self.centre(row + 0.5, -0.5), self.centre(row + 0.5, cols - 0.5)], GROUT, 1)
+            yield Line((self.centre(row + 0.5, -0.5), self.centre(row + 0.5, cols - 0.5)), GROUT, 1)
         for col in range(cols):
-            yield Line([self.centre(-0.5, col + 0.5), self.centre(rows - 0.5, col + 0.5)], GROUT, 1)
+            yield Line((self.centre(-0.5, col + 0.5), self.centre(rows - 0.5, col + 0.5)), GROUT, 1)
+
+    def _markings(self) -> Iterator[Shape]:
+        rows, cols = self.board.rows, self.board.cols
         if puzzle := self.scene.puzzle:
             yield from pieces.spotlight(puzzle.goal.robot, self.centre(*puzzle.goal.cell), self.cell)
         for row in range(rows):
@@ -80,13 +105,16 @@ class Layout:
         for col in range(cols):
             yield Label((self.centre(0, col)[0], _MARGIN - 12), str(col), 10, MUTED, bold=False)
 
-    def _frame(self) -> list[Point]:
+    def _frame(self) -> tuple[Point, ...]:
         return box(self.left, _MARGIN, self.width - self.left, self.bottom)
 
     def _fixtures(self) -> Iterator[Shape]:
         board, size = self.board, self.cell
         goal = self.scene.puzzle.goal if self.scene.puzzle else None
-        for cell in filter(self._is_block, product(range(board.rows), range(board.cols))):
+        closed = [
+            divmod(index, board.cols) for index, sides in enumerate(board.grid) if sides & WALLS == WALLS
+        ]
+        for cell in filter(self._is_block, closed):
             yield Polygon(placed(box(-0.5, -0.5, 0.5, 0.5), self.centre(*cell), size), INK)
         for row, col, color, symbol in board.targets:
             if goal is None or goal.cell != (row, col):
@@ -100,16 +128,18 @@ class Layout:
         used = puzzle and (cell == puzzle.goal.cell or self.board.index(cell) in puzzle.cells)
         return self.board.is_closed(cell) and not used
 
-    def _obstacles(self) -> Iterator[Shape]:
-        """Walls and barriers, which no line may hide."""
-        thickness = 0.13 * self.cell
+    def _walls(self) -> Iterator[Line]:
         for row, col, sides in self.board.walls:
             for side in sides:
                 start = (
                     self.centre(row - 0.5, col + 0.5) if side == "E" else self.centre(row + 0.5, col - 0.5)
                 )
-                yield Line([start, self.centre(row + 0.5, col + 0.5)], INK, thickness)
-        yield Line([*self._frame(), self._frame()[0]], INK, min(thickness, 6))
+                yield Line((start, self.centre(row + 0.5, col + 0.5)), INK, _WALL * self.cell)
+
+    def _border(self) -> Line:
+        return Line((*self._frame(), self._frame()[0]), INK, min(_WALL * self.cell, 6))
+
+    def _barriers(self) -> Iterator[Shape]:
         for row, col, slant, color in self.board.barriers:
             yield from pieces.barrier(color, slant, self.centre(row, col), self.cell)
 
@@ -145,8 +175,8 @@ class Layout:
             head, color = pieces.arrowhead(tip, way, 0.3 * size), COLORS[step.move.robot]
             if step.move.robot in ("yellow", "silver"):
                 color = mix(color, deep(step.move.robot), 0.5)
-            yield Line([*points, neck], PAPER, 0.17 * size)
-            yield Line([*points, neck], color, 0.1 * size)
+            yield Line((*points, neck), PAPER, 0.17 * size)
+            yield Line((*points, neck), color, 0.1 * size)
             heads.append(Polygon(head, color, color, 0.03 * size))
         yield from heads
 
@@ -184,7 +214,19 @@ class Layout:
 
 def _arrow(centre: Point, way: Point, length: float) -> list[Shape]:
     tail, tip = placed([way], centre, -length / 2)[0], placed([way], centre, length / 2)[0]
-    return [Line([tail, placed([way], centre, 1)[0]], INK, 2), Polygon(pieces.arrowhead(tip, way, 7), INK)]
+    return [Line((tail, placed([way], centre, 1)[0]), INK, 2), Polygon(pieces.arrowhead(tip, way, 7), INK)]
+
+
+@functools.lru_cache(maxsize=8)
+def _in_pieces(line: Line, length: int) -> list[Line]:
+    parts = []
+    for start, end in pairwise(line.points):
+        steps = [
+            placed([heading(start, end)], start, far)[0]
+            for far in range(0, round(math.dist(start, end)) + 1, length)
+        ]
+        parts += [line._replace(points=pair) for pair in pairwise(steps)]
+    return parts
 
 
 def _whole_blocks(pixels: int) -> int:

@@ -1,5 +1,7 @@
 """The colours of every picture."""
 
+import functools
+
 INK = "#232a3b"
 MUTED = "#7b7a78"
 PAPER = "#fbf9f4"
@@ -20,6 +22,7 @@ def channels(color: str) -> tuple[int, ...]:
     return tuple(bytes.fromhex(color[1:]))
 
 
+@functools.cache
 def mix(color: str, other: str, share: float) -> str:
     """`color` with a share of `other` stirred in."""
     pairs = zip(channels(color), channels(other), strict=True)

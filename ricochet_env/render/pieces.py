@@ -85,7 +85,7 @@ def badge(color: str, number: int, at: Point, radius: float) -> list[Shape]:
     ]
 
 
-def arrowhead(tip: Point, heading: Point, size: float) -> list[Point]:
+def arrowhead(tip: Point, heading: Point, size: float) -> tuple[Point, ...]:
     """A triangle of length `size` that points along a unit vector."""
     x, y = heading
     return placed([(0, 0), (-x - 0.6 * y, -y + 0.6 * x), (-x + 0.6 * y, -y - 0.6 * x)], tip, size)

@@ -12,6 +12,7 @@ from ricochet_env.render.drawing import Layout
 from ricochet_env.render.painting import paint
 from ricochet_env.render.scene import Moves, Scene, Subject, scene_of
 from ricochet_env.render.shapes import Drawing
+from ricochet_env.render.stamps import stamped
 from ricochet_env.rules import ROBOTS, Board, Goal, Puzzle, PuzzleError, Rules, checks
 from ricochet_env.rules.errors import brief
 
@@ -118,7 +119,7 @@ def _backdrop(
     board: Board, goal: Goal, rules: Rules, walled_in: tuple[int, ...]
 ) -> tuple[Layout, Image.Image]:
     layout = Layout(Scene(board, Puzzle.unchecked(board, goal, rules, walled_in, ())))
-    return layout, paint(layout.backdrop())
+    return layout, stamped(layout)
 
 
 @functools.cache

@@ -8,7 +8,7 @@ Point: TypeAlias = tuple[float, float]
 
 
 class Polygon(NamedTuple):
-    points: Sequence[Point]
+    points: tuple[Point, ...]
     fill: str
     outline: str | None = None
     width: float = 0
@@ -25,7 +25,7 @@ class Disc(NamedTuple):
 class Line(NamedTuple):
     """A line through several points, with round ends and corners."""
 
-    points: Sequence[Point]
+    points: tuple[Point, ...]
     color: str
     width: float
 
@@ -52,24 +52,24 @@ Shape: TypeAlias = Polygon | Disc | Line | Label
 class Drawing(NamedTuple):
     width: int
     height: int
-    shapes: list[Shape]
+    shapes: Sequence[Shape]
     """From back to front."""
 
 
-def placed(points: Sequence[Point], centre: Point, size: float) -> list[Point]:
+def placed(points: Sequence[Point], centre: Point, size: float) -> tuple[Point, ...]:
     """Points around the origin, scaled and moved."""
-    return [(centre[0] + x * size, centre[1] + y * size) for x, y in points]
+    return tuple((centre[0] + x * size, centre[1] + y * size) for x, y in points)
 
 
 def polar(radius: float, degrees: float) -> Point:
     return radius * math.cos(math.radians(degrees)), radius * math.sin(math.radians(degrees))
 
 
-def box(left: float, top: float, right: float, bottom: float, rounding: float = 0) -> list[Point]:
+def box(left: float, top: float, right: float, bottom: float, rounding: float = 0) -> tuple[Point, ...]:
     """The outline of a rectangle."""
     left, top, right, bottom = left + rounding, top + rounding, right - rounding, bottom - rounding
-    corners = [(right, bottom), (left, bottom), (left, top), (right, top)]
+    corners = (right, bottom), (left, bottom), (left, top), (right, top)
     if not rounding:
         return corners
     arcs = [[polar(1, 90 * quarter + 22.5 * part) for part in range(5)] for quarter in range(4)]
-    return [point for arc, at in zip(arcs, corners, strict=True) for point in placed(arc, at, rounding)]
+    return tuple(point for arc, at in zip(arcs, corners, strict=True) for point in placed(arc, at, rounding))

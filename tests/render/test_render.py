@@ -103,8 +103,16 @@ def test_frames_have_one_size_and_are_the_callers_own():
     assert (to_pixels(PUZZLE) == before).all()
 
 
-def test_a_frame_from_the_cached_background_looks_like_the_picture():
-    puzzle = deal(2, "full")
+@pytest.mark.parametrize(
+    "puzzle",
+    [
+        deal(2, "full"),
+        deal(3, "barriers").replace(goal=("any", (0, 0))),
+        deal(0, "mini"),
+        Puzzle(Board.build(3, 32), {"yellow": (0, 0)}, ("yellow", (2, 31)), Rules("stop", True)),
+    ],
+)
+def test_a_frame_from_stamps_looks_like_the_picture(puzzle):
     puzzle = puzzle.play_all(wander(puzzle, 10))
     difference = np.abs(to_pixels(puzzle).astype(int) - np.array(to_image(puzzle)))
     assert (difference.max(axis=2) > 20).sum() < 20  # Pillow rounds a few edge pixels differently.
