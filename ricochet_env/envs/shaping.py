@@ -44,7 +44,8 @@ class Shaping:
             _add_shaping(
                 envs, self.distances, measured, settings.gamma, settings.shaping_cap or _NO_CAP, rewards
             )
-        self.distances[envs] = measured
+        else:
+            self.distances[envs] = measured
 
     def _measure(self, batch: Batch, envs: np.ndarray, known: KnownLengths) -> np.ndarray:
         lengths = known(batch)
@@ -81,3 +82,4 @@ def _add_shaping(
 ) -> None:
     for row, env in enumerate(envs):
         rewards[env] += gamma * _potential(after[row], cap) - _potential(before[env], cap)
+        before[env] = after[row]

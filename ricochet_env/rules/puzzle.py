@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
@@ -138,6 +139,10 @@ class Puzzle(DrawsItself):
 
     def replace(self, **changes: Any) -> Puzzle:
         """A copy with some of the constructor's arguments changed."""
+        if changes.keys() == {"metadata"}:  # The position needs no checking, which would be most of the work.
+            puzzle = Puzzle.unchecked(self.board, self.goal, self.rules, self.cells, self.axes)
+            puzzle._metadata.update(changes["metadata"] or {})
+            return puzzle
         parts: dict[str, Any] = {"board": self.board, "robots": self.robots, "goal": self.goal}
         parts |= {"rules": self.rules, "axes_used": self.axes_used, "metadata": self._metadata}
         return Puzzle(**(parts | changes))
@@ -181,7 +186,13 @@ class Puzzle(DrawsItself):
         return tuple(move for code, move in enumerate(MOVES) if self.cells[robot_of(code)] != ABSENT)
 
     def legal_moves(self) -> list[Move]:
-        return [move for move in self.actions if self._slide(move.code) >= 0]
+        return list(self._legal_moves)
+
+    @functools.cached_property
+    def _legal_moves(self) -> tuple[Move, ...]:
+        """Kept, as an agent and whatever plays it each ask."""
+        present = (code for code in range(len(MOVES)) if self.cells[robot_of(code)] != ABSENT)
+        return tuple(MOVES[code] for code in present if self._slide(code) >= 0)
 
     def play(self, move: Move | str | int) -> Puzzle:
         """The puzzle after a move, given as a `Move`, as `"red:N"` or as an action number."""
