@@ -34,7 +34,14 @@ CASES: dict[str, tuple[dict[str, Any], dict[str, Any] | None]] = {
         None,
     ),
 }
-LOADED = {"count": 8000, "max_length": 3, "states": "near"}
+for kind, loaded in {
+    "short deals": {"count": 8000, "max_length": 3, "states": "near"},
+    "one sweep": {"count": 20_000, "puzzles": "sweep"},
+}.items():
+    CASES[f"`LabelLoader` on {kind}: planes, with symmetries against without"] = (
+        loaded | {"loader": {"symmetries": True}},
+        loaded | {"loader": {}},
+    )
 
 
 def pool_sample(unit: str, turn: int) -> tuple[list[Puzzle], float, int]:
@@ -118,9 +125,7 @@ def main() -> None:
         return
     if args.baseline is None:
         parser.error("--baseline is required")
-    loading = LOADED | {"loader": {"symmetries": True}}, LOADED | {"loader": {}}
-    cases = CASES | {"`LabelLoader`, planes, with symmetries against without": loading}
-    rows = [compare(name, ours, theirs, args.baseline) for name, (ours, theirs) in cases.items()]
+    rows = [compare(name, ours, theirs, args.baseline) for name, (ours, theirs) in CASES.items()]
     small, large = (
         in_checkout(Path(__file__).parents[1], {"count": count, "per_goal": 250_000})
         for count in (10**6, 10**7)

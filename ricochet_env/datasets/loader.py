@@ -19,7 +19,6 @@ from ricochet_env.observations.padding import pad_checked_batch
 from ricochet_env.puzzles.drawn import extent_of
 from ricochet_env.puzzles.splits import splits_of
 from ricochet_env.rules import SPLITS, SYMMETRIES, Batch, RicochetError, checks
-from ricochet_env.rules.batches import stack_grids
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import action_codes, landings
 from ricochet_env.rules.state import ABSENT
@@ -246,14 +245,14 @@ class _Pool:
 
 def _images(batch: Batch, symmetries: np.ndarray) -> Batch:
     """Each puzzle under the symmetry of its own index."""
-    states, boards = np.empty_like(batch.states), list[bytes]()
+    states, boards = np.empty_like(batch.states), list[np.ndarray]()
     for number, symmetry in enumerate(SYMMETRIES):
         rows = np.flatnonzero(symmetries == number)
         grids, images = symmetry.batch(Batch(batch.grids, batch.states.take(rows)))
-        images["board"] += len(boards)
+        images["board"] += sum(map(len, boards))
         states.put(rows, images)
-        boards += map(bytes, grids)
-    return Batch(stack_grids(boards), states)
+        boards.append(np.pad(grids, ((0, 0), (0, batch.grids.shape[1] - grids.shape[1]))))
+    return Batch(np.concatenate(boards), states)
 
 
 def _with_optimal_moves(table: pa.Table) -> pa.Table:

@@ -1,6 +1,6 @@
 """What decides the rows of a label folder."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from ricochet_env.puzzles.ranges import LONG_PUZZLES_HINT
 from ricochet_env.rules import Dealer, RicochetError, checks
@@ -73,9 +73,9 @@ class Settings:
 
     def differences(self, wanted: "Settings") -> str:
         """In words; empty if there are none."""
-        now = asdict(wanted)
+        now = vars(wanted)
         return "; ".join(
-            f"{key} was {was}, not {now[key]}" for key, was in asdict(self).items() if was != now[key]
+            f"{key} was {was}, not {now[key]}" for key, was in vars(self).items() if was != now[key]
         )
 
     def numbers(self, shard: int) -> range:
