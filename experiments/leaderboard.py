@@ -1,10 +1,14 @@
 """Verify every result in results/tracks, and write the tables of the leaderboard and the model card.
 
-With --play, first play those of our entries without training whose file is missing, or the named ones.
+With --add, first take in results that `ricochet enter` or `ricochet benchmark` wrote. Nothing is written
+unless all of them verify. With --play, first play our entries without training that are missing, or named.
 """
 
 import argparse
+import itertools
+import re
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +23,7 @@ from ricochet_agents.evaluation.scores import across_seeds, clusters_of, scores
 from ricochet_agents.evaluation.tables import agent_label, format_estimate
 from ricochet_agents.evaluation.track_rules import TRACKS
 from ricochet_agents.evaluation.verifying import Replayed, load_result, replay_result
+from ricochet_env import RicochetError
 from ricochet_env.datasets import load_suite
 
 ENTRIES: dict[str, dict[str, Any]] = {
@@ -41,6 +46,8 @@ ENTRIES: dict[str, dict[str, Any]] = {
     },
     "pretrained-beam-64": {"agent": "pretrained", "beam": 64, "suites": ["long"]},
 }
+FEW = 20
+Rows = dict[str, dict[str, list[Replayed]]]
 LENGTHS = ((1, 4), (5, 8), (9, 12), (13, 16), (17, 18), (19, 20), (21, 25))
 
 
@@ -52,16 +59,49 @@ def cell(seeds: list[Replayed]) -> str:
     return f"{shares}, {np.mean(errors):.2f}" if errors else shares
 
 
-def track_section(track: str, results: list[dict[str, Any]]) -> list[str]:
-    by_agent: dict[str, dict[str, list[Replayed]]] = defaultdict(lambda: defaultdict(list))
-    for result in results:
-        for suite, found in replay_result(result)[1].items():
-            played = result["suites"][suite] | {
-                "agent": result["agent"],
-                "self_declared": found.self_declared,
-            }
-            label = agent_label(played).replace(" (no repeats)", "")
-            by_agent[label][suite].append(found)
+def rows_of(results: dict[str, dict[str, Any]]) -> dict[str, Rows]:
+    """By track and name, the seeds of each suite. It raises unless they are distinct seeds of one recipe."""
+    tracks: dict[str, Rows] = {track: defaultdict(lambda: defaultdict(list)) for track in TRACKS}
+    first_with: dict[Any, str] = {}
+    for file, given in results.items():
+        result, replayed = replay_result(given)
+        for suite, found in replayed.items():
+            claims = result["suites"][suite]
+            label = agent_label(claims | {"agent": result["agent"], "self_declared": found.self_declared})
+            seeds = tracks[result["track"]][label.replace(" (no repeats)", "")][suite]
+            if seeds and recipe_of(seeds[0]) != recipe_of(found):
+                raise RicochetError(
+                    f"{file}: another method is called {label}, so give this one its own name"
+                )
+            # Two seeds can play alike only by solving next to nothing.
+            plans = tuple(claims["plans"]) if np.count_nonzero(found.outcomes.solved) > FEW else None
+            seed = found.record and (found.record.recipe, found.record.seed, search_of(claims))
+            for mark in filter(None, (plans and (plans, search_of(claims)), seed)):
+                if (first := first_with.setdefault((result["track"], suite, mark), file)) != file:
+                    raise RicochetError(f"{file}: its {suite} is a copy of {first}'s, or the same seed")
+            seeds.append(found)
+    return tracks
+
+
+def recipe_of(found: Replayed) -> str | None:
+    return found.record.recipe if found.record else None
+
+
+def search_of(claims: dict[str, Any]) -> tuple[Any, ...]:
+    return tuple(claims.get(key) for key in ("beam", "node_budget", "avoid_repeats"))
+
+
+def with_new(published: dict[str, dict[str, Any]], paths: list[Path]) -> dict[str, dict[str, Any]]:
+    """The published results and the new ones, each under a name that no other has."""
+    results = dict(published)
+    for path in paths:
+        result = replay_result(path)[0]
+        stem = re.sub(r"[^a-z0-9]+", "-", f"{result['track']} {result['agent']}".lower()).strip("-")[:80]
+        results[next(name for n in itertools.count() if (name := f"{stem}-{n}") not in results)] = result
+    return results
+
+
+def track_section(track: str, by_agent: Rows) -> list[str]:
     suites = [suite for suite in TRACKS[track].suites if any(suite in each for each in by_agent.values())]
     rows = [["", *(f"`{suite.removesuffix('-v1')}`" for suite in suites)]]
     for label, played in sorted(by_agent.items(), key=lambda item: standing(item[1])):
@@ -96,7 +136,9 @@ def by_length(results: dict[str, dict[str, Any]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--play", nargs="*", choices=list(ENTRIES), metavar="ENTRY")
-    play = parser.parse_args().play
+    parser.add_argument("--add", nargs="+", type=Path, default=[], metavar="FILE")
+    args = parser.parse_args()
+    play = args.play
     torch.set_num_threads(1)
     keep_freed_memory()
     missing = [name for name in ENTRIES if not (TRACK_RESULTS / f"{name}.json.gz").exists()]
@@ -105,22 +147,23 @@ def main() -> None:
         machine = torch.cuda.get_device_name() if on_gpu else f"one thread of {cpu_name()}"
         entry: dict[str, Any] = {"track": "open", "about": f"on {machine}"}
         store_result(name, run_track(**entry | ENTRIES[name], progress=True))
-    for path in TRACK_RESULTS.glob("*.json"):
-        store_result(path.stem, load_result(path))
-        path.unlink()
 
-    results = {
+    published = {
         path.name.removesuffix(".json.gz"): load_result(path) for path in sorted(TRACK_RESULTS.glob("*.gz"))
     }
-    by_track = {
-        track: [result for result in results.values() if result["track"] == track] for track in TRACKS
-    }
-    sections = (
-        part for track, entered in by_track.items() if entered for part in track_section(track, entered)
-    )
+    loose = sorted(TRACK_RESULTS.glob("*.json"))
+    try:
+        results = with_new(published, [*args.add, *loose])
+        tracks = rows_of(results)
+    except (RicochetError, OSError) as error:
+        raise SystemExit(f"Nothing was changed. {error}") from None
+    for name in results.keys() - published.keys():
+        store_result(name, results[name])
+    for path in loose:
+        path.unlink()
     publish(
         "leaderboard",
-        *sections,
+        *(part for track, rows in tracks.items() if rows for part in track_section(track, rows)),
     )
     publish("pretrained", by_length(results))
 

@@ -20,6 +20,7 @@ from reporting import RESULTS
 
 from ricochet_agents.allocator import keep_freed_memory
 from ricochet_agents.training import dqn, imitation, ppo, pqn, self_taught
+from ricochet_agents.training.settings import as_json
 from ricochet_env.files import write_atomically
 
 METHODS: dict[str, Any] = {
@@ -93,7 +94,9 @@ def _train(method: str, options: dict[str, Any], folder: Path) -> Record:
     defaults = {item.name: item.default for item in fields(settings)}
     return {
         "method": method,
-        "settings": {name: value for name, value in settings.as_json().items() if value != defaults[name]},
+        "settings": {
+            name: value for name, value in as_json(vars(settings)).items() if value != defaults[name]
+        },
         "machine": cpu_name(),
         "curve": {key: [round(point[key], 4) for point in history] for key in history[0]},
     }

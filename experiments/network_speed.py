@@ -33,7 +33,7 @@ def score(network: Any, batch: Batch) -> None:
 
 
 def learn(network: Any, batch: Batch) -> None:
-    network(batch).distance.sum().backward()
+    network(batch).value.sum().backward()
 
 
 def states_a_second(use: Use, device: str, size: int) -> float:

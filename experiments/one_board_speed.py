@@ -16,7 +16,7 @@ from machine import cpu_name
 from reporting import publish, table
 
 from ricochet_agents.allocator import keep_freed_memory
-from ricochet_agents.network import StateMLP
+from ricochet_agents.network.mlp import StateMLP
 from ricochet_env import Sweep, sweep
 from ricochet_env.datasets import export_minari, load_suite
 from ricochet_env.rules import pack

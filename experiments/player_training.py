@@ -24,18 +24,19 @@ from ricochet_agents.allocator import keep_freed_memory
 from ricochet_agents.network.routes import gpu
 from ricochet_agents.network.routes.lanes import Scene, make_scene
 from ricochet_agents.network.routes.model import RouteNetwork
-from ricochet_agents.training.imitation import loss_of
+from ricochet_agents.records import Record
+from ricochet_agents.training import TorchRun, TorchSettings, imitation_loss
 from ricochet_agents.training.optimizer import MuonWithAdam
-from ricochet_agents.training.run import Run
-from ricochet_agents.training.settings import CommonSettings
 
-SETTINGS = CommonSettings(
+SETTINGS = TorchSettings(
     network="routes:rounds=11,width=48,action_width=128",
     steps=12_800_000,
     validation="long-val",
     val_steps=3_200_000,
     checkpoint_seconds=30,
 )
+LESSONS = Record(given=frozenset(["labels", "what-if maps", "chosen starts"]), max_length=None)
+"""They are made beside the run, so it has to be told of them."""
 BATCH_SIZE, UPDATES_PER_LOG, LOADERS = 256, 50, 3
 CORES = os.cpu_count() or 1
 CPU_PART = 16
@@ -76,7 +77,7 @@ class Update(NamedTuple):
         return [*self.scene.lanes, *self.scene[1:], *self[1:]]
 
 
-def prepare(supply: Supply, run: Run) -> tuple[Drawn, list[Update]]:
+def prepare(supply: Supply, run: TorchRun) -> tuple[Drawn, list[Update]]:
     """On a CPU an update is cut into parts, which keep the cores busy and fit their caches."""
     drawn = supply.draw(mix_at(run.progress), BATCH_SIZE)
     weight = np.array(np.interp(run.progress, *CHANGES_WEIGHT), np.float32)
@@ -94,9 +95,11 @@ def learn(network: RouteNetwork, update: Update) -> tuple[Tensor, ...]:
     """For each state the chance of an optimal move, and then the gradients."""
     output, guessed = network.with_changes(update.scene)
     lengths, optimal, changes, weight = (torch.as_tensor(each, device=guessed.device) for each in update[1:])
-    loss = loss_of(output, lengths, optimal, 1.0, with_distance=False)
+    loss = imitation_loss(output._replace(value=None), lengths, optimal)
     # Errors count by their share of the length, or mazes would drown the rest.
-    loss = loss + 0.1 * functional.smooth_l1_loss(8 * output.distance.log(), 8 * lengths.log())
+    assert output.value is not None
+    level = torch.where(output.value < -1, (-output.value).clamp(min=1).log(), -output.value - 1)
+    loss = loss + 0.1 * functional.smooth_l1_loss(8 * level, 8 * lengths.log())
     errors = functional.smooth_l1_loss(guessed, 4 * (changes / 4).asinh(), reduction="none", beta=0.5)
     loss = loss + weight * (errors * (changes != UNKNOWN)).mean()
     chances = (output.logits.detach().exp() * optimal).sum(1)
@@ -162,10 +165,12 @@ def review(supply: Supply, done: list[tuple[Drawn, Tensor]]) -> dict[str, float]
     return metrics | {f"labelled/{kind}": supply.pools[kind].count for kind in losses}
 
 
-def train(run: Run, supply: Supply, threads: Executor) -> None:
-    network: Any = run.network.to(run.device).train()
-    learner, step_size = Learner(network, threads), UPDATES_PER_LOG * BATCH_SIZE
-    with run.training(network, learner.optimizer, step_size), ThreadPoolExecutor(LOADERS) as loaders:
+def train(run: TorchRun, supply: Supply, threads: Executor) -> None:
+    learner, run.step_size = Learner(run.network, threads), UPDATES_PER_LOG * BATCH_SIZE
+    run.keep(model=run.model, optimizer=learner.optimizer)
+    run.watch_network("v")
+    run.books.note(LESSONS)
+    with ThreadPoolExecutor(LOADERS) as loaders:
         if run.progress == 1:
             return
         supply.start(run.seed, lambda: mix_at(run.progress + LABELLING_AHEAD))
@@ -177,7 +182,8 @@ def train(run: Run, supply: Supply, threads: Executor) -> None:
                 coming.append(loaders.submit(prepare, supply, run))
                 drawn, parts = coming.popleft().result()
                 done.append((drawn, learner(parts)))
-            run.advance(run.step + step_size, review(supply, done))
+            run.report(run.step_size)
+            run.log(review(supply, done))
 
 
 def main() -> None:
@@ -188,9 +194,11 @@ def main() -> None:
     torch.set_num_threads(1)
     keep_freed_memory()
     threads = ThreadPoolExecutor(CORES, initializer=torch.set_num_threads, initargs=(1,))
-    with contextlib.closing(Supply(labellers=max(1, CORES - 2))) as supply, threads:
-        run = Run(args.run, "imitation", SETTINGS.overridden(minutes=args.minutes))
-        run.task.solver_chose = True  # The lessons stand in for the task's own puzzles.
+    with (
+        contextlib.closing(Supply(labellers=max(1, CORES - 2))) as supply,
+        threads,
+        TorchRun(args.run, "pretrained", settings=SETTINGS, minutes=args.minutes) as run,
+    ):
         train(run, supply, threads)
 
 

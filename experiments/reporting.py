@@ -22,9 +22,13 @@ def store_result(name: str, result: dict[str, Any]) -> None:
     path = TRACK_RESULTS / f"{name}.json.gz"
     with FileLock(RESULTS / "tracks.lock"):
         if path.exists():
-            result = result | {
-                "suites": json.loads(gzip.decompress(path.read_bytes()))["suites"] | result["suites"]
-            }
+            stored = json.loads(gzip.decompress(path.read_bytes()))
+            if (
+                stored["format_version"] != result["format_version"]
+                and stored["suites"].keys() - result["suites"].keys()
+            ):
+                raise SystemExit(f"{path} is of another version, so delete it and play all its suites again")
+            result = result | {"suites": stored["suites"] | result["suites"]}
         write_atomically(path, gzip.compress(json.dumps(result, separators=(",", ":")).encode(), mtime=0))
 
 

@@ -86,6 +86,7 @@ def claim(folder: str | os.PathLike[str], busy_message: str) -> Iterator[None]:
     """Keep other writers out of a folder. The claim ends with its process, even after `kill -9`."""
     from filelock import FileLock, SoftFileLease, Timeout
 
+    held: contextlib.AbstractContextManager[object]
     try:
         try:
             held = FileLock(Path(folder, ".lock"), fallback_to_soft=False).acquire(timeout=0)

@@ -56,7 +56,7 @@ def test_a_change_is_noticed_in_code_that_no_cpu_can_run(tmp_path):
     settings = imitation.Settings(variant="mini", val_puzzles=4, steps=300)
     for _ in range(2):
         imitation.train(settings, tmp_path, network=OnlyOnGpu().cuda())
-    with pytest.raises(RicochetError, match="code has changed"):
+    with pytest.raises(RicochetError, match="has changed"):
         imitation.train(settings, tmp_path, network=OnlyOnGpu(scale=3).cuda())
 
 

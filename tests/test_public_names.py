@@ -10,11 +10,13 @@ from pkgutil import resolve_name as locate
 import gymnasium as gym
 
 from ricochet_env.cli import COMMANDS, build_parser
+from ricochet_env.cli.train import METHODS, Method
 from ricochet_env.envs.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 RECORD = ROOT / "tests/data/public_names.json"
 API = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+ENVIRONMENT_METHODS = "action_masks", "q_values", "set_length_range", "set_level_weights", "set_puzzles"
 
 
 def documented():
@@ -39,13 +41,15 @@ def parameters(function):
 
 
 def python_names():
-    """Those on the page, and those that an earlier release showed."""
-    recorded = {name for name in json.loads(RECORD.read_text()) if name.startswith("ricochet_")}
-    for path in documented() | recorded:
+    """Those on the page, with the methods of the environments."""
+    for path in documented():
         value = locate(path)
         ours = getattr(value, "__module__", "").startswith("ricochet_")
         takes_arguments = ours and callable(value) and not issubclass_of(value, Exception)
         yield path, parameters(value) if takes_arguments else []
+    for env in gym.make("RicochetRobots-Mini-v0").unwrapped, gym.make_vec("RicochetRobots-Mini-v0").unwrapped:
+        for name in ENVIRONMENT_METHODS:
+            yield f"{type(env).__name__}.{name}", parameters(getattr(env, name))
 
 
 def issubclass_of(value, base):
@@ -64,6 +68,8 @@ def public_names():
     names = dict(python_names())
     for command in COMMANDS:
         names |= {path: found for path, found in flags(build_parser(command), "ricochet") if command in path}
+    for method in METHODS:
+        names |= dict(flags(Method(method).parser(""), f"ricochet train {method}"))
     names["environment IDs"] = [name for name in gym.registry if name.startswith("RicochetRobots")]
     names["environment keywords"] = [
         f"{name}={default!r}" for name, default in Settings._field_defaults.items()
@@ -82,10 +88,11 @@ def test_nothing_public_is_lost_or_unrecorded():
     assert current == recorded, "record the additions"
 
 
-def test_the_manual_imports_only_what_is_public():
+def test_the_manual_and_our_methods_import_only_what_is_public():
     public = documented()
     public |= {path.rpartition(".")[0] for path in public}
     pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.py")]
+    pages += (ROOT / f"agents/ricochet_agents/training/{name.replace('-', '_')}.py" for name in METHODS)
     texts = [page.read_text(encoding="utf-8") for page in pages]
     for notebook in ROOT.glob("notebooks/*.ipynb"):
         texts += ["".join(cell["source"]) for cell in json.loads(notebook.read_bytes())["cells"]]

@@ -1,7 +1,9 @@
 """What users stored with a release still opens. Each folder of data/released was written by that one."""
 
+import ast
 import gzip
 import json
+import re
 import shutil
 from importlib.metadata import version
 from pathlib import Path
@@ -12,9 +14,10 @@ import pytest
 import torch
 from gymnasium.envs.registration import EnvSpec
 from sb3_contrib import MaskablePPO
+from small_networks import OnState
 from stable_baselines3 import DQN
 
-from ricochet_agents import evaluate, load_episodes, load_summary, verify_result
+from ricochet_agents import evaluate, load_episodes, load_summary, run_track, verify_result
 from ricochet_agents.checkpoints import load_network, load_scorer
 from ricochet_agents.training import dqn, imitation, load_curves, ppo, pqn, self_taught
 from ricochet_env import RicochetError, deal_many, make_sb3_env
@@ -25,7 +28,37 @@ DATA = Path(__file__).parent / "data"
 SECOND = DATA / "released/860fd3a"
 TINY = "wishes:rounds=1,width=4,action_width=4"
 IMITATION = {"episodes": 20, "steps": 80}
+ROUTES = "routes:rounds=1,width=4,action_width=4"
 RUNS = {
+    "run-ppo-routes": (
+        ppo,
+        {
+            "variant": "mini",
+            "network": ROUTES,
+            "steps": 64,
+            "num_envs": 4,
+            "rollout_steps": 8,
+            "batch_size": 16,
+        },
+    ),
+    "run-pqn-routes": (pqn, {"variant": "mini", "network": ROUTES, "steps": 64, "num_envs": 4}),
+    "run-her": (
+        dqn,
+        {
+            "variant": "mini",
+            "network": "mlp:width=4",
+            "steps": 400,
+            "num_envs": 2,
+            "buffer_size": 200,
+            "max_episode_steps": 5,
+            "her": True,
+        },
+    ),
+    "run-own": (imitation, {"variant": "mini", "network": OnState, **IMITATION}),
+    "run-ppo-board": (
+        ppo,
+        {"puzzles": "sweep:board-easy", "network": "mlp:width=2", "steps": 128, "num_envs": 8},
+    ),
     "run-ppo": (
         ppo,
         {
@@ -81,7 +114,7 @@ RUNS = {
 
 
 def samples(pattern):
-    paths = sorted(path for path in DATA.glob(f"released/*/{pattern}") if path.parent.name != "0537528")
+    paths = sorted(DATA.glob(f"released/*/{pattern}"))
     return pytest.mark.parametrize("sample", paths, ids=[f"{path.parent.name}-{path.name}" for path in paths])
 
 
@@ -91,9 +124,9 @@ def expected(sample):
 
 @samples("run-*")
 def test_a_run_scores_as_it_did_and_goes_on(sample, tmp_path):
-    assert np.exp(load_scorer(sample)(pack(deal_many(4, 0, "mini", split="all")))[0][:, :8]) == pytest.approx(
-        expected(sample), abs=0.03
-    )
+    assert np.exp(
+        load_scorer(sample, OnState)(pack(deal_many(4, 0, "mini", split="all")))[0][:, :8]
+    ) == pytest.approx(expected(sample), abs=0.03)
     (method, settings), folder = RUNS[sample.name], shutil.copytree(sample, tmp_path / "run")
     before = load_curves(folder)["step"].max()
     for more in (0, 64):  # The second time from the config that the first has written.
@@ -156,8 +189,10 @@ def test_a_run_goes_on_when_its_first_checkpoint_is_gone(tmp_path):
 @samples("sb3-*.zip")
 def test_a_saved_model_acts_as_it_did(sample):
     step = {}
-    if (sample.parent.name, sample.stem) == ("2712a53", "sb3-pretrained"):  # The changelog's step.
-        step = {"policy_kwargs": {"network": "wishes:rounds=4,width=56,action_width=128"}}
+    if sample.stem == "sb3-no-network" or (sample.parent.name, sample.stem) == ("2712a53", "sb3-pretrained"):
+        with pytest.raises(RicochetError, match="custom_objects=") as error:  # It names the upgrade step.
+            MaskablePPO.load(sample)
+        step = ast.literal_eval(re.search(r"\{.*\}", str(error.value))[0])
     policy = (DQN if "dqn" in sample.name else MaskablePPO).load(sample, custom_objects=step).policy
     planes = torch.tensor(make_sb3_env("RicochetRobots-Mini-v0", 1, seed=0).reset()).float()
     with torch.no_grad():
@@ -176,6 +211,18 @@ def test_results_open(sample):
     agents = load_summary(sample.with_name("evaluation.json"))["agents"]
     assert [agent["agent"] for agent in agents] == ["heuristic", "run-routes"]
     assert len(load_episodes(sample.with_name("episodes.jsonl"))) == 6
+
+
+def test_a_run_and_a_result_keep_their_record_and_their_values():
+    stored = verify_result(DATA / "released/0537528/result-board.json")
+    again = verify_result(
+        run_track("one-board", DATA / "released/0537528/run-ppo-board", suites=["board-easy"])
+    )
+    for found in stored["board-easy-v1"], again["board-easy-v1"]:
+        assert not found["self_declared"]
+        assert found["value_error"]["value"] == pytest.approx(
+            stored["board-easy-v1"]["value_error"]["value"], abs=1e-3
+        )
 
 
 def test_a_result_opens_compressed_and_says_if_that_is_damaged(tmp_path):

@@ -14,5 +14,6 @@ from .evaluation import (
 )
 from .players.agent import Agent as Agent
 from .players.language import LanguageAgent as LanguageAgent
+from .players.learned import ObservationAgent as ObservationAgent
 from .players.loading import load_agent as load_agent
 from .players.scorer_agent import ScorerAgent as ScorerAgent

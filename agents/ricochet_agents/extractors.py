@@ -6,24 +6,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
+from torch.nn import functional
 
-from ricochet_agents.checkpoints import load_network
-from ricochet_agents.network import Network, Shape
-from ricochet_agents.network.building import build_named, parse_named
-from ricochet_agents.network.planes import as_batch_network, observation_of
-from ricochet_agents.network.protocol import ILLEGAL, BatchNetwork
-from ricochet_agents.network.readout import ROBOT_PLANES, at_robots
+from ricochet_agents.checkpoints import load_checkpoint
+from ricochet_agents.network import Network, PlanesNetwork
+from ricochet_agents.network.building import build_network, parse_named
+from ricochet_agents.network.interface import ILLEGAL
+from ricochet_agents.network.planes import as_network, unwrap
+from ricochet_agents.network.readout import at_robots
 from ricochet_agents.network.resnet import residual_tower
+from ricochet_agents.network.shape import Shape
 from ricochet_env.envs.goals import with_goal
-from ricochet_env.observations import PLANES, STATE_FIELDS, decode_planes
-from ricochet_env.rules import Batch, RicochetError
-from ricochet_env.rules.play import action_codes
+from ricochet_env.observations import PLANES, STATE_FIELDS
+from ricochet_env.rules import RicochetError
 from ricochet_env.rules.state import MAX_ROBOTS
 
 ACTIONS = 4 * MAX_ROBOTS
@@ -46,74 +46,51 @@ class ResNetExtractor(BaseFeaturesExtractor):
         return self.out(torch.cat([at_robots(features, observations).flatten(1), features.amax((2, 3))], 1))
 
 
-class InPlace:
-    """As a policy's `network`, makes it train this very module. A target network still gets a copy."""
-
-    def __init__(self, network: nn.Module) -> None:
-        self._network, self._taken = network, False
-
-    def take(self) -> nn.Module:
-        taken, self._taken = self._taken, True
-        return copy.deepcopy(self._network) if taken else self._network
-
-
 class RicochetExtractor(BaseFeaturesExtractor):
     """Gives 20 probabilities by action, a tenth of the estimated distance, and features of the position.
 
-    `network` is a name such as `"routes:rounds=2"`, a `Shape`, a checkpoint's path, or a module to copy.
-    With `scaled=False` it gives log-probabilities, which are `ILLEGAL` for illegal moves, and the distance
-    in moves. Those would saturate an ordinary layer.
+    `network` is a name such as `"routes:rounds=2"`, a checkpoint's path, or a module. That is copied, unless
+    `in_place` is true. With `scaled=False` it gives logits, which are `ILLEGAL` for illegal moves, and minus
+    the value. Those would saturate an ordinary layer.
     """
 
     def __init__(
-        self, observation_space: spaces.Space[Any], network: Any = None, scaled: bool = True
+        self, observation_space: Any, network: Any = None, scaled: bool = True, in_place: bool = False
     ) -> None:
         is_goal_env = isinstance(observation_space, spaces.Dict) and "observation" in observation_space.spaces
-        box: Any = observation_space["observation"] if is_goal_env else observation_space  # type: ignore[index]
-        made, self._awaited = _make_network(network, observation_space)
-        self.on_state = observation_of(made) == "state"
-        if not self.on_state:
+        box = observation_space["observation"] if is_goal_env else observation_space
+        made, self._awaited = _make_network(network, observation_space, in_place)
+        if made.observation != "state":
             _depth_of(box)
         elif len(box.shape) != 1 or box.shape[0] < len(STATE_FIELDS):
             raise RicochetError(f"observation: this network needs 'state', not {box}")
-        self._rows = int(box.high[0]) + 1 if self.on_state else None
-        summary = made.shape.action_width if isinstance(made, Network) else 0
-        super().__init__(observation_space, ACTIONS + 1 + summary)
+        self._rows = int(box.high[0]) + 1 if made.observation == "state" else box.shape[1]
+        shape = getattr(made, "shape", None)
+        super().__init__(observation_space, ACTIONS + 1 + (shape.action_width if shape else 0))
         self.network = made
         self.register_buffer("scaled", torch.tensor(True) if scaled else None)
 
-    def forward(self, observations: Tensor | dict[str, Tensor]) -> Tensor:
+    def forward(self, observations: Any) -> Tensor:
         if self._awaited:
             raise self._awaited
-        if self.on_state:
-            return self._from_state(observations)
-        batch = _decode(observations)
-        output = self.network(batch)
-        by_action = output.logits.gather(
-            1, torch.from_numpy(action_codes(batch.states)).to(output.logits.device)
-        )
-        distance = output.distance[:, None]
-        if self.scaled:
-            by_action, distance = by_action.exp(), distance / _USUAL_LONGEST
-        return torch.cat([by_action, distance, output.summary], 1)
-
-    def _from_state(self, observations: Any) -> Tensor:
-        """The module's own logits. A mask may follow the state's integers, and then it is applied."""
         if isinstance(observations, dict):
             parts = {name: part.cpu().numpy() for name, part in observations.items()}
-            observations = torch.from_numpy(with_goal(parts, "state", self._rows or 0)).to(
-                observations["observation"]
+            whole = with_goal(parts, self.network.observation, self._rows)
+            observations = torch.from_numpy(whole).to(observations["observation"])
+        if self.network.observation == "state":  # A mask may follow its integers.
+            state, mask = observations.tensor_split([len(STATE_FIELDS)], 1)
+            logits, value, summary, _ = self.network.on_observations(
+                state, mask != 0 if mask.shape[1] else None
             )
-        logits, value = self.network.call(observations[:, : len(STATE_FIELDS)], 1)  # type: ignore[operator]
-        if (legal := observations[:, len(STATE_FIELDS) :]).shape[1]:
-            logits = logits[:, : legal.shape[1]]
-            logits = logits.masked_fill(legal[:, : logits.shape[1]] == 0, ILLEGAL)
-        unused = logits.new_full((len(logits), ACTIONS - logits.shape[1]), ILLEGAL)
-        distance = (unused.new_zeros(len(logits)) if value is None else -value)[:, None]
-        features = torch.cat([logits, unused], 1)
-        return torch.cat(
-            [features.softmax(1), distance / _USUAL_LONGEST] if self.scaled else [features, distance], 1
-        )
+        else:
+            logits, value, summary, _ = self.network.on_observations(observations)
+        distance = -(logits.amax(1) if value is None else value)[:, None]
+        logits = functional.pad(logits, (0, ACTIONS - logits.shape[1]), value=ILLEGAL)
+        if self.scaled:
+            logits, distance = logits.softmax(1), distance / _USUAL_LONGEST
+        elif self.network.observation == "planes":
+            logits = logits.log_softmax(1).masked_fill(logits <= ILLEGAL, ILLEGAL)
+        return torch.cat([logits, distance, summary], 1)
 
     def apply(self, fn: Callable[[nn.Module], None]) -> Self:
         """Lets SB3's `ortho_init` pass by, which would overwrite the network's weights."""
@@ -121,6 +98,10 @@ class RicochetExtractor(BaseFeaturesExtractor):
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         self._awaited = None
+        if f"{prefix}network.wish.weight" in state_dict:
+            _check_wishes(
+                self.network, {key.removeprefix(f"{prefix}network."): state_dict[key] for key in state_dict}
+            )
         if self.scaled is not None:
             # A model that was saved without this mark was trained on the unscaled features.
             state_dict.setdefault(f"{prefix}scaled", torch.tensor(False))
@@ -143,21 +124,20 @@ class _FirstNetworks:
         vars(self).update(state, was_saved=True)
 
 
-def _make_network(network: Any, space: spaces.Space[Any]) -> tuple[BatchNetwork, RicochetError | None]:
+def _make_network(network: Any, space: Any, in_place: bool = False) -> tuple[Network, RicochetError | None]:
     """The network; and if it is only a frame for a saved model's weights, the error for any use without."""
-    if isinstance(network, InPlace):
-        return as_batch_network(network.take()), None
+    if network is None:
+        network = Shape(design="routes")
     if isinstance(network, nn.Module):
-        return as_batch_network(copy.deepcopy(network)), None
-    if isinstance(network, Shape | None):
-        return Network(network), None
-    if isinstance(network, str) and not os.path.exists(network) and (named := parse_named(network)):
-        return as_batch_network(build_named(*named)), None
+        return as_network(network if in_place else copy.deepcopy(network)), None
+    is_name = isinstance(network, str) and not os.path.exists(network) and parse_named(network)
+    if is_name or isinstance(network, Shape):
+        return as_network(build_network(network)), None
     path, first = os.fspath(network), vars(space).setdefault("ricochet_first_networks", _FirstNetworks())
     saved = first.networks.get(path) if first.was_saved else None
     try:
-        loaded = load_network(network)
-        frame = loaded.shape if isinstance(loaded, Network) else copy.deepcopy(loaded)
+        loaded = load_checkpoint(network).network.train()
+        frame: Any = copy.deepcopy(unwrap(loaded)) if isinstance(loaded, PlanesNetwork) else loaded.shape
         if saved is not None and repr(saved) != repr(frame):
             raise RicochetError(f"{path} no longer holds the network that this model started from")
     except RicochetError as error:
@@ -165,7 +145,19 @@ def _make_network(network: Any, space: spaces.Space[Any]) -> tuple[BatchNetwork,
             raise
         return _make_network(saved, space)[0], error
     first.networks[path] = frame
-    return as_batch_network(loaded), None
+    return loaded, None
+
+
+def _check_wishes(network: Network, weights: dict[str, Tensor]) -> None:
+    """A saved model that names no network, or `pretrained`, may have meant another one than that is today."""
+    rounds = 1 + sum(key.startswith("rounds.") and key.endswith(".wish.weight") for key in weights)
+    width, action_width = len(weights["embed.weight"]), len(weights["norm.weight"])
+    if getattr(network, "shape", None) != Shape(rounds, width, action_width, "wishes"):
+        named = {"network": f"wishes:rounds={rounds},width={width},action_width={action_width}"}
+        raise RicochetError(
+            f"this model was saved with the network `wishes`. Load it with custom_objects="
+            f"{ {'policy_kwargs': named} }, or put that `network` where its own policy_kwargs had one"
+        )
 
 
 def _depth_of(space: spaces.Space[Any]) -> int:
@@ -173,31 +165,3 @@ def _depth_of(space: spaces.Space[Any]) -> int:
     if len(shape) != 3 or shape[0] < len(PLANES):
         raise RicochetError(f"observation: this network needs 'planes' or 'features', not {space}")
     return shape[0]
-
-
-def _decode(observations: Tensor | dict[str, Tensor]) -> Batch:
-    if isinstance(observations, dict):
-        parts = {
-            name: _zeros_and_ones(observations[name][:, : len(PLANES) if name == "observation" else None])
-            for name in ("observation", "desired_goal")
-        }
-        planes = with_goal(parts, "planes", parts["observation"].shape[-2])
-    else:
-        planes = _zeros_and_ones(observations[:, : len(PLANES)])
-    robots = planes[:, ROBOT_PLANES].sum(axis=(2, 3))
-    if robots.max() > 1 or not robots.any(axis=1).all():
-        raise RicochetError(
-            "observation: these planes show no puzzle, as a robot is on no cell or on several"
-        )
-    return decode_planes(planes)
-
-
-def _zeros_and_ones(observed: Tensor) -> np.ndarray:
-    values = observed.detach().cpu().float().numpy()
-    ones = values == 1
-    if not (ones | (values == 0)).all():
-        raise RicochetError(
-            "observation: this network reads the puzzle back from planes of exactly 0 and 1, so they must "
-            "not be normalised, rescaled or noisy. Give VecNormalize norm_obs=False, or use ResNetExtractor"
-        )
-    return ones.view(np.uint8)

@@ -1,5 +1,6 @@
 """Networks as Stable-Baselines3 policies. They take the observation that their network does."""
 
+import copy
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 
 from ricochet_agents.extractors import ACTIONS, ResNetExtractor, RicochetExtractor
-from ricochet_agents.network import ILLEGAL
+from ricochet_agents.network.interface import ILLEGAL
 
 __all__ = ["ResNetExtractor", "RicochetExtractor", "RicochetPolicy", "RicochetQPolicy"]
 
@@ -61,15 +62,11 @@ class _QValues(_Logits):
         return shortfall - features[:, _DISTANCE, None]
 
 
-def q_head(extractor: Any, actions: int, step_cost: float) -> nn.Module:
-    """From an extractor's features to Q-values. On the state, plain logits learn much faster."""
-    return _Logits(actions) if getattr(extractor, "on_state", False) else _QValues(actions, step_cost)
-
-
 def _with_network(keywords: dict[str, Any]) -> dict[str, Any]:
     """SB3's keywords for our extractor. It passes them back in when it loads a saved policy."""
     extractor = {
         "network": keywords.pop("network", None),
+        "in_place": keywords.pop("in_place", False),
         **(keywords.pop("features_extractor_kwargs", None) or {}),
     }
     return {
@@ -80,7 +77,7 @@ def _with_network(keywords: dict[str, Any]) -> dict[str, Any]:
 
 
 class RicochetPolicy(MaskableActorCriticPolicy):
-    """For MaskablePPO. `policy_kwargs={"network": ...}` takes what `RicochetExtractor` does.
+    """For MaskablePPO. `policy_kwargs={"network": ...}` takes what `RicochetExtractor` does, with `in_place`.
 
     A module on the planes must give a value as well as logits.
     """
@@ -132,10 +129,11 @@ class RicochetQPolicy(DQNPolicy):
         super().__init__(*args, **_with_network(keywords))
 
     def make_q_net(self) -> QNetwork:
-        q_net = super().make_q_net()
-        q_net.q_net = nn.Sequential(
-            q_head(q_net.features_extractor, int(q_net.action_space.n), self.step_cost)
-        )
+        if hasattr(self, "q_net"):  # The target, which must not share a network that is trained in place.
+            return copy.deepcopy(self.q_net)
+        q_net: Any = super().make_q_net()
+        actions, dueling = int(q_net.action_space.n), q_net.features_extractor.network.dueling
+        q_net.q_net = nn.Sequential(_QValues(actions, self.step_cost) if dueling else _Logits(actions))
         return q_net
 
     def _get_constructor_parameters(self) -> dict[str, Any]:

@@ -28,7 +28,9 @@ COMMANDS = {
     "label": "write a data set of puzzles with their optimal moves",
     "train": "train an agent",
     "evaluate": "score agents against the optimum",
+    "diagnose": "hold a run's values against the true ones, by distance from the goal",
     "benchmark": "play an agent through a track, and write its result",
+    "enter": "train three seeds of a method under a track's rules, and write their results",
     "verify": "check a track's result by replay",
 }
 

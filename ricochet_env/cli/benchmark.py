@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("agent", metavar="AGENT", help="as for evaluate; in a path, {suite} stands for each suite's name")
     add("--out", required=True, metavar="FILE.json", help="the result, which `ricochet verify` replays")
+    add("--run", metavar="DIR", help="the run that trained the agent, if that is no checkpoint")
     add("--suites", nargs="+", metavar="SUITE", help="play only these of the track's suites")
     add("--name", help="the agent's name in the result")
     add("--about", default="", metavar="TEXT", help="its inputs, data, compute, and any search of its own")
@@ -33,10 +34,11 @@ def run(args: argparse.Namespace) -> None:
     from ricochet_agents.evaluation.verifying import result_to_text
 
     keep_freed_memory()
-    agents = {for_suite(args.agent, suite) for track in TRACKS.values() for suite in track.suites}
+    suites = [suite for track in TRACKS.values() for suite in track.suites]
+    agents = {for_suite(name, suite) for name in (args.agent, args.run or "") for suite in suites}
     claim_results({"--out": args.out, "--replies": args.replies}, agent_files([*agents, args.network or ""]))
     with contextlib.redirect_stdout(sys.stderr):
-        described = {"suites": args.suites, "name": args.name, "about": args.about}
+        described = {"run": args.run, "suites": args.suites, "name": args.name, "about": args.about}
         result = run_track(
             args.track, args.agent, **described, **agent_options(args), replies=args.replies, progress=True
         )

@@ -70,4 +70,4 @@ def _agents() -> None:
         from ricochet_agents.network.building import build_network
 
         for design in "routes", "wishes":
-            build_network(design)(pack([deal(0)])).distance.sum().backward()
+            build_network(design)(pack([deal(0)])).value.sum().backward()

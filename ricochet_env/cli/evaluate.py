@@ -178,11 +178,11 @@ def _named_inputs(args: argparse.Namespace) -> Iterator[str | os.PathLike[str]]:
 
 def agent_files(names: Iterable[str]) -> Iterator[str | os.PathLike[str]]:
     """The files that agents' names stand for, and all that belongs to a run among them."""
-    from ricochet_agents.checkpoints import checkpoint_folder
+    from ricochet_agents.records import checkpoint_folder
 
     for name in names:
         yield from (name, name.rpartition(":")[0])
         folder = checkpoint_folder(name)
-        if (folder / "checkpoint.json").is_file():
+        if (folder / "checkpoint.json").is_file() or (folder / "training.safetensors").is_file():
             for pattern in ("checkpoint.json", "config.json", "*.safetensors*", "tensorboard/*"):
                 yield from folder.glob(pattern)

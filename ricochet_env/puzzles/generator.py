@@ -3,7 +3,8 @@
 import functools
 import inspect
 import re
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 
@@ -76,7 +77,7 @@ class PuzzleGenerator(SplitSource):
         check: bool = True,
         effort: int = DEFAULT_EFFORT,
     ) -> None:
-        square = not (isinstance(size, tuple | list) and len(size) == 2)
+        square = not (_is_listed(size) and len(size) == 2)
         sides: Any = (size, size) if square else size
         rows, cols = (_ends("size", side, MIN_SIDE, MAX_SIDE) for side in sides)
         robot_counts = _ends("robots", robots, 1, MAX_ROBOTS)
@@ -188,7 +189,7 @@ class PuzzleGenerator(SplitSource):
 
 def _ends(field: str, value: Any, low: int, high: int) -> tuple[int, int]:
     """The least and the greatest of a number or a range."""
-    if isinstance(value, tuple | list):
+    if _is_listed(value):
         raise RicochetError(f"{field}: expected a number, or a range such as range(2, 5); got {brief(value)}")
     if not isinstance(value, range):
         return (checks.integer(field, value, low, high),) * 2
@@ -199,7 +200,7 @@ def _ends(field: str, value: Any, low: int, high: int) -> tuple[int, int]:
 
 def _densities(walls: str, density: Any) -> tuple[float, float]:
     usual, most = _DENSITIES[walls]
-    ends = density if isinstance(density, tuple | list) and len(density) == 2 else (density, density)
+    ends = density if _is_listed(density) and len(density) == 2 else (density, density)
     low, high = (usual if density is None else checks.number("density", end, 0, most) for end in ends)
     if low > high:
         raise RicochetError(f"density: {low} is greater than {high}")
@@ -237,3 +238,8 @@ def _read_value(name: str, text: str) -> Any:
         return float(text) if name in ("density", "vortex") else int(text)
     except ValueError:  # A word, or something that the setting's own check will name.
         return _WORDS.get(text, text)
+
+
+def _is_listed(value: Any) -> TypeGuard[Sequence[Any]]:
+    """Any sequence but a range, which here means all the numbers in it."""
+    return checks.is_list(value) and not isinstance(value, range)

@@ -45,7 +45,7 @@ class Dealer:
 
     def unpack(self, states: np.ndarray) -> list[Puzzle]:
         """The puzzles of packed states on this dealer's boards."""
-        if isinstance(states, list | tuple) and all(isinstance(state, np.void) for state in states):
+        if checks.is_list(states) and all(isinstance(state, np.void) for state in states):
             states = np.array(states, None if states else STATE)
         states = check_batch(Batch(self.deck.grids, states)).states
         return [puzzle_of(state, self.boards[state["board"]]) for state in states]

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from ricochet_agents.checkpoints import load_network, load_scorer, save_checkpoint
-from ricochet_agents.network import Network, Shape
+from ricochet_agents.network import build_network
 from ricochet_env import RicochetError, deal_many
 from ricochet_env.rules import pack
 
@@ -16,7 +16,10 @@ SAMPLE = Path(__file__).parents[1] / "data/run-v1"
 
 @pytest.mark.parametrize("design", ["wishes", "routes"])
 def test_a_network_survives_saving(tmp_path, design):
-    network, batch = Network(Shape(2, 8, 16, design)), pack(deal_many(5, 0, split="all"))
+    network, batch = (
+        build_network(f"{design}:rounds=2,width=8,action_width=16"),
+        pack(deal_many(5, 0, split="all")),
+    )
     save_checkpoint(tmp_path, network, predicts_distance=False)
     scores, distances = load_scorer(tmp_path / "weights.safetensors")(batch)
     assert np.allclose(scores, network.score(batch)[0], atol=0.02)
@@ -34,7 +37,7 @@ def test_a_released_checkpoint_scores_as_it_did(sample):
     ("changes", "message"),
     [
         ({"format": "other"}, "checkpoint.json: not in the format"),
-        ({"format_version": 3}, "newer release"),
+        ({"format_version": 4}, "newer release"),
         ({"shape": {"rounds": 999, "token_width": 1, "action_width": 1}}, "rounds"),
         ({"shape": {"rounds": 1, "token_width": 1, "action_width": 1}}, "does not fit"),
     ],

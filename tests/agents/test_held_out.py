@@ -56,8 +56,8 @@ def test_training_and_validation_share_no_board_and_have_no_test_board(keywords)
     assert (
         validated.size and not set(board_keys(trained)) & set(board_keys(validated)) and not task.shares_board
     )
-    assert set(splits_of(trained)) <= set(task.splits["training"]) <= {"train", "val"}
-    assert set(splits_of(validated)) == set(task.splits["validation"]) <= {"train", "val"}
+    assert set(splits_of(trained)) <= set(task.record.training_splits) <= {"train", "val"}
+    assert set(splits_of(validated)) == set(task.record.validation_splits) <= {"train", "val"}
 
 
 def test_a_run_says_how_many_puzzles_it_leaves_out(caplog):

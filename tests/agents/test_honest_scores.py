@@ -94,7 +94,7 @@ def test_other_code_on_the_same_layers_is_another_run(method, tmp_path, caplog):
     method.train(settings, tmp_path, network=Mine())
     stored = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
     for changed in (Mine(nn.functional.gelu), Mine(dropout=0.1)):
-        with pytest.raises(RicochetError, match=r"code has changed.*holds another run"):
+        with pytest.raises(RicochetError, match=r"holds another run.*has changed"):
             method.train(settings, tmp_path, network=changed)
     with pytest.raises(RicochetError, match="code has changed"):
         evaluate(tmp_path, network=Mine(torch.tanh))

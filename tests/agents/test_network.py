@@ -6,12 +6,12 @@ import torch
 from naive import random_puzzle
 
 from ricochet_agents.allocator import keep_freed_memory
-from ricochet_agents.network import Network, Shape
-from ricochet_agents.network.geometry import make_views
+from ricochet_agents.network import build_network
 from ricochet_agents.network.hardware import fast_dtype
-from ricochet_agents.network.maps import ROBOTS_STANDING
-from ricochet_agents.network.shape import DESIGNS
-from ricochet_agents.network.spread import WISHES, spread
+from ricochet_agents.network.shape import DESIGNS, Shape
+from ricochet_agents.network.wishes.geometry import make_views
+from ricochet_agents.network.wishes.maps import ROBOTS_STANDING
+from ricochet_agents.network.wishes.spread import WISHES, spread
 from ricochet_env import Puzzle, deal_many
 from ricochet_env.rules import MOVES, SYMMETRIES, pack
 from ricochet_env.rules.play import landings
@@ -22,7 +22,7 @@ def network(request, monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", bool)
     fast_dtype.cache_clear()
     torch.manual_seed(0)
-    yield Network(Shape(2, 8, 16, request.param))
+    yield build_network(Shape(2, 8, 16, request.param))
     fast_dtype.cache_clear()
 
 
@@ -74,5 +74,5 @@ def test_a_score_does_not_depend_on_the_rest_of_the_batch(network):
 
 def test_making_a_network_leaves_the_allocator_alone():
     keep_freed_memory.cache_clear()
-    Network(Shape(1, 4, 4)).score(random_batch(1))
+    build_network(Shape(1, 4, 4)).score(random_batch(1))
     assert keep_freed_memory.cache_info().misses == 0

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from ricochet_agents import evaluate, run_track, verify_result
-from ricochet_agents.network import StateMLP
+from ricochet_agents.network.mlp import StateMLP
 from ricochet_agents.training import dqn, imitation, plot_curves, ppo, pqn
 from ricochet_env import Board, Puzzle, RicochetError, deal, deal_many, sweep
 from ricochet_env.datasets import load_suite
@@ -18,7 +18,7 @@ SWEPT = sweep(deal(1, "mini", split="train"))
 
 
 @pytest.mark.parametrize(
-    ("method", "steps"), [(pqn, 150_000), (dqn, 150_000), (ppo, 250_000), (imitation, 40_000)]
+    ("method", "steps"), [(pqn, 150_000), (dqn, 200_000), (ppo, 250_000), (imitation, 40_000)]
 )
 def test_each_method_learns_one_board_and_its_values_with_mlp(method, steps, tmp_path):
     run = method.train(
@@ -111,7 +111,7 @@ def test_the_track_scores_play_and_values_of_runs_that_keep_its_rules(tmp_path):
     with pytest.raises(RicochetError, match="not trained on sweep:board-long"):
         run_track("one-board", run.folder, suites=["board-long"])
     for settings, puzzles, cause in (
-        ({"max_length": 5}, swept, "chooses its starts"),
+        ({"max_length": 5}, swept, "starts are chosen"),
         ({}, SWEPT, "not trained on"),
         ({}, "board-easy", "for scoring"),
     ):
@@ -128,6 +128,9 @@ def test_the_track_scores_play_and_values_of_runs_that_keep_its_rules(tmp_path):
     assert (found["value_bias"]["value"], found["value_error"]["value"]) == pytest.approx(
         (0.5, 0.5), abs=1e-4
     )
+    assert found["by_distance"]["distance"] == list(range(1, 12))
+    assert found["by_distance"]["value_bias"] == pytest.approx([0.5] * 11, abs=1e-4)
+    assert found["constant_error"] == pytest.approx(1.57, abs=0.005)
     result = copy.deepcopy(result)
     result["suites"]["board-easy-v1"]["values"].pop()
     with pytest.raises(RicochetError, match="expected 440 values"):

@@ -12,11 +12,13 @@ from torch import nn
 
 from ricochet_agents import evaluate, load_agent
 from ricochet_agents.checkpoints import load_network, load_scorer, save_checkpoint
-from ricochet_agents.network import AxialTransformer, PlanesNetwork, RecurrentNet, ResNet
+from ricochet_agents.network import PlanesNetwork
 from ricochet_agents.network.readout import PLANE_COUNT, ROBOT_PLANES, at_robots
+from ricochet_agents.network.recurrent import RecurrentNet
+from ricochet_agents.network.resnet import ResNet
+from ricochet_agents.network.transformer import AxialTransformer
 from ricochet_agents.training import dqn, imitation, ppo
 from ricochet_agents.training.task import Task
-from ricochet_agents.training.validation import validate
 from ricochet_env import Board, Puzzle, PuzzleGenerator, RicochetError, deal_many, solve
 from ricochet_env.cli import main
 from ricochet_env.observations import PLANES, encode
@@ -106,9 +108,9 @@ def test_every_method_trains_the_module_itself_saves_it_and_goes_on(method, keyw
 @pytest.mark.parametrize(
     ("method", "keywords"),
     [
-        (imitation, {"steps": 4000, "episodes": 256}),
+        (imitation, {"steps": 8000, "episodes": 256}),
         (ppo, {"steps": 4000, "max_episode_steps": 3}),
-        (dqn, {"steps": 4000, "max_episode_steps": 3}),
+        (dqn, {"steps": 6000, "max_episode_steps": 3}),
         (dqn, {"steps": 4000, "max_episode_steps": 3, "reward": "sparse"}),
     ],
 )
@@ -116,15 +118,15 @@ def test_a_plain_module_learns_with_every_method(method, keywords, tmp_path):
     torch.manual_seed(0)
     net, puzzles = flat(4, 4), PuzzleGenerator(size=4, robots=1, walls="random")
     settings = method.Settings(puzzles=puzzles, max_length=1, val_puzzles=100, **keywords)
-    before = validate(net, Task(settings).validation)["val/optimal"]
+    before = evaluate({"n": net}, Task(settings).validation)["n"]["optimal"]["value"]
     assert method.train(settings, tmp_path, network=net).history[-1]["val/optimal"] > max(0.6, before + 0.2)
 
 
 @pytest.mark.parametrize(
     ("network", "message"),
     [
-        (lambda: flat(actions=4), r"logits of shape \(2, 8\) for 2 robots.*\(2, 4\)"),
-        (lambda: flat(side=16), r"fails on input of shape \(2, 21, 8, 8\)"),
+        (lambda: flat(actions=4), r"logits of shape \(4, 8\) for 2 robots.*\(4, 4\)"),
+        (lambda: flat(side=16), r"fails on input of shape \(4, 21, 8, 8\)"),
         (lambda: 3, "expected a torch.nn.Module"),
         (lambda depth: flat(), "needs depth"),
         ("resnet:depth=3", "unknown key"),

@@ -138,7 +138,7 @@ def test_off_the_cpu_a_pass_sends_its_input_once_and_nothing_back():
     for rounds in (1, 3):
         network = build_network(f"routes:rounds={rounds}").to("meta")
         with Uploads() as uploads:
-            network(pack(deal_many(2, 0, "mini"))).distance.sum().backward()
+            network(pack(deal_many(2, 0, "mini"))).value.sum().backward()
         assert network.embed.weight.grad.is_meta
         counts.append(uploads.count)
     assert 0 < counts[0] == counts[1]

@@ -1,5 +1,6 @@
 """A run's folder, its puzzles, its curves and its optimiser."""
 
+import contextlib
 import copy
 import json
 import pickle
@@ -13,13 +14,10 @@ import torch
 from small_networks import flat
 
 from ricochet_agents import evaluate
-from ricochet_agents.training import dqn, imitation, load_curves, optimizer, plot_curves, ppo
-from ricochet_agents.training.run import Run
-from ricochet_agents.training.task import Task
+from ricochet_agents.training import Run, TorchRun, dqn, imitation, load_curves, optimizer, plot_curves, ppo
 from ricochet_env import PuzzleGenerator, RicochetError, deal, deal_many, save, solve_many, sweep
 from ricochet_env.cli import main
 from ricochet_env.datasets import label
-from ricochet_env.puzzles import open_puzzles
 from ricochet_env.solver import solve_batch
 
 SMALL = "resnet:width=4,blocks=1"
@@ -138,8 +136,9 @@ def sources(tmp_path_factory):
 )
 def test_every_source_is_trained_and_tested_within_a_length_range(kind, sources, tmp_path):
     common = {"network": SMALL, "puzzles": sources[kind], "min_length": 4, "max_length": 5, "val_puzzles": 3}
-    task = Task(imitation.Settings(**common))
-    assert set(solve_batch(task.train.draw(np.arange(30, dtype=np.uint64)).batch).length) <= {4, 5}
+    with TorchRun(tmp_path / "draws", "none", **common) as run:
+        assert set(solve_batch(run.draw(30)).length) <= {4, 5}
+        run.keep(model=run.model)
     for method, keywords in METHODS.items():
         assert method.train(method.Settings(**common, **keywords), tmp_path / method.__name__).history
     result = evaluate(tmp_path / ppo.__name__, sources[kind], count=3, min_length=6, max_moves=2)
@@ -148,26 +147,38 @@ def test_every_source_is_trained_and_tested_within_a_length_range(kind, sources,
     assert not result.summary["agents"][0]["errors"]
 
 
-def episodes_of(source, **keywords):
-    settings = imitation.Settings(focus_length=7, own_moves=0.5, **keywords)
-    return imitation.Episodes(settings, source.within(*settings.lengths))
+@pytest.fixture
+def episodes_of(tmp_path):
+    with contextlib.ExitStack() as stack:
+        folders = (tmp_path / str(number) for number in range(9))
+
+        def make(**keywords):
+            settings = imitation.Settings(
+                network=SMALL, focus_length=7, own_moves=0.5, val_puzzles=1, **keywords
+            )
+            run = stack.enter_context(TorchRun(next(folders), "test", settings=settings))
+            run.keep(model=run.model)
+            return imitation.Episodes(run, np.random.default_rng(0))
+
+        yield make
 
 
-def test_imitation_learns_from_no_state_beyond_the_range_and_fits_its_effort():
-    episodes = episodes_of(open_puzzles(variant="mini"), min_length=2, max_length=3, episodes=200)
-    _, lengths, optimal = episodes.label()
-    assert set(lengths) == {2, 3}
-    episodes.move_on(np.zeros(optimal.shape), optimal)
-    assert set(episodes.label()[1]) == {1, 2, 3}
-    starved = episodes_of(open_puzzles(), min_length=9, episodes=4, effort=1)
-    assert starved.effort > 1 and starved.label()[1].min() >= 9
+def test_imitation_learns_from_no_state_beyond_the_range_and_fits_its_effort(episodes_of):
+    episodes = episodes_of(variant="mini", min_length=2, max_length=3, episodes=200)
+    found = episodes.label()
+    assert set(found.lengths) == {2, 3}
+    episodes.move_on(np.zeros(found.optimal.shape), found.optimal)
+    assert set(episodes.label().lengths) == {1, 2, 3}
+    starved = episodes_of(min_length=9, episodes=4, effort=1)
+    assert starved.label().lengths.min() >= 9 and starved.effort > 1
 
 
-def test_imitation_looks_a_sweeps_labels_up(sources, monkeypatch):
-    monkeypatch.setattr(imitation, "solve_batch", None)
-    batch, lengths, optimal = episodes_of(open_puzzles(sources["sweep"]), episodes=50).label()
-    labels = solve_batch(batch, first_moves=True)
-    assert (lengths == labels.length).all() and (optimal @ 2 ** np.arange(20) == labels.first_moves).all()
+def test_imitation_looks_a_sweeps_labels_up(sources, episodes_of):
+    found = episodes_of(puzzles=sources["sweep"], episodes=50, effort=1).label()
+    labels = solve_batch(found.batch, first_moves=True)
+    assert found.lengths.max() > 5 and not found.given_up
+    assert (found.lengths == labels.length).all()
+    assert (found.optimal @ 2 ** np.arange(20) == labels.first_moves).all()
 
 
 @pytest.fixture(scope="module")
@@ -194,16 +205,16 @@ def test_seeds_line_up_in_the_curves_and_in_the_plot(seeds):
 
 
 def test_curves_forget_what_a_killed_process_did_not_save(tmp_path, monkeypatch):
-    settings, advance = QUICK.overridden(steps=60, val_steps=30, episodes=4), Run.advance
+    settings, log = QUICK.overridden(steps=60, val_steps=30, episodes=4), Run.log
 
-    def killed_after_a_checkpoint(run, step, metrics):
+    def killed_after_a_checkpoint(run, metrics):
         if run.history:
-            advance(run, run.step + 1, {"lost": 1.0})
+            log(run, {"lost": 1.0})
             raise KeyboardInterrupt
-        advance(run, step, metrics)
+        log(run, metrics)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Run, "advance", killed_after_a_checkpoint)
+        patch.setattr(Run, "log", killed_after_a_checkpoint)
         imitation.train(settings, tmp_path)
     curves = imitation.train(settings, tmp_path).curves()
     assert "lost" not in curves and curves["step"].min() < 30 and curves["step"].max() == 60

@@ -11,7 +11,9 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from ricochet_agents import evaluate, load_agent
 from ricochet_agents.checkpoints import load_network, save_checkpoint
-from ricochet_agents.network import ILLEGAL, Network, Shape
+from ricochet_agents.network import build_network
+from ricochet_agents.network.interface import ILLEGAL
+from ricochet_agents.network.shape import Shape
 from ricochet_agents.policies import ResNetExtractor, RicochetExtractor, RicochetPolicy, RicochetQPolicy
 from ricochet_env import Puzzle, RicochetError, deal_many, make_sb3_env
 from ricochet_env.observations import encode
@@ -163,7 +165,7 @@ def test_the_extractor_keeps_its_weights_and_does_not_saturate_the_next_layer():
     assert policy.features_extractor(planes).min() == ILLEGAL
 
 
-@pytest.mark.parametrize("replacement", [None, Network(Shape(2, 4, 4))])
+@pytest.mark.parametrize("replacement", [None, build_network(Shape(2, 4, 4))])
 @pytest.mark.parametrize(
     "make",
     [
@@ -174,7 +176,7 @@ def test_the_extractor_keeps_its_weights_and_does_not_saturate_the_next_layer():
 )
 def test_a_saved_model_loads_without_its_first_checkpoint(make, replacement, tmp_path):
     env, first = mini_env(), str(tmp_path / "first")
-    save_checkpoint(first, Network(Shape(1, 4, 8)))
+    save_checkpoint(first, build_network(Shape(1, 4, 8)))
     model = make(env, first)
     model.save(tmp_path / "model")
     shutil.rmtree(first)

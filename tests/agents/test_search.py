@@ -1,4 +1,3 @@
-import subprocess
 import sys
 
 import numpy as np
@@ -7,7 +6,7 @@ import pytest
 from ricochet_agents import ScorerAgent, evaluate, load_agent
 from ricochet_agents.players.heuristic import NO_ROUTE, estimate_moves, heuristic_scorer
 from ricochet_agents.players.search import beam_search, beam_search_batch, decode_moves, play_greedily
-from ricochet_env import Board, Puzzle, RicochetError, Rules, deal_many, solve, solve_many
+from ricochet_env import Board, Puzzle, RicochetError, Rules, deal, deal_many, solve, solve_many
 from ricochet_env.datasets import load_suite
 from ricochet_env.rules import VARIANTS, Wall, pack
 from ricochet_env.rules.play import landings
@@ -136,16 +135,20 @@ def test_the_heuristic_gives_a_distribution_over_the_legal_moves():
 
 
 @pytest.mark.parametrize("name", ["heuristic", "pretrained"])
-def test_scorer_agents_play_where_the_solver_cannot_be_imported(name):
-    script = f"""
-import sys
-sys.modules["ricochet_env.solver"] = None
-from ricochet_agents import load_agent
-from ricochet_env import deal
-puzzle = deal(0, split="val")
-assert load_agent("{name}").plan(puzzle) and load_agent("{name}", beam=4).plan(puzzle)
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
+def test_scorer_agents_never_call_the_solver(name):
+    def modules_called_by(agent):
+        called = set()
+        sys.setprofile(lambda frame, *_: called.add(frame.f_globals.get("__name__", "")))
+        try:
+            assert agent.plan(deal(0, split="val"))
+        finally:
+            sys.setprofile(None)
+        return {
+            module for module in called if module.startswith(("ricochet_env.solver", "ricochet_env.sweeps"))
+        }
+
+    assert modules_called_by(load_agent("optimal"))
+    assert not modules_called_by(load_agent(name)) | modules_called_by(load_agent(name, beam=4))
 
 
 def counting(scorer):

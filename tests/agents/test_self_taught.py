@@ -4,7 +4,7 @@ from contextlib import contextmanager
 import pytest
 
 from ricochet_agents import evaluate, run_track, verify_result
-from ricochet_agents.training import run, self_taught
+from ricochet_agents.training import Run, self_taught
 from ricochet_env import PuzzleGenerator, RicochetError, deal, sweep
 
 BRIEF = {"steps": 600, "nodes": 12, "episodes": 12, "val_puzzles": 10, "network": "resnet:blocks=1,width=8"}
@@ -13,7 +13,7 @@ BRIEF = {"steps": 600, "nodes": 12, "episodes": 12, "val_puzzles": 10, "network"
 @contextmanager
 def oracles_called():
     """The functions of the solver and of sweeps that Python enters while a run trains, but for validation."""
-    called, training = set(), run.Run.training
+    called, keep = set(), Run.keep
 
     def note(frame, event, argument):
         if event == "call" and frame.f_globals.get("__name__", "").startswith(
@@ -21,18 +21,16 @@ def oracles_called():
         ):
             called.add(frame.f_code.co_name)
 
-    @contextmanager
-    def watched(self, *arguments, **keywords):
-        with training(self, *arguments, **keywords):
-            sys.setprofile(note)
-            try:
-                yield
-            finally:
-                sys.setprofile(None)
+    def watching(self, **things):
+        keep(self, **things)
+        sys.setprofile(note)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run.Run, "training", watched)
-        yield called
+        patch.setattr(Run, "keep", watching)
+        try:
+            yield called
+        finally:
+            sys.setprofile(None)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +52,7 @@ def test_it_only_draws_its_starts_from_a_sweeps_board(tmp_path):
     swept = sweep(deal(0, "mini", split="train"))
     with oracles_called() as called:
         self_taught.train(self_taught.Settings(**BRIEF | {"network": "mlp"}), tmp_path, puzzles=swept)
-    assert not called
+    assert called == {"puzzle"}  # The property that says which board was swept.
 
 
 def test_the_watch_would_notice_the_solver(tmp_path):
@@ -95,5 +93,5 @@ def test_the_search_track_takes_its_own_budgets_and_no_help_from_the_solver(tmp_
             run_track("search", agent, **options)
     with pytest.raises(RicochetError, match="allows no search"):
         run_track("imitation", "heuristic", nodes=100)
-    with pytest.raises(RicochetError, match="chose its puzzles"):
+    with pytest.raises(RicochetError, match="starts are chosen"):
         self_taught.train(self_taught.Settings(**BRIEF, puzzles="long-train", track="search"), tmp_path)

@@ -12,7 +12,7 @@ import pytest
 
 from ricochet_agents import evaluate, load_agent, run_track, verify_result
 from ricochet_agents.checkpoints import PRETRAINED, load_network, save_checkpoint
-from ricochet_agents.network import ResNet
+from ricochet_agents.network.resnet import ResNet
 from ricochet_agents.training import dqn, imitation, ppo
 from ricochet_env import RicochetError
 from ricochet_env.cli import main
@@ -75,7 +75,7 @@ def test_a_false_result_is_refused(edit, message):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"track": "imitation"}, "suite: expected"), ({"suites": {}}, "none"), ({"format_version": 3}, "newer")],
+    [({"track": "imitation"}, "suite: expected"), ({"suites": {}}, "none"), ({"format_version": 4}, "newer")],
 )
 def test_a_result_that_is_not_of_its_track_is_refused(changes, message):
     with pytest.raises(RicochetError, match=message):
@@ -83,7 +83,7 @@ def test_a_result_that_is_not_of_its_track_is_refused(changes, message):
 
 
 def make_run(folder, method, **settings):
-    save_checkpoint(folder, ResNet(2, 1))
+    shutil.copytree(SAMPLE.with_name("planes-checkpoint-v1"), folder, dirs_exist_ok=True)
     config = {"format": "ricochet-run", "format_version": 1, "method": method, "settings": settings}
     (folder / "config.json").write_text(json.dumps(config))
     return folder
@@ -92,7 +92,7 @@ def make_run(folder, method, **settings):
 @pytest.mark.parametrize(
     ("track", "method", "settings", "message"),
     [
-        ("imitation", "ppo", {}, "trained by ppo"),
+        ("imitation", "ppo", {}, "learns from rewards"),
         ("imitation", "imitation", {"puzzles": "mini"}, "trained on test boards"),
         ("open", "imitation", {"validation": "long"}, "validated on test boards"),
         ("open", "imitation", {"puzzles": "long-val"}, "trained on val boards"),
@@ -123,13 +123,13 @@ def result(run):
 def test_a_run_is_known_however_it_is_named(run):
     folder = run.folder
     for agent in (folder / "weights.safetensors", load_agent(folder), load_network(folder), run.network):
-        with pytest.raises(RicochetError, match="trained by imitation"):
+        with pytest.raises(RicochetError, match="solver's labels"):
             run_track("rewards", agent, suites=["mini"])
 
 
 def test_neither_the_solver_nor_pretrained_passes_for_a_learner(tmp_path):
     for agent in ("Pretrained", shutil.copytree(PRETRAINED, tmp_path / "mine"), load_network("pretrained")):
-        with pytest.raises(RicochetError, match="weights of `pretrained`"):
+        with pytest.raises(RicochetError, match="what-if maps"):
             run_track("imitation", agent, name="mine")
     for agent in ("optimal", load_agent("optimal")):
         with pytest.raises(RicochetError, match="the solver helps"):
@@ -145,7 +145,7 @@ def test_a_run_from_a_trained_module_starts_from_other_weights(run, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"method": "ppo"}, "trained by ppo"),
+        ({"given": ["rewards"]}, "learns from rewards"),
         ({"steps": 200_001}, "budget of 200,000"),
         ({"splits": {"training": ["train"], "validation": ["test"]}}, "validated on test"),
         ({"splits": 5}, "splits: expected"),
@@ -181,7 +181,7 @@ def test_training_that_is_not_on_record_is_self_declared(run, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("method", "settings", "message"),
     [
-        (imitation, {"track": "rewards"}, "trained by imitation"),
+        (imitation, {"track": "rewards"}, "solver's labels"),
         (ppo, {"track": "rewards", "reward": "shaped"}, "from the solver"),
         (dqn, {"track": "rewards", "steps": 300_000}, "budget"),
         (ppo, {"track": "short-to-long", "max_length": 9}, "at most 8"),
@@ -192,6 +192,14 @@ def test_a_breach_is_refused_before_training(method, settings, message, tmp_path
     with pytest.raises(RicochetError, match=message):
         method.train(method.Settings(**SMALL | settings), tmp_path / "run")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_curriculum_is_refused_on_one_board(tmp_path):
+    settings = ppo.Settings(
+        network="mlp:width=2", puzzles="sweep:board-easy", track="one-board", start_length=3
+    )
+    with pytest.raises(RicochetError, match="starts are chosen"):
+        ppo.train(settings, tmp_path)
 
 
 def test_a_track_sets_its_rules(tmp_path):

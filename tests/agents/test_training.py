@@ -3,19 +3,18 @@ from dataclasses import replace
 
 import pytest
 import torch
-from filelock import FileLock
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ricochet_agents import evaluate
 from ricochet_agents.checkpoints import load_network
+from ricochet_agents.network import build_network
 from ricochet_agents.policies import RicochetPolicy, RicochetQPolicy
-from ricochet_agents.training import dqn, imitation, ppo
-from ricochet_agents.training.run import Run
-from ricochet_agents.training.validation import validate
+from ricochet_agents.training import Run, dqn, imitation, ppo, pqn, self_taught
 from ricochet_env import RicochetError, deal_many, make_sb3_env
 from ricochet_env.cli import main
+from ricochet_env.files import claim
 from ricochet_env.puzzles import open_puzzles
 
 TINY = {"variant": "mini", "network": "wishes:rounds=1,width=16,action_width=32", "val_puzzles": 150}
@@ -37,10 +36,9 @@ def test_each_method_learns_short_puzzles(method, keywords, tmp_path):
     settings = method.Settings(**TINY, **keywords)
     method.train(settings, tmp_path)
     puzzles = open_puzzles(variant="mini", split="val").within(1, 3).take(150)
-    before, after = (
-        validate(Run(tmp_path / "new", "imitation", settings).network, puzzles)["val/optimal"],
-        validate(load_network(tmp_path), puzzles)["val/optimal"],
-    )
+    agents = {"before": build_network(settings.network), "after": tmp_path}
+    result = evaluate(agents, puzzles, regret_effort=0)
+    before, after = (result[name]["optimal"]["value"] for name in agents)
     assert after > max(0.7, before + 0.3)
     assert "val/optimal" in EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()["scalars"]
 
@@ -49,6 +47,8 @@ SHORT_RUNS = [
     (imitation, {"steps": 300, "episodes": 64}),
     (ppo, {"steps": 192, "num_envs": 4, "rollout_steps": 12}),
     (dqn, {"steps": 1100, "num_envs": 32, "max_episode_steps": 5}),
+    (pqn, {"steps": 128, "num_envs": 8}),
+    (self_taught, {"steps": 200, "episodes": 4, "nodes": 8}),
 ]
 
 
@@ -63,26 +63,28 @@ def test_a_seed_fixes_the_weights(method, keywords, tmp_path):
 
 @pytest.mark.parametrize(("method", "keywords"), SHORT_RUNS)
 def test_a_stopped_run_goes_on(method, keywords, tmp_path, monkeypatch):
-    settings, advance, restore, stopped = method.Settings(**BRIEF, **keywords), Run.advance, Run._restore, {}
+    settings, log, keep = method.Settings(**BRIEF, **keywords), Run.log, Run.keep
+    kept, stopped = {}, {}
+
+    def states():
+        return {"model": kept["model"].state_dict(), "optimizer": kept["optimizer"].state_dict()["state"]}
 
     def stop_after_saving(run, *args):
-        advance(run, *args)
-        stopped.update(
-            step=run.step, model=run._model.state_dict(), optimizer=run._optimizer.state_dict()["state"]
-        )
+        log(run, *args)
+        stopped.update(step=run.step, states=states())
         raise KeyboardInterrupt
 
-    def check_restored(run):
-        restore(run)
-        torch.testing.assert_close(run._model.state_dict(), stopped["model"])
-        torch.testing.assert_close(run._optimizer.state_dict()["state"], stopped["optimizer"])
+    def check_restored(run, **things):
+        keep(run, **things)
+        kept.update(things)
+        if "states" in stopped:
+            torch.testing.assert_close(states(), stopped.pop("states"))
 
+    monkeypatch.setattr(Run, "keep", check_restored)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Run, "advance", stop_after_saving)
+        patch.setattr(Run, "log", stop_after_saving)
         method.train(settings, tmp_path)
-    with monkeypatch.context() as patch:
-        patch.setattr(Run, "_restore", check_restored)
-        run = method.train(settings, tmp_path)
+    run = method.train(settings, tmp_path)
     assert run.history[0]["step"] == stopped["step"] < run.metrics[0]["step"]
     assert settings.steps - keywords.get("num_envs", 1) < run.step <= settings.steps
     assert method.train(settings, tmp_path).metrics == []
@@ -94,10 +96,10 @@ def test_other_folders_are_left_alone(tmp_path):
     saved = (tmp_path / "run/weights.safetensors").read_bytes()
     with pytest.raises(RicochetError, match="its seed is 0, not 1"):
         imitation.train(replace(settings, seed=1), tmp_path / "run")
-    with pytest.raises(RicochetError, match="not empty"):
+    with pytest.raises(RicochetError, match="holds no run"):
         imitation.train(settings, tmp_path)
     with (
-        FileLock(tmp_path / "run/.lock"),
+        claim(tmp_path / "run", ""),
         pytest.raises(RicochetError, match="another process"),
     ):
         imitation.train(settings, tmp_path / "run")

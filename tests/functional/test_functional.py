@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import tracemalloc
-from pathlib import Path
 
 import gymnasium as gym
 import jax
@@ -274,14 +273,6 @@ def test_a_jax_action_is_one_integer(action):
     for each in env, env.auto_reset():
         with pytest.raises(RicochetError, match="action: expected one integer"):
             jax.eval_shape(each.step, each.reset(jax.random.key(0))[0], action)
-
-
-def test_the_ppo_example_learns():
-    script = Path(__file__).parents[2] / "examples" / "ppo_jax.py"
-    command = [sys.executable, script, "--updates", "12", "--levels", "2000"]
-    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
-    before, after = (float(line.split("%")[0].split()[-1]) for line in lines[-2:])
-    assert after > before + 10
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ import numpy as np
 
 from ricochet_agents.diagnosis import figure
 from ricochet_agents.evaluation.tables import Table, align, html_table
+from ricochet_env.envs.returns import Returns
 from ricochet_env.files import write_atomically
 from ricochet_env.formats.versions import Format
 from ricochet_env.rules import RicochetError
@@ -135,6 +136,16 @@ class Diagnosis:
         if reasons := [f"{count:,} {_REASONS[reason]}" for reason, count in self.left_out.items() if count]:
             notes.append(f"Left out: {', '.join(reasons)}.")
         return notes
+
+
+def diagnose_values(values: np.ndarray, lengths: np.ndarray, returns: Returns, source: str) -> Diagnosis:
+    """Only the errors of some values themselves. The other measures need a critic to ask, and are NaN."""
+    true_values = returns.of_states(lengths)
+    measures = {name: np.full(len(lengths), np.nan) for name in MEASURES}
+    errors = values - true_values
+    measures |= {"true_value": true_values, "value_bias": errors, "value_error": abs(errors)}
+    about = {"critic": "v", "source": source, **returns._asdict()}
+    return Diagnosis.of_states(about, lengths, measures, dict.fromkeys(_REASONS, 0))
 
 
 def load_diagnosis(path: str | os.PathLike[str]) -> Diagnosis:

@@ -21,6 +21,7 @@ from ricochet_env.solver.jobs import NO_SOLUTION
 
 DEALT_COUNT = 1000
 MAX_PUZZLES = 1_000_000
+_EXAM_SEED = HELD_OUT_SEED + 1  # Runs validate with the other one.
 
 
 class Exam(NamedTuple):
@@ -55,9 +56,9 @@ def set_exam(
         taken = in_range.take(count or MAX_PUZZLES + 1)
     else:
         if seed is None:  # Where no split keeps them apart, seed 0 would give the puzzles that `label` does.
-            seed = 0 if isinstance(source, SplitSource) and source.split in ("val", "test") else HELD_OUT_SEED
+            seed = 0 if isinstance(source, SplitSource) and source.split in ("val", "test") else _EXAM_SEED
         taken = in_range.take(count or DEALT_COUNT, seed)
-        description += " with a held-out seed" if seed == HELD_OUT_SEED else f" with seed {seed}"
+        description += " with a held-out seed" if seed == _EXAM_SEED else f" with seed {seed}"
     if not 1 <= len(taken) <= MAX_PUZZLES:
         raise RicochetError(f"puzzles: there are {'too many, so give a count' if len(taken) else 'none'}")
     if lengths.filters:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
 from ricochet_agents.evaluation import regret
@@ -18,12 +19,14 @@ from ricochet_agents.evaluation.seeds import group_seeds, shared_variant
 from ricochet_agents.players.agent import MOST_MOVES, Agent
 from ricochet_agents.players.baselines import SOLVER_TIMEOUT, OptimalAgent
 from ricochet_agents.players.language import LanguageAgent
-from ricochet_agents.players.loading import device_of, load_agent
+from ricochet_agents.players.loading import device_of, load_agent, record_of
 from ricochet_agents.players.replies import ReplyLog, reply_file
 from ricochet_agents.players.scorer_agent import ScorerAgent
+from ricochet_agents.records import Record
 from ricochet_env.puzzles import open_puzzles
 from ricochet_env.puzzles.ranges import LengthRange
-from ricochet_env.rules import RicochetError, checks
+from ricochet_env.puzzles.splits import board_keys, splits_of
+from ricochet_env.rules import Batch, RicochetError, checks, pack
 
 # Further errors of an agent are counted and kept, but not logged.
 _LOGGED_ERRORS = 3
@@ -96,7 +99,7 @@ def evaluate(
     )
     players, groups = _load_players(agents, load, timeout)
     if puzzles is None and variant is None:
-        variant = shared_variant(given for *_, given in _list_agents(agents))
+        variant = shared_variant(map(record_of, players.values()))
         if (split, seed) == (None, None):
             puzzles, variant = variant, None
     source = open_puzzles(puzzles, variant=variant, split=split, default_split="test")
@@ -109,7 +112,11 @@ def evaluate(
             if isinstance(agent, LanguageAgent):
                 players[name] = agent.keeping(ReplyLog(path, name))
         episodes = {name: _play(name, agent, exam, progress) for name, agent in players.items()}
-    options = {name: search_options(agent) for name, agent in players.items()}
+    batch = pack(exam.puzzles)
+    options = {
+        name: search_options(agent) | _familiar_boards(record_of(agent), batch)
+        for name, agent in players.items()
+    }
     return Evaluation(exam, episodes, options, groups, regret_effort)
 
 
@@ -129,7 +136,7 @@ def _load_players(
         name = next(candidate for candidate in candidates if candidate not in players)
         players[name] = agent
         if group is None:
-            ungrouped[name] = given
+            ungrouped[name] = record_of(agent)
         else:
             groups.setdefault(group, []).append(name)
     if not players:
@@ -139,12 +146,12 @@ def _load_players(
 
 def _list_agents(agents: Any) -> Iterable[tuple[str | None, str | None, Any]]:
     """Each agent as it was given, after its group and its name if it was given any."""
-    for part in agents if isinstance(agents, list | tuple) else [agents]:
+    for part in agents if checks.is_list(agents) else [agents]:
         if not isinstance(part, Mapping):
             yield None, None, part
             continue
         for name, given in part.items():
-            if not isinstance(given, list | tuple):
+            if not checks.is_list(given):
                 yield None, str(name), given
                 continue
             if not given:
@@ -164,6 +171,15 @@ def search_options(agent: Agent) -> dict[str, Any]:
         "avoid_repeats": None if beam or budget or rule is None else bool(rule),
     }
     return searches | {"scores_children": agent.scores_children, "device": device_of(agent)}
+
+
+def _familiar_boards(record: Record | None, batch: Batch) -> dict[str, int]:
+    """How many puzzles are on boards that a run trained on, or on a split of which it saw unlisted ones."""
+    if record is None:
+        return {}
+    if record.boards is None:
+        return {"on_training_splits": int(np.isin(splits_of(batch), list(record.training_splits)).sum())}
+    return {"on_training_boards": sum(key in record.boards for key in board_keys(batch).tolist())}
 
 
 def _play(name: str, agent: Agent, exam: Exam, progress: bool) -> list[Episode]:

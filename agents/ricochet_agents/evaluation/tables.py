@@ -92,6 +92,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
     }
     lines += [f"{note}: {summary[key]:,}." for key, note in notes.items() if summary[key]]
     notes = {
+        "on_training_boards": "On boards that the agent was trained on",
+        "on_training_splits": "On a split of boards that the agent was trained on",
         "lost": "Lost, and so left out of 'extra moves'",
         "errors": "Lost to an error or an illegal move",
         "failed_calls": "Prompts sent again after a failed call, which no score counts",

@@ -1,15 +1,16 @@
 """What each track plays, and the training that it allows. docs/tracks.md has the same in words."""
 
+import functools
 import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from ricochet_agents.records import GIVEN, Record
 from ricochet_env.envs.returns import Returns
 from ricochet_env.puzzles.suites import BOARDS, ONE_BOARD, load_suite
-from ricochet_env.rules import Puzzle, checks
+from ricochet_env.rules import Puzzle
 
 BUDGET = 200_000
-UNTRAINED = ("random", "blind", "heuristic")
 SCORED_VALUES = Returns("step", 0.9)
 """The units in which the track `one-board` scores values."""
 
@@ -17,12 +18,23 @@ SCORED_VALUES = Returns("step", 0.9)
 class Track(NamedTuple):
     suites: dict[str, int | None]
     """Each with the greatest optimal length that is played, if there is one."""
-    methods: tuple[str, ...] = ()
-    """Which of our trainers keep to its rules. A track without any has no rules for training or search."""
-    settings: Mapping[str, Any] = {}
-    """What `train --track` sets. `steps` and `max_length` are limits, and a `reward` rules out shaping."""
+    allows: tuple[str, ...]
+    """What a learner may be given, of `records.GIVEN`."""
+    budget: int | None = None
+    """Of steps. A track without one has no rules for search either."""
+    max_length: int | None = None
     node_budgets: tuple[int, ...] = ()
     """If it has any, every entry searches within one of them."""
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """Values for a method's settings of these names, where they are unset."""
+        return {
+            "steps": self.budget,
+            "max_length": self.max_length,
+            "reward": None if "shaping" in self.allows else "step",
+            "start_length": None if "chosen starts" in self.allows else 0,
+        }
 
 
 def _whole(*names: str) -> dict[str, int | None]:
@@ -30,19 +42,18 @@ def _whole(*names: str) -> dict[str, int | None]:
 
 
 TRACKS = {
-    "imitation": Track(_whole("mini", "classic"), ("imitation",), {"steps": BUDGET}),
-    "rewards": Track(
-        {"mini-v1": None, "classic-v1": 5}, ("ppo", "dqn", "pqn"), {"steps": BUDGET, "reward": "step"}
-    ),
+    "imitation": Track(_whole("mini", "classic"), ("labels", "chosen starts"), BUDGET),
+    "rewards": Track({"mini-v1": None, "classic-v1": 5}, ("rewards", "chosen starts"), BUDGET),
     "short-to-long": Track(
-        _whole("hard", "long"), ("imitation", "ppo", "dqn", "pqn"), {"steps": BUDGET, "max_length": 8}
+        _whole("hard", "long"), ("labels", "rewards", "shaping", "chosen starts"), BUDGET, 8
     ),
-    "one-board": Track(
-        _whole(*ONE_BOARD), ("ppo", "dqn", "pqn"), {"steps": 10_000_000, "reward": "step", "start_length": 0}
+    "one-board": Track(_whole(*ONE_BOARD), ("rewards",), 10_000_000),
+    "search": Track(
+        _whole("hard", "long", "maze"), ("simulator", "rewards"), 400_000, node_budgets=(100, 1000)
     ),
-    "search": Track(_whole("hard", "long", "maze"), ("self-taught",), {"steps": 400_000}, (100, 1000)),
     "open": Track(
-        _whole("classic", "silver", "barriers", "full", "hard", "long", "anywhere", "walls", "large", "maze")
+        _whole("classic", "silver", "barriers", "full", "hard", "long", "anywhere", "walls", "large", "maze"),
+        tuple(GIVEN.keys() - {"solver"}),
     ),
 }
 
@@ -55,43 +66,30 @@ def name_of_game(puzzle: Puzzle) -> str:
     )
 
 
-def breach(track: str, training: Mapping[str, Any], suite: str | None = None) -> str | None:
-    """Why an agent cannot enter. `training` has its `method`, and as much as is known of the rest."""
-    rules, method = TRACKS[track], training.get("method")
-    settings, splits = (checks.mapping(key, training.get(key, {})) for key in ("settings", "splits"))
-    trained, validated = (
-        checks.items(f"splits.{use}", splits.get(use) or ()) for use in ("training", "validation")
-    )
-    steps = checks.integer("steps", training.get("steps") or 0, 0)
-    longest = checks.integer("max_length", settings.get("max_length") or 0, 0)
-    budget, most = rules.settings.get("steps", steps), rules.settings.get("max_length")
-    reasons = {
-        "the solver helps it to play": method == "optimal",
-        "it is trained on test boards": "test" in trained,
-        "it is validated on test boards": "test" in validated,
-        "it is trained on val boards": "val" in trained,
-    }
-    if rules.methods and method not in UNTRAINED:
-        reasons |= {
-            "it has the weights of `pretrained`": method == "pretrained",
-            f"it is trained by {method}": method not in rules.methods,
-            f"its {steps:,} steps exceed the budget of {budget:,}": steps > budget,
-            "it starts from other weights": settings.get("init") or training.get("starts_trained"),
-            "the shaped reward comes from the solver": "reward" in rules.settings
-            and settings.get("reward") == "shaped",
-            f"it needs a max_length of at most {most}": most and not 0 < longest <= most,
-        }
-        if rules.node_budgets:
-            reasons["the solver chose its puzzles"] = training.get("solver_chose")
-        if boards := [name for name in rules.suites if name in BOARDS and suite in (None, name)]:
-            games = [name_of_game(load_suite(name)[0]) for name in boards]
-            reasons |= {
-                f"it is not trained on sweep:{' or sweep:'.join(boards)}": training.get("sweep") not in games,
-                "the solver chooses its starts": any(
-                    map(settings.get, ("min_length", "max_length", "start_length"))
-                ),
-            }
-    return next((reason for reason, holds in reasons.items() if holds), None)
+def breach(track: str, record: Record, suite: str | None = None) -> str | None:
+    """Why an agent with this record cannot enter a track, or one of its suites."""
+    rules = TRACKS[track]
+    for given, reason in GIVEN.items():
+        if given in record.given and given not in rules.allows:
+            return reason
+    if forbidden := record.training_splits - {"train"}:
+        return f"it is trained on {min(forbidden)} boards"
+    if "test" in record.validation_splits:
+        return "it is validated on test boards"
+    if rules.budget and record.steps > rules.budget:
+        return f"its {record.steps:,} steps exceed the budget of {rules.budget:,}"
+    if rules.max_length and (record.max_length is None or record.max_length > rules.max_length):
+        return f"it needs a max_length of at most {rules.max_length}"
+    boards = [name for name in rules.suites if name in BOARDS and suite in (None, name)]
+    has_trained = record.steps or record.given
+    if boards and has_trained and record.sweep not in list(map(_game_of, boards)):
+        return f"it is not trained on sweep:{' or sweep:'.join(boards)}"
+    return None
+
+
+@functools.cache
+def _game_of(suite: str) -> str:
+    return name_of_game(load_suite(suite)[0])
 
 
 def search_breach(track: str, played: Mapping[str, Any]) -> str | None:
@@ -100,18 +98,9 @@ def search_breach(track: str, played: Mapping[str, Any]) -> str | None:
     if rules.node_budgets and budget not in rules.node_budgets:
         return f"the {track} track takes a scorer with nodes of {' or '.join(map(str, rules.node_budgets))}"
     if (
-        rules.methods
+        rules.budget
         and not rules.node_budgets
         and (budget or played.get("beam") or played.get("scores_children"))
     ):
         return f"it has a beam or nodes, or scores children, but the {track} track allows no search"
     return None
-
-
-def is_self_declared(training: Mapping[str, Any] | None) -> bool:
-    """Whether some of an agent's training is not on record, so that only its author can vouch for it."""
-    if training is None or training.get("method") in (*UNTRAINED, "pretrained"):
-        return training is None
-    splits, settings = training.get("splits", {}), training.get("settings", {})
-    on_record = training.get("steps") and splits.get("training") and splits.get("validation")
-    return bool(not on_record or settings.get("init") or training.get("starts_trained"))

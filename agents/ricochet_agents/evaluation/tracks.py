@@ -1,32 +1,29 @@
 """Playing an agent through a track."""
 
+import logging
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ricochet_agents import checkpoints, run_config
 from ricochet_agents.evaluation.running import evaluate, search_options
-from ricochet_agents.evaluation.track_rules import (
-    SCORED_VALUES,
-    TRACKS,
-    breach,
-    is_self_declared,
-    search_breach,
-)
+from ricochet_agents.evaluation.samples import plays_like
+from ricochet_agents.evaluation.track_rules import SCORED_VALUES, TRACKS, breach, search_breach
 from ricochet_agents.players.agent import Agent
-from ricochet_agents.players.baselines import OptimalAgent, RandomAgent
-from ricochet_agents.players.heuristic import heuristic_scorer
-from ricochet_agents.players.loading import load_agent, module_of
+from ricochet_agents.players.learned import learned_of
+from ricochet_agents.players.loading import load_agent, record_of
 from ricochet_agents.players.replies import reply_file
-from ricochet_agents.players.scorer_agent import blind_scorer
+from ricochet_agents.players.scorer_agent import ScorerAgent
+from ricochet_agents.records import Record, checkpoint_folder
+from ricochet_agents.run_folder import read_position, read_record
 from ricochet_env.formats.versions import Format
 from ricochet_env.puzzles.suites import BOARDS, suite_version
 from ricochet_env.rules import Batch, RicochetError, checks, pack
+from ricochet_env.rules.play import action_codes, landings
 
-RESULT_FORMAT = Format("ricochet-result", 2)
+RESULT_FORMAT = Format("ricochet-result", 3)
 SUITE_PLACE = "{suite}"
 
 
@@ -34,6 +31,7 @@ def run_track(
     track: str,
     agent: Any,
     *,
+    run: Any = None,
     suites: Sequence[str] | None = None,
     name: str | None = None,
     about: str = "",
@@ -51,6 +49,7 @@ def run_track(
     Args:
         track: `"imitation"`, `"rewards"`, `"short-to-long"`, `"one-board"`, `"search"` or `"open"`.
         agent: Anything that `load_agent` takes. In a path, `{suite}` stands for each suite's name.
+        run: The `Run` that trained the agent, or its folder, likewise. A checkpoint brings its own record.
         suites: Only these of the track's suites.
         name: The agent's name in the result.
         about: In your words: the agent's inputs, data, compute, and any search of its own.
@@ -80,7 +79,7 @@ def run_track(
         "device": device,
     }
     players = {suite: load_agent(each, **options) for suite, each in given.items()}
-    training = {suite: _training_of(player) for suite, player in players.items()}
+    training = {suite: _record_of(player, for_suite(run, suite)) for suite, player in players.items()}
     for suite, record in training.items():  # Whatever is wrong shows before the first suite is played.
         planned = search_options(players[suite]) | ({"beam": beam} if beam else {})
         if reason := search_breach(track, planned) or (record and breach(track, record, suite)):
@@ -100,18 +99,18 @@ def run_track(
         }
     played = {}
     for suite, games in evaluations.items():
-        player = players[suite]
+        player, record = players[suite], training[suite]
         scores, episodes = games[suite], games.episodes[suite]
         if reason := search_breach(track, scores):
             raise RicochetError(f"agent: {reason}")
         played[suite] = {
             **{key: scores[key] for key in (*search_options(player), "errors")},
             **{key: scores[key]["value"] for key in ("solved", "optimal", "seconds", "nodes")},
-            "training": training[suite],
-            "self_declared": is_self_declared(training[suite]),
+            "training": record and replace(record, boards=None).to_json(),
+            "self_declared": not (record and record.complete),
             "plans": [" ".join(map(str, each.moves)) if each.solved else None for each in episodes],
         }
-        if suite in BOARDS and (estimate := values or _estimator_of(player, training[suite])):
+        if suite in BOARDS and (estimate := values or _estimator_of(player, record)):
             played[suite]["values"] = np.round(np.asarray(estimate(pack(games.puzzles)), float), 4).tolist()
     name = name or (os.fspath(agent) if isinstance(agent, str | os.PathLike) else players[chosen[0]].name)
     described = {"track": track, "agent": str(name), "about": str(about)}
@@ -124,56 +123,33 @@ def for_suite(agent: Any, suite: str) -> Any:
     return agent
 
 
-def _training_of(player: Agent) -> dict[str, Any] | None:
-    """What is on record of an agent's training, however it was named."""
-    if isinstance(player, OptimalAgent) or type(player) is RandomAgent:
-        return {"method": "optimal" if isinstance(player, OptimalAgent) else "random"}
-    if (scorer := getattr(player, "scorer", None)) is heuristic_scorer or scorer is blind_scorer:
-        return {"method": "heuristic" if scorer is heuristic_scorer else "blind"}
-    module = module_of(player)
-    if module is None:
-        return None
-    if checkpoints.holds_weights(checkpoints.PRETRAINED / checkpoints.WEIGHTS, module.state_dict()):
-        return {"method": "pretrained"}
-    if (folder := _run_of(module)) is None:
-        return None
-    from safetensors.torch import load_file
-
-    from ricochet_agents.training.state import STATE, read_position
-
-    config = run_config.read_config(folder)
-    record = {
-        key: config.get(key)
-        for key in ("method", "settings", "splits", "sweep", "starts_trained", "solver_chose")
-    }
-    # Only the state knows the steps taken, and only if the weights that play are those that it has.
-    steps, weights = (
-        (folder / STATE).is_file() and read_position(folder)["step"],
-        folder / checkpoints.WEIGHTS,
+def _record_of(player: Agent, run: Any) -> Record | None:
+    """A run's record counts for an agent that plays as the run's own did when it was saved."""
+    own = record_of(player)
+    if run is None or own is not None:
+        return own
+    record, sample = read_record(run), read_position(checkpoint_folder(run)).get("sample")
+    if plays_like(ScorerAgent(player.scorer) if isinstance(player, ScorerAgent) else player, sample):
+        return record
+    logging.getLogger("ricochet_agents").warning(
+        "%s does not play as the agent that %s watched last, so its result is self-declared.",
+        player.name,
+        checkpoint_folder(run),
     )
-    holders = (module.state_dict(), load_file(folder / STATE)) if steps else ({},)
-    return record | {
-        "steps": steps if all(checkpoints.holds_weights(weights, each) for each in holders) else None
-    }
+    return replace(record, complete=False, value=None)
 
 
-def _run_of(module: Any) -> Path | None:
-    marks = (vars(layer).get(checkpoints.STORED_IN) for layer in module.modules())
-    return next((Path(mark) for mark in marks if mark and Path(mark, run_config.CONFIG).is_file()), None)
-
-
-def _estimator_of(player: Agent, training: dict[str, Any] | None) -> Callable[[Batch], Any] | None:
-    """A run's values, if they are in the track's units and its checkpoint has them."""
-    if not (training and training.get("steps")):
+def _estimator_of(player: Agent, record: Record | None) -> Callable[[Batch], Any] | None:
+    """An agent's own values, if they are in the track's units."""
+    learned = learned_of(player)
+    meaning = learned and (learned.value or (record and record.value))
+    if not (learned and meaning) or meaning.returns._replace(shaping_cap=None) != SCORED_VALUES:
         return None
-    from ricochet_agents.training import state, validation
+    if not meaning.per_action:
+        return learned.values if learned.value else None
 
-    module, settings = module_of(player), training["settings"]
-    if (settings["reward"], settings["gamma"]) != SCORED_VALUES[:2] or settings.get("her"):
-        return None
-    if training["method"] != "ppo":
-        return lambda batch: validation.q_estimates(module, batch)
-    if not getattr(module, "has_value", False):  # Then its critic is a network apart.
-        return None
-    variance = state.read_position(_run_of(module) or Path())["notes"]["returns"]["var"]
-    return lambda batch: validation.distance_estimates(module, batch) * variance**0.5
+    def best_value(batch: Batch) -> np.ndarray:
+        legal = np.take_along_axis(landings(batch) >= 0, action_codes(batch.states), axis=1)
+        return learned.values(batch).max(axis=1, where=legal, initial=-np.inf)
+
+    return best_value

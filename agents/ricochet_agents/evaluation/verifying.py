@@ -10,24 +10,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ricochet_agents.diagnosis.report import Diagnosis, diagnose_values
 from ricochet_agents.evaluation import intervals, scores, tables
 from ricochet_agents.evaluation.episodes import Episode
-from ricochet_agents.evaluation.track_rules import (
-    SCORED_VALUES,
-    TRACKS,
-    breach,
-    is_self_declared,
-    search_breach,
-)
+from ricochet_agents.evaluation.track_rules import SCORED_VALUES, TRACKS, breach, search_breach
 from ricochet_agents.evaluation.tracks import RESULT_FORMAT
+from ricochet_agents.migrations import record_of_result
 from ricochet_agents.players.loading import BUILT_IN
-from ricochet_agents.run_config import from_version_1
+from ricochet_agents.records import Record
 from ricochet_env.formats.json_text import strict_json
 from ricochet_env.puzzles.suites import BOARDS, load_suite, move_limit
 from ricochet_env.rules import Move, Puzzle, RicochetError, checks
 from ricochet_env.rules.errors import brief
 
 MAX_RESULT_BYTES = 16 << 20
+_BY_DISTANCE = "distance", "count", "true_value", "value_bias", "value_error"
 
 Result = str | os.PathLike[str] | Mapping[str, Any]
 """What `run_track` gives, or the path of its JSON."""
@@ -37,15 +34,23 @@ class Replayed(NamedTuple):
     """One suite of a result."""
 
     outcomes: scores.Outcomes
-    self_declared: bool
+    record: Record | None
+    diagnosis: Diagnosis | None
     value_errors: np.ndarray | None
     """Each start's estimated value less its true one, if the result has values."""
+
+    @property
+    def self_declared(self) -> bool:
+        return not (self.record and self.record.complete)
 
     def scores(self) -> dict[str, Any]:
         found = scores.scores(self.outcomes)
         found = {key: found[key] for key in ("puzzles", "solved", "optimal", "extra_moves")}
-        if (errors := self.value_errors) is not None:
+        if self.diagnosis and (errors := self.value_errors) is not None:
+            columns = self.diagnosis.by_distance
             found |= {
+                "constant_error": self.diagnosis.overall["constant_error"],
+                "by_distance": {name: columns[name].tolist() for name in _BY_DISTANCE},
                 "value_bias": intervals.mean(errors),
                 "value_error": intervals.mean(abs(errors), least=0),
             }
@@ -94,7 +99,23 @@ def result_to_text(given: Result) -> str:
     notes = [missing and f"Not played: {missing}.", result.get("about") and f"About: {result['about']}"]
     if any(found["self_declared"] for found in verified.values()):
         notes.append("Self-declared: its training is not on record, so the track's rules were not checked.")
-    return "\n".join([tables.align(table), *filter(None, notes)])
+    if any(found.record and found.record.reported for found in replayed.values()):
+        notes.append("Its steps were counted by its method, and not by the run.")
+    by_distance = [
+        _distance_table(suite, found) for suite, found in verified.items() if "by_distance" in found
+    ]
+    return "\n\n".join(
+        ["\n".join([tables.align(table), *filter(None, notes)]), *map(tables.align, by_distance)]
+    )
+
+
+def _distance_table(suite: str, found: dict[str, Any]) -> tables.Table:
+    rows = [
+        [str(distance), str(count), f"{true:.2f}", f"{bias:+z.2f}", f"{error:.2f}"]
+        for distance, count, true, bias, error in zip(*found["by_distance"].values(), strict=True)
+    ]
+    title = f"Values on {suite}, where the best constant has an error of {found['constant_error']:.2f}"
+    return tables.Table(title, ["distance", "starts", "true value", "bias", "error"], rows)
 
 
 def replay_result(given: Result) -> tuple[dict[str, Any], dict[str, Replayed]]:
@@ -112,31 +133,23 @@ def replay_result(given: Result) -> tuple[dict[str, Any], dict[str, Replayed]]:
             training = _training_in(result, checks.mapping(suite, claims))
             if reason := training and breach(track, training, suite):
                 raise RicochetError(f"{suite}: its agent cannot enter the {track} track: {reason}")
-            replayed[suite] = _verify_suite(track, suite, claims, is_self_declared(training))
+            replayed[suite] = _verify_suite(track, suite, claims, training)
         return result, replayed
     except RicochetError as error:
         raise RicochetError(f"{where}: {error}") from None
 
 
-def _training_in(result: Mapping[str, Any], claims: Mapping[str, Any]) -> Mapping[str, Any] | None:
-    if claims.get("training") is None:
-        return (
-            {"method": name}
-            if (name := str(result.get("agent")).lower()) in BUILT_IN and result["format_version"] == 1
-            else None
-        )
-    training = checks.mapping("training", claims["training"])
-    if result["format_version"] > 1:
-        return training
-    # Version 1 has the settings alone. PPO then ran whole rollouts, and DQN whole steps of all environments.
-    settings = checks.mapping("training: settings", training.get("settings"))
-    steps, *sizes = (
-        checks.integer(key, settings.get(key, 1), 1) for key in ("steps", "envs", "rollout_steps")
-    )
-    return from_version_1(dict(training)) | {"steps": steps + -steps % math.prod(sizes)}
+def _training_in(result: Mapping[str, Any], claims: Mapping[str, Any]) -> Record | None:
+    training, version = claims.get("training"), result["format_version"]
+    if training is None and version == 1 and (name := str(result.get("agent")).lower()) in BUILT_IN:
+        training = {"method": name}
+    if training is None:
+        return None
+    training = checks.mapping("training", training)
+    return Record.from_json(training) if version >= 3 else record_of_result(training, version)
 
 
-def _verify_suite(track: str, suite: str, claims: Mapping[str, Any], self_declared: bool) -> Replayed:
+def _verify_suite(track: str, suite: str, claims: Mapping[str, Any], record: Record | None) -> Replayed:
     rules = TRACKS[track]
     longest = rules.suites[checks.choice(f"{track} track: suite", suite, tuple(rules.suites))] or math.inf
     played = [puzzle for puzzle in load_suite(suite) if puzzle.metadata["length"] <= longest]
@@ -157,15 +170,20 @@ def _verify_suite(track: str, suite: str, claims: Mapping[str, Any], self_declar
                 f"{suite}: {score} is given as {brief(claimed)}, but the plans earn {earned:.6g}"
             )
     if suite not in BOARDS or claims.get("values") is None:
-        return Replayed(outcomes, self_declared, None)
+        return Replayed(outcomes, record, None, None)
     values = [
         checks.number(f"{suite}: values", value, -1e6, 1e6)
         for value in checks.items("values", claims["values"])
     ]
     if len(values) != len(played):
         raise RicochetError(f"{suite}: expected {len(played):,} values, got {len(values):,}")
-    true = SCORED_VALUES.of_states(np.array([optimum.length for optimum in optima]))
-    return Replayed(outcomes, self_declared, values - true)
+    lengths = np.array([optimum.length for optimum in optima])
+    return Replayed(
+        outcomes,
+        record,
+        diagnose_values(np.array(values), lengths, SCORED_VALUES, suite),
+        values - SCORED_VALUES.of_states(lengths),
+    )
 
 
 def _replay(puzzle: Puzzle, plan: Any, limit: int) -> Episode:

@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+import logging
 from typing import Any
 
 import torch
 
+from ricochet_agents.network.interface import Network, Size
 from ricochet_env.rules import RicochetError
 from ricochet_env.rules.errors import brief
 
@@ -26,6 +28,20 @@ def pick_device(name: Any) -> torch.device:
     return trial.device
 
 
+def quickest_device(network: Network, size: Size, learning: bool) -> torch.device:
+    """What `"auto"` means for a network: a CUDA GPU, unless it would be the slower choice."""
+    device = pick_device("auto")
+    if device.type != "cpu" and (reason := network.slow_on(device, size, learning)):
+        _say_once(f"The network runs on the CPU, which is quicker here, as {reason}.")
+        return torch.device("cpu")
+    return device
+
+
+@functools.cache
+def _say_once(message: str) -> None:
+    logging.getLogger("ricochet_agents").warning(message)
+
+
 def as_default(device: Any) -> contextlib.AbstractContextManager[Any]:
     """Make new tensors there, if `torch.set_default_device` has named a place. Otherwise it costs nothing."""
     # In torch 2.8, `get_default_device` cannot be relied on here.
@@ -43,6 +59,15 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 def fast_arithmetic(device: torch.device) -> contextlib.AbstractContextManager[Any]:
+    return _autocast(device, fast_dtype(device) == torch.bfloat16)
+
+
+def full_precision(device: torch.device) -> contextlib.AbstractContextManager[Any]:
+    """Turn a caller's `autocast` off. Our networks choose for themselves which layers may round."""
+    return _autocast(device, False)
+
+
+def _autocast(device: torch.device, enabled: bool) -> contextlib.AbstractContextManager[Any]:
     if not torch.amp.is_autocast_available(device.type):
         return contextlib.nullcontext()
-    return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)

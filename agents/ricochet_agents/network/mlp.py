@@ -18,6 +18,7 @@ class StateMLP(nn.Module):
     """
 
     observation = "state"
+    dueling = False  # Its logits alone learn Q-values much faster.
 
     def __init__(self, width: int = 256, layers: int = 1, side: int = 16) -> None:
         super().__init__()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ricochet_env.rules import checks
 
-DESIGNS = ("wishes", "routes")
+DESIGNS = ("routes", "wishes")
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Shape:
     """The features of a cell: for each heading in `wishes`, and for each robot in `routes`."""
     action_width: int = 96
     design: str = "wishes"
+    """Saved SB3 models hold shapes from before there was another."""
 
     def __post_init__(self) -> None:
         checks.integer("rounds", self.rounds, 1, 16)

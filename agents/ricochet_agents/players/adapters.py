@@ -74,12 +74,13 @@ class FunctionAgent(_Follower):
 
     def __init__(self, function: Callable[..., Any], name: str, avoid_repeats: bool = True) -> None:
         self.function, self.name = function, name
+        self.player = getattr(function, "__self__", function)
         self._rule_for_logits = avoid_repeats
         self._takes_start = "episode_start" in parameters_of(getattr(function, "forward", function))
 
     def _ask(self, puzzle: Puzzle, starts: bool) -> Any:
         if starts:
-            start_episode(getattr(self.function, "__self__", self.function), puzzle)
+            start_episode(self.player, puzzle)
         return self.function(puzzle, **({"episode_start": starts} if self._takes_start else {}))
 
     def _best_move(self, puzzle: Puzzle, logits: np.ndarray) -> Move:
@@ -96,8 +97,8 @@ class Sb3Agent(_Follower):
 
     def __init__(self, model: Any, name: str, avoid_repeats: bool = True) -> None:
         self.model, self.name = model, name
-        self._policy = getattr(model, "policy", model)
-        gives_logits = hasattr(self._policy, "q_net") or hasattr(self._policy, "get_distribution")
+        self.player = getattr(model, "policy", model)
+        gives_logits = hasattr(self.player, "q_net") or hasattr(self.player, "get_distribution")
         self.avoid_repeats = avoid_repeats if gives_logits else None
         self._takes = parameters_of(model.predict)
         self._observe = observer_for(model, name)
@@ -129,7 +130,7 @@ class Sb3Agent(_Follower):
     def _logits(self, observation: Any) -> Any:
         import torch
 
-        policy = self._policy
+        policy = self.player
         policy.set_training_mode(False)
         inputs, _ = policy.obs_to_tensor(observation)
         with torch.no_grad():

@@ -17,6 +17,7 @@ import numpy as np
 
 from ricochet_agents.players import search
 from ricochet_env.rules import Batch, check_batch, children, position_keys
+from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import solved
 from ricochet_env.rules.state import MAX_CELLS, STATE
 
@@ -83,17 +84,27 @@ class Graph:
             codes.append(code)
         return [code for code in reversed(codes) if code >= 0]
 
-    def best_moves(self) -> Iterator[tuple[bytes, int, list[int]]]:
-        """Each state on a plan that is as short as the best: the moves to go, and those that stay on one."""
+    def states(self) -> np.ndarray:
+        """All that it has scored, as a `Batch` holds them."""
+        return np.frombuffer(b"".join(node.state for node in self.nodes.values()), STATE)
+
+    def best_moves(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The states on the shortest plans found, their moves to go, and the moves that stay on one.
+
+        The last is bool (states, 20), by move code.
+        """
         to_go: dict[int, int] = {}
-        for key, (depth, *_) in sorted(self._ways.items(), key=lambda item: -item[1][0]):
-            left, node = self.length - depth, self.nodes[key]
-            codes = [
-                each.code for each in node.children if (0 if each.wins else to_go.get(each.key)) == left - 1
-            ]
-            if codes:
-                to_go[key] = left
-                yield node.state, left, codes
+        best = []
+        ways = self._ways.items() if self.is_solved else ()
+        for key, (depth, *_) in sorted(ways, key=lambda item: -item[1][0]):
+            left, moves = self.length - depth, np.zeros(MOVE_CODES, bool)
+            for child in self.nodes[key].children:
+                if (0 if child.wins else to_go.get(child.key)) == left - 1:
+                    moves[child.code], to_go[key] = True, left
+            if key in to_go:
+                best.append(moves)
+        states = np.frombuffer(b"".join(self.nodes[key].state for key in to_go), STATE)
+        return states, np.fromiter(to_go.values(), int), np.array(best, bool).reshape(-1, MOVE_CODES)
 
     def _search(self, root: Child) -> Iterator[list[Child]]:
         yield [root]
@@ -195,8 +206,8 @@ def search_within(
 
 
 def _scored(scorer: search.Scorer, batch: Batch) -> Iterator[Node]:
-    answer = search.ask(scorer, batch := check_batch(batch))
-    has_logits, (scores, estimates) = ~search.has_values_alone(*answer), search.made_finite(batch, *answer)
+    logits, moves_to_go, has_logits = search.ask(scorer, batch := check_batch(batch))
+    scores, estimates = search.made_finite(batch, logits, moves_to_go)
     after, parents, codes = children(batch)
     losses = (np.logaddexp.reduce(scores, axis=1)[parents] - scores[parents, codes]) * has_logits[parents]
     slides = MAX_CELLS * codes.astype(int) + after.states["cells"][np.arange(after.size), codes // 4]

@@ -10,10 +10,12 @@ from typing import Any
 
 from ricochet_agents.players.adapters import FunctionAgent, Sb3Agent
 from ricochet_agents.players.agent import Agent
+from ricochet_agents.players.baselines import OptimalAgent, RandomAgent
 from ricochet_agents.players.heuristic import heuristic_scorer
+from ricochet_agents.players.learned import ObservationAgent, learned_of
 from ricochet_agents.players.scorer_agent import BLIND_NODES, ScorerAgent, blind_scorer, check_search
+from ricochet_agents.records import Record
 from ricochet_agents.signatures import parameters_of, required_by
-from ricochet_env.extras import require_extra
 from ricochet_env.references import import_reference, is_reference
 from ricochet_env.rules import RicochetError, checks, deal
 from ricochet_env.rules.errors import brief
@@ -61,28 +63,31 @@ def load_agent(
     return _with_search(loaded, beam, nodes, avoid_repeats is not False)
 
 
-def module_of(agent: Agent) -> Any:
-    """The torch module that an agent plays by, where that shows; or None."""
-    held = next(
-        (vars(agent)[name] for name in ("scorer", "_policy", "function") if name in vars(agent)), None
-    )
-    held = getattr(held, "__self__", None) or getattr(getattr(held, "__wrapped__", None), "__self__", held)
-    torch = sys.modules.get("torch")
-    return held if torch and isinstance(held, torch.nn.Module) else None
+def record_of(agent: Agent) -> Record | None:
+    """What is known of an agent's training, however it was named."""
+    if learned := learned_of(agent):
+        return learned.current_record()
+    if isinstance(agent, OptimalAgent):
+        return Record("optimal", given=frozenset(["solver"]))
+    is_ours = type(agent) is RandomAgent or getattr(agent, "scorer", None) in (heuristic_scorer, blind_scorer)
+    return Record(agent.name) if is_ours else None
 
 
 def device_of(agent: Agent) -> str | None:
-    module = module_of(agent)
-    return None if module is None else next((str(weight.device) for weight in module.parameters()), None)
+    """Where an agent's weights are, if that shows."""
+    if learned := learned_of(agent):
+        return learned.device
+    player = agent.player if isinstance(agent, FunctionAgent | Sb3Agent) else None
+    torch = sys.modules.get("torch")
+    weights = player.parameters() if torch and isinstance(player, torch.nn.Module) else ()
+    return next((str(weight.device) for weight in weights), None)
 
 
 def _load_named(agent: Any, avoid_repeats: bool | None, seed: int, network: Any, device: Any) -> Agent:
     name = os.fspath(agent)
     built_in = name.lower() if isinstance(agent, str) and name.lower() in BUILT_IN else None
     if built_in in ("random", "optimal"):
-        from ricochet_agents.players import baselines  # Keeps the solver from the rest.
-
-        return baselines.RandomAgent(seed) if built_in == "random" else baselines.OptimalAgent()
+        return RandomAgent(seed) if built_in == "random" else OptimalAgent()
     if built_in in ("heuristic", "blind"):
         return ScorerAgent(heuristic_scorer if built_in == "heuristic" else blind_scorer, built_in)
     if not built_in and is_reference(name):
@@ -91,7 +96,6 @@ def _load_named(agent: Any, avoid_repeats: bool | None, seed: int, network: Any,
         return loaded
     if not built_in:
         _check_checkpoint_path(name)
-    require_extra("agents", "torch", "safetensors")
     from ricochet_agents.checkpoints import load_scorer
 
     return ScorerAgent(load_scorer(built_in or Path(name), network, device or "auto"), built_in or name)
@@ -99,7 +103,10 @@ def _load_named(agent: Any, avoid_repeats: bool | None, seed: int, network: Any,
 
 def _with_search(agent: Agent, beam: int | None, nodes: int | None, avoid_repeats: bool) -> Agent:
     """A ready-made scorer agent keeps its own search, and otherwise takes the options given."""
-    if type(agent) is not ScorerAgent or agent.beam or agent.nodes:
+    if type(agent) not in (ScorerAgent, ObservationAgent):
+        return agent
+    assert isinstance(agent, ScorerAgent)
+    if agent.beam or agent.nodes:
         return agent
     if agent.scorer is blind_scorer:
         beam, nodes = None, nodes or BLIND_NODES
@@ -140,11 +147,11 @@ def _adapt(player: Any, name: str, avoid_repeats: bool | None, device: Any) -> A
     if hasattr(player, "predict") and hasattr(player, "observation_space"):
         return Sb3Agent(player, name, avoid_repeats is not False)
     if _is_network(player):
-        from ricochet_agents.checkpoints import scorer_of
+        from ricochet_agents.checkpoints import checkpoint_of
 
         if device is not None and any(weight.device != device for weight in player.parameters()):
             player = copy.deepcopy(player).to(device)
-        return ScorerAgent(scorer_of(player), name)
+        return ScorerAgent(checkpoint_of(player), name)
     if callable(function := getattr(player, "act", player)):
         return FunctionAgent(function, name, avoid_repeats is not False)
     raise RicochetError(
@@ -158,11 +165,13 @@ def _is_network(player: Any) -> bool:
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(player, torch.nn.Module):
         return False
-    from ricochet_agents.network.planes import trained_on
-    from ricochet_agents.network.protocol import BatchNetwork
+    from ricochet_agents.checkpoints import checkpoint_of
+    from ricochet_agents.network import Network
+    from ricochet_agents.network.planes import wrapped_name
 
-    if isinstance(player, BatchNetwork) or trained_on(player):
+    if isinstance(player, Network) or wrapped_name(player) or checkpoint_of(player).size:
         return True
+    # Both kinds of module may call their method `act` and its argument anything, so only a trial tells.
     asked = getattr(player, "act", player.forward)
     if "puzzle" in required_by(asked):
         return False

@@ -1,7 +1,8 @@
-"""Giving a Stable-Baselines3 model the observations that it was trained on, or refusing it."""
+"""Giving a learner the observations that it was trained on, or refusing it."""
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -11,15 +12,23 @@ from ricochet_env.envs.goals import GoalSplitter, goal_size
 from ricochet_env.observations import encode
 from ricochet_env.observations.encoder import NAMES
 from ricochet_env.observations.padding import pad_batch
-from ricochet_env.rules import Puzzle, RicochetError, pack
+from ricochet_env.rules import Batch, Puzzle, RicochetError, pack
 
 _OWN_FUNCTION = "a function that builds the observation from a puzzle and returns the model's action"
 _GIVE_NORMALISER = "load the model with env=VecNormalize.load(path, env)"
 
 
+def observe(batch: Batch, kind: str, size: tuple[int, int] | None, goal_conditioned: bool) -> Any:
+    """What a vector environment of this size would show."""
+    observations = encode(batch, kind, size)
+    if size is None or not goal_conditioned:
+        return observations
+    return GoalSplitter(kind, *size)(observations, pad_batch(batch, *size).states)
+
+
 def observer_for(model: Any, name: str) -> Callable[[Puzzle], Any]:
     """A function from a puzzle to the model's input, normalised if a `VecNormalize` did that in training."""
-    observe = _observer(model.observation_space, name)
+    observe_one = _observer(model.observation_space, name)
     env = getattr(model, "env", None)
     while env is not None:
         if hasattr(env, "stacked_obs"):
@@ -27,13 +36,13 @@ def observer_for(model: Any, name: str) -> Callable[[Puzzle], Any]:
         env = vars(env).get("venv")
     normaliser = model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
     if normaliser is not None and normaliser.norm_obs:
-        return lambda puzzle: normaliser.normalize_obs(observe(puzzle))
+        return partial(observe_one, normalise=normaliser.normalize_obs)
     if _saw_other_observations(model, normaliser is not None):
         raise RicochetError(
             f"{name}: it seems to have been trained on normalised or rescaled observations, and nothing here "
             f"says how. If a VecNormalize did that, {_GIVE_NORMALISER}. Otherwise pass {_OWN_FUNCTION}"
         )
-    return observe
+    return observe_one
 
 
 def _saw_other_observations(model: Any, has_normaliser: bool) -> bool:
@@ -53,24 +62,23 @@ def _parts(whole: Any) -> list[Any]:
     return list(whole.values()) if isinstance(whole, Mapping) else [whole]
 
 
-def _observer(space: gym.Space[Any], name: str) -> Callable[[Puzzle], Any]:
+def _observer(space: gym.Space[Any], name: str) -> Callable[..., Any]:
     """Tell from a model's observation space which observation it was trained on."""
     if not isinstance(space, gym.spaces.Dict):
-        kind, size = _identify(space, name)
-        return lambda puzzle: encode(pack([puzzle]), kind, size).reshape(space.shape or ())
+        return partial(_observe_one, space, *_identify(space, name))
     if set(space) != {"observation", "achieved_goal", "desired_goal"}:
         raise _unknown_space(space, name)
     kind, size = _identify(space["observation"], name)
     side = (math.prod(space["desired_goal"].shape or ()) - goal_size(0, 0)) // 2
-    rows, cols = size or (side, side)
+    return partial(_observe_one, space, kind, size or (side, side))
 
-    def observe_with_goal(puzzle: Puzzle) -> dict[str, np.ndarray]:
-        batch = pack([puzzle])
-        observations = encode(batch, kind, (rows, cols))
-        parts = GoalSplitter(kind, rows, cols)(observations, pad_batch(batch, rows, cols).states)
-        return {key: part[0] for key, part in parts.items()}
 
-    return observe_with_goal
+def _observe_one(space: Any, kind: str, size: Any, puzzle: Puzzle, normalise: Any = None) -> Any:
+    seen = observe(pack([puzzle]), kind, size, isinstance(space, gym.spaces.Dict))
+    seen = (
+        {key: part[0] for key, part in seen.items()} if isinstance(seen, dict) else seen.reshape(space.shape)
+    )
+    return normalise(seen) if normalise else seen
 
 
 def _identify(space: gym.Space[Any], name: str) -> tuple[str, tuple[int, int] | None]:

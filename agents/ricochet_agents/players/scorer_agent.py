@@ -104,13 +104,13 @@ class ScorerAgent(Agent):
         self.moves(puzzle, 1)
 
     def _with_logits(self, scorer: search.Scorer, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        scores, distances = search.ask(scorer, batch)
-        rows = np.flatnonzero(search.has_values_alone(scores, distances))
+        scores, distances, has_logits = search.ask(scorer, batch)
+        rows = np.flatnonzero(~has_logits)
         if len(rows):
             self.scores_children = True
             after, parents, moves = children(batch.take(rows))
             left, goes_on = np.full(after.size, _WON), ~solved(after.states)
-            left[goes_on] = search.ask(scorer, after.take(goes_on))[1]
+            left[goes_on] = search.ask(scorer, after.take(goes_on)).moves_to_go
             by_move = np.full((len(rows), MOVE_CODES), -_UNREACHABLE)
             by_move[parents, moves] = -np.nan_to_num(left, nan=_UNREACHABLE).clip(_WON, _UNREACHABLE)
             scores[rows] = by_move - np.logaddexp.reduce(by_move, axis=1, keepdims=True)

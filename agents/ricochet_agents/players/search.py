@@ -96,25 +96,28 @@ def beam_search_batch(
 
 def score_moves(scorer: Scorer, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     """The scorer's output as float64, finite for exactly the legal moves."""
-    return made_finite(batch := check_batch(batch), *ask(scorer, batch))
+    return made_finite(batch := check_batch(batch), *ask(scorer, batch)[:2])
 
 
-def ask(scorer: Scorer, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """The logits and the estimates. A scorer that gives the estimates alone has zeros as its logits."""
-    scores, distances = np.zeros((batch.size, MOVE_CODES)), np.zeros(batch.size)
+class Scores(NamedTuple):
+    logits: np.ndarray
+    moves_to_go: np.ndarray
+    has_logits: np.ndarray
+    """bool (N,). False for an estimate alone, or beside logits that are all alike and so say nothing."""
+
+
+def ask(scorer: Scorer, batch: Batch) -> Scores:
+    logits, moves_to_go = np.zeros((batch.size, MOVE_CODES)), np.zeros(batch.size)
+    has_logits = np.zeros(batch.size, bool)
     for first in range(0, batch.size, STATES_PER_PASS):
         part = slice(first, first + STATES_PER_PASS)
         answer = scorer(batch.take(part))
         if isinstance(answer, tuple | list) and len(answer) == 2 and np.ndim(answer[0]):
-            scores[part], distances[part] = answer
-        else:  # Even an estimate of 0 is one.
-            distances[part] = np.reshape(answer, len(distances[part])).astype(float) + np.finfo(float).tiny
-    return scores, distances
-
-
-def has_values_alone(scores: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    """Logits that are all alike beside an estimate say nothing, so they count as none."""
-    return (scores == scores[:, :1]).all(axis=1) & (distances != 0)
+            logits[part], moves_to_go[part] = answer
+            has_logits[part] = (logits[part] != logits[part, :1]).any(axis=1) | (moves_to_go[part] == 0)
+        else:
+            moves_to_go[part] = np.reshape(answer, len(moves_to_go[part]))
+    return Scores(logits, moves_to_go, has_logits)
 
 
 def made_finite(batch: Batch, scores: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

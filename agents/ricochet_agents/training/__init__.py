@@ -1,9 +1,6 @@
-"""`imitation`, `ppo`, `dqn`, `pqn` and `self_taught`: a file each, with `Settings` and `train`."""
+"""`Run`, for a method of your own; and ours, a file each: `imitation`, `ppo`, `dqn`, `pqn`, `self_taught`."""
 
-from ricochet_env.extras import require_extra
+import lazy_loader
 
-require_extra("agents", "torch", "stable_baselines3", "sb3_contrib", "tensorboard", "safetensors")
-
-from ricochet_agents.training.curves import load_curves, plot_curves  # noqa: E402
-
-__all__ = ["load_curves", "plot_curves"]
+# The names are in __init__.pyi. Each loads on first use, so a run in NumPy or JAX needs no torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

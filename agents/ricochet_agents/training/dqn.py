@@ -5,31 +5,24 @@ The replay buffer is not saved: a run that goes on after a kill fills a new one 
 
 import os
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3 import DQN, HerReplayBuffer
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from ricochet_agents.extractors import InPlace
-from ricochet_agents.network.hardware import as_default
 from ricochet_agents.policies import RicochetQPolicy
-from ricochet_agents.training.episodes import EpisodeLog
-from ricochet_agents.training.optimizer import OPTIMIZERS
-from ricochet_agents.training.run import Run
-from ricochet_agents.training.settings import CommonSettings, setting
-from ricochet_agents.training.validation import q_estimates
-from ricochet_env import make_sb3_env
-from ricochet_env.rules import RicochetError
+from ricochet_agents.training import TorchRun, TorchSettings, setting
+from ricochet_env import RicochetError
 
 _ROUNDS_BETWEEN_LOGS = 32
 _USUAL_EPISODE = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(CommonSettings):
+class Settings(TorchSettings):
     steps: int = setting(100_000, "environment steps", low=1, on_state=10_000_000)
     reward: str = setting("step", "the environment's reward", choices=("step", "sparse"))
     her: bool = setting(False, "replay episodes with the cells that they reached as goals")
@@ -49,7 +42,7 @@ class Settings(CommonSettings):
     )
 
 
-class _EachExplores(DQN):
+class EachExplores(DQN):
     """Each environment tosses its own coin, for a legal move. SB3 tosses one for all, and samples slowly."""
 
     def predict(self, observation: Any, *args: Any, **keywords: Any) -> tuple[np.ndarray, Any]:
@@ -60,7 +53,7 @@ class _EachExplores(DQN):
         return actions, state
 
 
-class _WithMasks(VecEnvWrapper):
+class WithMasks(VecEnvWrapper):
     """Puts the action mask after the state's integers, which do not show it, so that replay has it too."""
 
     def __init__(self, env: Any) -> None:
@@ -94,7 +87,7 @@ def _joined(observations: Any, masks: np.ndarray) -> Any:
 
 def train(
     settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None
-) -> Run:
+) -> TorchRun:
     """Train into the folder `out`, or go on with the same run there.
 
     `network` and `puzzles` replace the settings' choice. A module given is itself trained.
@@ -104,36 +97,39 @@ def train(
             "reward: her needs the step reward. SB3 does not end an episode at a relabelled goal, so under "
             "the sparse reward the agent would learn to leave the goal and win again"
         )
-    run = Run(out, "dqn", settings, network, puzzles)
-    if settings.her and run.settings.n_steps > 1:
+    if settings.her and settings.n_steps > 1:
         raise RicochetError("n_steps: her replays single steps")
-    longest = run.task.train.longest()
-    settings = run.fill(max_episode_steps=_USUAL_EPISODE if longest < _USUAL_EPISODE else 2 * longest)
-    warm_up = settings.num_envs * (run.settings.max_episode_steps + 1)  # HER replays only whole episodes.
-    if settings.buffer_size < 2 * warm_up:
-        raise RicochetError(f"buffer_size: must hold two episodes of each environment, {2 * warm_up} steps")
-    env: VecEnv = make_sb3_env(
-        observation=run.observation,
-        n_envs=settings.num_envs,
-        puzzles=run.task.train,
-        max_episode_steps=settings.max_episode_steps,
-        reward=settings.reward,
-        goal_conditioned=settings.her,
-    )
-    if run.observation == "state":
-        env = _WithMasks(env)
-    with as_default(run.device):
-        model = _EachExplores(
+    with TorchRun(out, "dqn", settings=settings, network=network, puzzles=puzzles) as run:
+        settings, longest = run.settings, run.longest
+        episode_steps = settings.max_episode_steps or (
+            _USUAL_EPISODE if longest < _USUAL_EPISODE else 2 * longest
+        )
+        warm_up = settings.num_envs * (episode_steps + 1)  # HER replays only whole episodes.
+        if settings.buffer_size < 2 * warm_up:
+            raise RicochetError(
+                f"buffer_size: must hold two episodes of each environment, {2 * warm_up} steps"
+            )
+        env = run.sb3_envs(
+            settings.num_envs,
+            observation=run.model.observation,
+            max_episode_steps=episode_steps,
+            reward=settings.reward,
+            gamma=settings.gamma,
+            goal_conditioned=settings.her,
+        )
+        run.watch_network("q")
+        model = EachExplores(
             RicochetQPolicy,
-            env,
+            WithMasks(env) if run.model.observation == "state" else env,
             policy_kwargs={
-                "network": InPlace(run.network),
-                "optimizer_class": OPTIMIZERS[settings.optimizer],
+                "network": run.model,
+                "in_place": True,
+                "optimizer_class": run.optimizer,
                 "step_cost": 1 if settings.reward == "step" else 1 - settings.gamma,
             },
             replay_buffer_class=HerReplayBuffer if settings.her else None,
             replay_buffer_kwargs={"n_sampled_goal": 1} if settings.her else None,
-            learning_rate=lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress)),
+            learning_starts=warm_up,
             buffer_size=settings.buffer_size,
             batch_size=settings.batch_size,
             gamma=settings.gamma,
@@ -141,19 +137,17 @@ def train(
             gradient_steps=settings.updates,
             n_steps=settings.n_steps,
             target_update_interval=settings.target_steps,
-            seed=settings.seed,
+            seed=run.seed,
             device=run.device,
         )
-    model.exploration_schedule = lambda _: max(settings.exploration, 1 - 5 * run.progress)
-    episodes = EpisodeLog(model)
-    with run.training(
-        model.policy, model.policy.optimizer, settings.num_envs, partial(q_estimates, run.network)
-    ):
-        model.num_timesteps, model.learning_starts = run.step, run.step + warm_up
-        model.set_random_seed(run.seed)
+        model.lr_schedule = lambda _: settings.learning_rate * min(1, 2 * (1 - run.progress))
+        model.exploration_schedule = lambda _: max(settings.exploration, 1 - 5 * run.progress)
+        model.set_logger(Logger(None, []))
+        vars(model)["_update_info_buffer"] = lambda *_: None  # Its own statistics look at every `info`.
+        run.keep(model=model.policy, optimizer=model.policy.optimizer)
 
         while run.progress < 1:
-            steps = run.steps_before_validation(_ROUNDS_BETWEEN_LOGS * settings.num_envs)
-            model.learn(steps, episodes, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-            run.advance(model.num_timesteps, episodes.take_metrics())
+            rounds = min(_ROUNDS_BETWEEN_LOGS, max(1, run.steps_to_go() // settings.num_envs))
+            model.learn(rounds * settings.num_envs, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            run.log(model.logger.name_to_value)
     return run

@@ -5,28 +5,18 @@ Many environments take a few steps, and the network learns from each of those on
 
 import os
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ricochet_agents.extractors import InPlace, RicochetExtractor
-from ricochet_agents.network.hardware import as_default
-from ricochet_agents.policies import q_head
-from ricochet_agents.training.episodes import episode_metrics
-from ricochet_agents.training.optimizer import OPTIMIZERS
-from ricochet_agents.training.run import Run
-from ricochet_agents.training.settings import CommonSettings, setting
-from ricochet_agents.training.validation import q_estimates
-from ricochet_env.envs.settings import REWARDS
-from ricochet_env.envs.vector import RicochetVectorEnv
+from ricochet_agents.training import TorchRun, TorchSettings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(CommonSettings):
-    reward: str = setting("step", "the environment's reward", choices=REWARDS)
+class Settings(TorchSettings):
+    reward: str = setting("step", "the environment's reward", choices=("step", "sparse", "shaped"))
     shaping_cap: int = setting(12, "the length at which the shaping potential is clipped", low=1)
     max_episode_steps: int | None = setting(
         None, "when a training episode is cut off (default: the environment's)", low=1
@@ -45,88 +35,92 @@ class Settings(CommonSettings):
     )
 
 
+class Step(NamedTuple):
+    """Of all the environments. A rollout is one whose tensors have a first axis for the steps."""
+
+    observations: Tensor
+    legal: Tensor
+    values: Tensor
+    actions: Tensor
+    rewards: Tensor
+    won: Tensor
+    cut: Tensor
+
+
 def lambda_returns(
     rewards: Tensor, values: Tensor, won: Tensor, cut: Tensor, gamma: float, weight: float
 ) -> Tensor:
     """(steps, envs). `values` has one more step. A step that was cut off stands for its own value."""
     returns = [values[-1]]
     for step in reversed(range(len(rewards))):
-        ahead = gamma * ~won[step] * torch.lerp(values[step + 1], returns[-1], weight)
+        ahead = torch.lerp(values[step + 1], returns[-1], weight) * ~won[step] * gamma
         returns.append(torch.where(cut[step], values[step], rewards[step] + ahead))
     return torch.stack(returns[:0:-1])
 
 
+def learn(run: TorchRun, optimizer: torch.optim.Optimizer, rollout: Step, last_values: Tensor) -> None:
+    settings, model = run.settings, run.model.train()
+    values = torch.cat([rollout.values, last_values[None]])
+    targets = lambda_returns(
+        rollout.rewards, values, rollout.won, rollout.cut, settings.gamma, settings.q_lambda
+    ).flatten()
+    steps = Step(*(part.flatten(0, 1) for part in rollout))
+    train_rows = torch.nonzero(~steps.cut)[:, 0]
+    batches = max(1, round(len(train_rows) / settings.batch_size))
+    for rows in train_rows[torch.randperm(len(train_rows))].tensor_split(batches):
+        if len(rows) > 1:  # Batch normalisation needs two.
+            q = model.q_values(model.on_observations(steps.observations[rows], steps.legal[rows]))
+            model.zero_grad()
+            nn.functional.mse_loss(q.gather(1, steps.actions[rows, None])[:, 0], targets[rows]).backward()
+            optimizer.step()
+
+
 def train(
     settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None
-) -> Run:
+) -> TorchRun:
     """Train into the folder `out`, or go on with the same run there.
 
     `network` and `puzzles` replace the settings' choice. A module given is itself trained.
     """
-    run = Run(out, "pqn", settings, network, puzzles)
-    settings, device = run.settings, run.device
-    keywords = {
-        name: getattr(settings, name)
-        for name in ("num_envs", "max_episode_steps", "reward", "gamma", "shaping_cap")
-    }
-    envs = RicochetVectorEnv(
-        **keywords, puzzles=run.task.train, observation=run.observation, autoreset_mode="SameStep"
-    )
-    with as_default(device):
-        extractor = RicochetExtractor(envs.single_observation_space, InPlace(run.network), scaled=False)
-    step_cost = 1 - settings.gamma if settings.reward == "sparse" else 1
-    model = nn.Sequential(extractor, q_head(extractor, envs.action_masks().shape[1], step_cost)).to(device)
-    optimizer = OPTIMIZERS[settings.optimizer](model.parameters(), settings.learning_rate)
+    with TorchRun(out, "pqn", settings=settings, network=network, puzzles=puzzles) as run:
+        settings, model, random = run.settings, run.model, np.random.default_rng(run.seed)
+        envs = run.envs(
+            settings.num_envs,
+            observation=model.observation,
+            reward=settings.reward,
+            gamma=settings.gamma,
+            shaping_cap=settings.shaping_cap,
+            max_episode_steps=settings.max_episode_steps,
+            autoreset_mode="SameStep",
+        )
+        optimizer = run.optimizer(model.parameters(), settings.learning_rate)
+        run.keep(model=model, optimizer=optimizer)
+        run.watch_network("q")
 
-    def look(observations: np.ndarray) -> tuple[Tensor, Tensor, np.ndarray]:
-        """The network's input, and each state's value and best legal action."""
-        inputs = torch.from_numpy(observations).to(device, torch.float32)
-        with torch.no_grad():
-            values, actions = (
-                model(inputs).masked_fill(torch.from_numpy(~envs.action_masks()).to(device), -1e4).max(1)
-            )
-        return inputs, values, actions.cpu().numpy()
+        def on_device(array: np.ndarray) -> Tensor:
+            return torch.from_numpy(array).to(run.device)
 
-    with run.training(model, optimizer, settings.num_envs, partial(q_estimates, run.network)):
-        random, moves = np.random.default_rng(run.seed), np.zeros(settings.num_envs, int)
-        torch.manual_seed(run.seed)
-        observations, info = envs.reset(seed=run.seed)
+        @torch.no_grad()
+        def look(observations: np.ndarray) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+            """The network's input, the legal actions, and each state's value and best action."""
+            inputs, legal = on_device(observations).float(), on_device(envs.action_masks())
+            return inputs, legal, *model.q_values(model.on_observations(inputs, legal)).max(1)
+
+        observations, infos = envs.reset(seed=run.seed)
         while run.progress < 1:
             exploration = max(settings.exploration, 1 - 20 * run.progress)
-            steps = min(settings.rollout_steps, (run.total_steps - run.step) // settings.num_envs)
-            seen, played, ended = [], [], []
-            model.eval()
-            for _ in range(steps):
-                inputs, values, actions = look(observations)
-                explores = np.flatnonzero(random.random(len(actions)) < exploration)
-                legal, optimum = info["action_mask"][explores], info["optimal_length"]
-                actions[explores] = (random.random(legal.shape) * legal).argmax(axis=1)
-                observations, rewards, won, cut, info = envs.step(actions)
-                seen.append((inputs, values))
-                played.append((actions, rewards.astype(np.float32), won, cut & ~won))
-                ended.append(np.stack([won, moves + 1, optimum])[:, won | cut])
-                moves = np.where(won | cut, 0, moves + 1)
-
-            inputs = torch.cat([each for each, _ in seen])
-            values = torch.stack([*(each for _, each in seen), look(observations)[1]])
-            taken, *outcome = (
-                torch.from_numpy(np.stack(part)).to(device) for part in zip(*played, strict=True)
-            )
-            targets = lambda_returns(
-                outcome[0], values, outcome[1], outcome[2], settings.gamma, settings.q_lambda
-            ).flatten()
-            taught = torch.nonzero(~outcome[2].flatten())[:, 0]
             for group in optimizer.param_groups:
                 group["lr"] = settings.learning_rate * (1 - run.progress)
-            model.train()
-            for rows in taught[torch.randperm(len(taught))].tensor_split(
-                max(1, round(len(taught) / settings.batch_size))
-            ):
-                if len(rows) > 1:  # Batch normalisation needs two.
-                    model.zero_grad()
-                    nn.functional.mse_loss(
-                        model(inputs[rows]).gather(1, taken.view(-1, 1)[rows])[:, 0], targets[rows]
-                    ).backward()
-                    optimizer.step()
-            run.advance(run.step + steps * settings.num_envs, episode_metrics(*np.concatenate(ended, axis=1)))
+            steps: list[Step] = []
+            model.eval()
+            while len(steps) < settings.rollout_steps and run.progress < 1:
+                inputs, legal, values, best = look(observations)
+                actions, explores = best.cpu().numpy(), np.flatnonzero(random.random(len(best)) < exploration)
+                masks = infos["action_mask"][explores]
+                actions[explores] = (random.random(masks.shape) * masks).argmax(axis=1)
+                observations, rewards, won, cut, infos = envs.step(actions)
+                outcome = map(on_device, (actions, rewards.astype(np.float32), won, cut & ~won))
+                steps.append(Step(inputs, legal, values, *outcome))
+            learn(run, optimizer, Step(*map(torch.stack, zip(*steps, strict=True))), look(observations)[2])
+            run.log()
     return run

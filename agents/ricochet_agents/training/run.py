@@ -1,286 +1,563 @@
-"""A training run's folder: its config, logs and checkpoints, and going on after a kill."""
+"""A training run: it hands out what a method learns from, and records, validates, logs and saves."""
 
 import contextlib
-import itertools
 import json
 import logging
 import os
+import random
+import sys
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-import torch
-from filelock import FileLock, Timeout
+from ricochet_env.extras import require_extra
+
+require_extra("agents", "safetensors", "tensorboard")
+
+# ruff: noqa: E402
+
+import numpy as np
 from numba.core.event import TimingListener, install_listener
-from torch import nn
-from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from ricochet_agents.checkpoints import (
+from ricochet_agents.evaluation.track_rules import TRACKS
+from ricochet_agents.migrations import LIST_OF_VERSION_1
+from ricochet_agents.players.agent import Agent
+from ricochet_agents.players.learned import Learned, OnObservations, learned_of
+from ricochet_agents.players.loading import load_agent
+from ricochet_agents.players.scorer_agent import ScorerAgent
+from ricochet_agents.records import (
+    CONFIG,
     DESCRIPTION,
-    STORED_IN,
+    DIAGNOSIS,
+    MOVES_TO_GO,
+    RUN_FORMAT,
+    STATE,
     WEIGHTS,
-    describe_network,
-    holds_weights,
-    save_checkpoint,
+    Meaning,
+    Record,
 )
-from ricochet_agents.evaluation.track_rules import TRACKS, breach
-from ricochet_agents.network import Network, StateMLP
-from ricochet_agents.network.behaviour import behaviour_of, check_behaviour
-from ricochet_agents.network.hardware import as_default, pick_device
-from ricochet_agents.network.planes import observation_of
-from ricochet_agents.network.protocol import evaluating
-from ricochet_agents.run_config import CONFIG, FORMAT
-from ricochet_agents.training.curves import LOGS, SECONDS, load_curves
-from ricochet_agents.training.first_network import architecture_of, first_network
-from ricochet_agents.training.resuming import carried_on, stored_config
-from ricochet_agents.training.settings import CommonSettings
-from ricochet_agents.training.state import STATE, restore_state, save_state
-from ricochet_agents.training.task import Task
-from ricochet_agents.training.validation import Estimator, validate, value_errors
-from ricochet_env.files import remove_drafts, write_atomically
-from ricochet_env.rules import RicochetError
+from ricochet_agents.run_folder import cannot_go_on, read_record
+from ricochet_agents.training import labels, state
+from ricochet_agents.training.books import Books
+from ricochet_agents.training.curves import load_curves
+from ricochet_agents.training.envs import EpisodeCounts, RecordedEngine, note_environment
+from ricochet_agents.training.logs import LogWriter
+from ricochet_agents.training.settings import RunSettings, as_json
+from ricochet_agents.training.task import HELD_OUT, Task
+from ricochet_agents.training.validation import Validation
+from ricochet_env.envs.settings import Settings as EnvSettings, read_settings
+from ricochet_env.files import claim, remove_drafts, write_atomically
+from ricochet_env.rules import Batch, RicochetError, check_batch, checks
 from ricochet_env.rules.chance import seed_key
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_TEACH_DISTANCE = ("imitation", "self-taught")
+_MOST_ROWS = 2000  # Of a whole run's log. What is logged more often is averaged.
 _BAR = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
+_OUR_FILES = CONFIG, STATE, DESCRIPTION, WEIGHTS, DIAGNOSIS
+_RESULTS = (
+    "folder",
+    "method",
+    "step",
+    "first_step",
+    "total_steps",
+    "step_size",
+    "seconds",
+    "history",
+    "metrics",
+)
 
 _log = logging.getLogger("ricochet_agents")
 
 
 class Run:
-    """A training run. It chooses the puzzles and the first network, counts steps and time, logs, and saves.
+    """Train inside `with Run(...) as run:`. The same code goes on with a run that was stopped.
 
-    A method makes one, and trains inside `with run.training(model, optimizer):`.
+    Inside the block, the global generators of Python, NumPy and torch are seeded. They are put back after it.
+
+    Args:
+        folder: For the record, the logs and the checkpoints.
+        method: Your method's name.
+        settings: Your method's own, as a dict, a dataclass or a namespace; they are recorded. Or a
+            `RunSettings`, which then also gives the run's.
+        options: Any field of `RunSettings`, such as `steps`, `seed`, `puzzles`, `variant` and `track`.
     """
 
     def __init__(
-        self,
-        out: str | os.PathLike[str],
-        method: str,
-        settings: CommonSettings,
-        network: Any = None,
-        puzzles: Any = None,
+        self, folder: str | os.PathLike[str], method: str, *, settings: Any = None, **options: Any
     ) -> None:
-        self.folder, self.method = Path(out), method
-        self.settings: Any = settings.overridden(network=network)
-        if puzzles is not None:
-            self.settings = replace(self.settings, puzzles=puzzles, variant=None)
-        self.step, self.seconds, self.first_step = 0, 0.0, 0
-        """`first_step` is where this process took the run up."""
+        self.folder, self.method = Path(folder), str(method)
+        self._own_settings = {}
+        if not isinstance(settings, RunSettings):
+            own = settings if isinstance(settings, Mapping | None) else vars(settings)
+            self._own_settings, settings = as_json(own or {}), self._default_settings()
+        options = checks.fields("Run", options, (), [item.name for item in fields(settings)])
+        if options.get("puzzles") is not None:
+            settings = replace(settings, variant=None)
+        self.settings: Any = settings.overridden(**options)
+        """Inside the block, those that were unset have their values."""
+        self.step = self.first_step = 0
+        """The steps so far, and the one at which this process took the run up."""
+        self.step_size = 1
+        """The run ends once so many steps would not fit. Its environments set this to their number."""
+        self.seconds = 0.0
+        """Training time, without compiling kernels, validating and saving."""
         self.notes: dict[str, Any] = {}
-        """Whatever else the method needs in order to go on, as JSON."""
+        """Small things of your own, as JSON. They are saved and restored."""
         self.history: list[dict[str, float]] = []
-        """The step, training seconds and scores of every validation."""
+        """The step, the seconds and the scores of every validation."""
         self.metrics: list[dict[str, float]] = []
-        """All that this process has logged, with the step and the training seconds."""
-        self._stored, self._unset = stored_config(self.folder) or {}, list[str]()
-        self.device = pick_device(settings.device)
-        self.fill(
-            network=None if settings.init else "routes",
-            variant="classic" if self.settings.puzzles is None else None,
-        )
-        by_track = TRACKS[settings.track].settings if settings.track else {}
-        self.fill(**{name: value for name, value in by_track.items() if hasattr(settings, name)})
-        self.task = Task(self.settings)
-        with as_default(self.device):
-            self.network: nn.Module = first_network(
-                self.settings, self.task.train, self.folder, method in _TEACH_DISTANCE
-            )
-        """The network in training."""
-        self.observation = observation_of(self.network)
-        kind = "on_state" if self.observation == "state" else "usual"
-        self.total_steps: int = self.fill(
-            **{item.name: item.metadata[kind] for item in fields(settings)}
-        ).steps
+        """All that this process has logged, with the step and the seconds."""
+        self.agent: Agent | None = None
+        """What `watch` was given, as an agent."""
+        self.episodes = EpisodeCounts()
+        self._critic: Learned | None = None
+        self._kept: dict[str, Any] = {}
+        self._stored_state: dict[str, Any] = {}
+        self._environment: EnvSettings | None = None
+        self._logged: dict[str, list[float]] = defaultdict(list)
+        self._logs: LogWriter | None = None
+        self._clock = 0.0
 
-    def fill(self, **defaults: Any) -> Any:
-        """Give these values to the settings that are unset, and return them all.
+    # What a method learns from
 
-        A run that goes on keeps the values that it was given at its start.
+    def envs(self, num_envs: int, **keywords: Any) -> Any:
+        """A Gymnasium vector environment on the run's puzzles. It takes the keywords of `gym.make_vec`.
+
+        Its `info` has no `optimal_length` unless `labels` asks for that.
         """
-        unset = [
-            name
-            for name, value in defaults.items()
-            if value is not None and getattr(self.settings, name) is None
-        ]
-        earlier = {name: self._stored["settings"][name] for name in self._stored.get("unset", ())}
-        self._unset += unset
-        self.settings = self.settings.overridden(**{name: (defaults | earlier)[name] for name in unset})
-        return self.settings
+        from ricochet_env.envs.vector import RicochetVectorEnv
 
-    @contextlib.contextmanager
-    def training(
+        return self._recorded(RicochetVectorEnv, num_envs, keywords)
+
+    def sb3_envs(self, num_envs: int, **keywords: Any) -> Any:
+        """The same as a Stable-Baselines3 `VecEnv`."""
+        require_extra("agents", "stable_baselines3")
+        from ricochet_env.envs.sb3_adapter import RicochetVecEnv
+
+        return self._recorded(RicochetVecEnv, num_envs, {"max_episode_steps": None} | keywords)
+
+    def jax_env(self, **keywords: Any) -> Any:
+        """`functional.jax_env` on the run's puzzles. The run cannot see its steps, so `report` them."""
+        from ricochet_env.functional import jax_env
+
+        return jax_env(**self._environment_keywords(keywords))
+
+    def torch_env(self, num_envs: int, **keywords: Any) -> Any:
+        """`functional.torch_env`, likewise."""
+        from ricochet_env.functional import torch_env
+
+        return torch_env(**self._environment_keywords(keywords | {"num_envs": num_envs}))
+
+    def draw(self, count: int) -> Batch:
+        """Random training puzzles, without labels. Some may be solved already, or unsolvable."""
+        self.books.give(max_length=self.task.lengths.max_length)
+        return labels.draw(self.task.train, checks.integer("count", count, 0), self._random)
+
+    def label(self, batch: Batch, *, min_length: Any = 1, effort: int = 30_000) -> labels.Labelled:
+        """The states with their optimal lengths and moves. Each that is handed back counts as a step.
+
+        Left out are those that need fewer moves than `min_length`, which may differ by state; more than the
+        run's `max_length`; or more than `effort` search steps. So are any beyond `steps_to_go()`.
+        """
+        batch, shortest, longest = check_batch(batch), np.maximum(min_length, 1), self.task.lengths.max_length
+        self.books.note(self.task.record_of(batch))
+        self.books.give("labels", *["chosen starts"] if (shortest > 1).any() else [], max_length=longest)
+        found = labels.label(self.task.train, batch, shortest, longest, effort).take(
+            slice(self.steps_to_go())
+        )
+        self.spend(found.batch.size)
+        return found
+
+    def label_batches(self, batch_size: int, *, what_if: bool = False) -> Iterator[labels.Labelled]:
+        """Batches from the folder that `labels` names, epoch after epoch, until the run ends.
+
+        Each row is turned and mirrored at random. It is a step each time, but counts once in the record.
+        """
+        if self.task.folder is None:
+            raise RicochetError("labels: give the run a folder that `ricochet label` wrote")
+        self.books.note(self.task.record_of_folder(what_if))
+        rows = self.task.folder.rows
+        for found in labels.from_folder(self.settings, batch_size, what_if, self.step, rows):
+            if self.progress == 1:
+                return
+            found = found.take(slice(self.total_steps - self.step))
+            self.spend(found.batch.size, min(found.batch.size, max(0, rows - self.step)))
+            in_range = self.task.lengths.holds(found.lengths)
+            yield found.take(in_range & self.task.allows(found.batch))
+
+    def report(self, steps: int) -> None:
+        """Count steps that the run cannot see: of `jax_env` or `torch_env`, or else of a search of yours."""
+        self.books.give(*[] if self._environment else ["simulator"], reported=True)
+        self.spend(checks.integer("steps", steps, 0))
+
+    # What it keeps, watches and logs
+
+    def keep(self, **things: Any) -> None:
+        """Save these with the run, and restore them now, in place, if it goes on or has an `init`.
+
+        Each has `state_dict()` and `load_state_dict()`, or is a NumPy array or generator, or a dict that
+        holds arrays, such as JAX's, in any nesting.
+        """
+        for name, thing in things.items():
+            state.state_of(name, thing)
+            if state.is_module(thing):
+                self._note_module(name, thing)
+            elif isinstance(defaults := getattr(thing, "defaults", None), dict):  # A torch optimiser's.
+                rates = {key: value for key, value in defaults.items() if isinstance(value, float | tuple)}
+                self.books.fingerprint({f"{name}'s settings": json.dumps([type(thing).__name__, rates])})
+        for name in things.keys() & self._stored_state.keys():
+            state.restore(things[name], self._stored_state.pop(name), f"{self.folder / STATE}: {name}")
+        self._kept |= things
+
+    def watch(
         self,
-        model: nn.Module,
-        optimizer: torch.optim.Optimizer,
-        step_size: int = 1,
-        estimate: Estimator | None = None,
-    ) -> Iterator[None]:
-        """Claim the folder, restore its last checkpoint, if any, and start the clock.
+        *,
+        q: Callable[[Any], Any] | None = None,
+        policy: Callable[[Any], Any] | None = None,
+        v: Callable[[Any], Any] | None = None,
+        agent: Any = None,
+        observation: str | None = None,
+    ) -> None:
+        """Say what validation plays, and what it holds against the true values.
 
-        `model` is or holds the network. Steps come `step_size` at a time, and never pass the setting.
-        With `estimate`, validation also compares the learner's values with the true ones.
+        Args:
+            q: From a batch of observations to Q-values by action number. It is played, and diagnosed.
+            policy: Likewise to logits. It is played.
+            v: Likewise to state values, which are diagnosed.
+            agent: To play instead: anything that `load_agent` takes, such as an SB3 model.
+            observation: What the functions take. By default, that of the run's environments. Values are
+                for those environments' reward and γ; without any, they are minus the moves to go.
         """
-        self._model, self._optimizer, self._estimate = model, optimizer, estimate
-        self.total_steps -= self.total_steps % step_size
-        if not self.total_steps:
-            raise RicochetError(f"steps: {self.settings.steps} is less than one step of each environment")
-        config = FORMAT.header | {
-            "method": self.method,
-            "settings": self.settings.as_json(),
-            "unset": self._unset,
-            "task": self.task.fingerprint,
-            "architecture": architecture_of(self.network),
-            "splits": self.task.splits,
-            "sweep": self.task.sweep,
-            "solver_chose": self.task.solver_chose,
-            "validates_on": self.validation_name,
-            "starts_trained": any(STORED_IN in vars(layer) for layer in self.network.modules()),
-            "device": str(self.device),
-        }
-        started = {key: self._stored[key] for key in ("starts_trained",) if key in self._stored}
-        if (track := self.settings.track) and (
-            reason := breach(track, config | started | {"steps": self.total_steps})
-        ):
-            raise RicochetError(f"track: this run could not enter the {track} track, as {reason}")
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.folder / ".lock", timeout=0).acquire()
-        except Timeout:
-            raise RicochetError(f"{self.folder}: another process is training there") from None
-        with lock, as_default(self.device), contextlib.ExitStack() as cleanup:
-            self.config = carried_on(self.folder, config, self.settings, self.task)
-            remove_drafts(self.folder, "*")
-            self._begin(cleanup)
-            yield
-
-    @property
-    def validation_name(self) -> str:
-        return "the training board" if self.task.shares_board else "held-out boards"
-
-    def _begin(self, cleanup: contextlib.ExitStack) -> None:
-        if (self.folder / STATE).exists():
-            self._restore()
-            self._mend_checkpoint()
-        self.first_step = self.step
-        if self.progress == 1:
-            _log.warning(
-                "%s is finished, so nothing is trained. For a new run, choose another folder.", self.folder
-            )
-        write_atomically(self.folder / CONFIG, json.dumps(self.config, indent=2, allow_nan=False) + "\n")
-        logs = SummaryWriter(self.folder / LOGS, purge_step=self.step + 1)
-        self._logs = cleanup.enter_context(logs)
-        bar = tqdm(
-            desc=self.method,
-            total=100,
-            initial=int(100 * self.progress),
-            mininterval=1,
-            bar_format=_BAR,
-            disable=self.progress == 1,
+        if q and v:
+            raise RicochetError("watch: give q or v, not both")
+        shown = self._environment or EnvSettings()
+        if observation is None and self._environment is None and (q or policy or v):
+            raise RicochetError("watch: make the run's environments first, or name the observation")
+        functions = OnObservations(
+            policy or q,
+            read_settings({"observation": observation or shown.observation}).observation,
+            self.task.extent[:2],
+            shown.goal_conditioned,
+            critic=q or v,
+            value=self._meaning(per_action=bool(q)) if q or v else None,
         )
-        self._bar = cleanup.enter_context(bar)
-        if isinstance(self.network, StateMLP) and "OMP_NUM_THREADS" not in os.environ:
-            # More threads gain it little, and make it tens of times slower beside another process.
-            cleanup.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
-        self._compiling = TimingListener()
-        cleanup.enter_context(install_listener("numba:compiler_lock", self._compiling))
-        self._saved_at, self._clock = self.seconds, self._now()
-        vars(self.network)[STORED_IN] = str(self.folder.resolve())
+        if agent is not None or functions.policy:
+            self.agent = ScorerAgent(functions, self.method) if agent is None else load_agent(agent)
+            self.books.change(value=functions.value if agent is None else None)
+        if functions.value:
+            self._critic = functions
+        if self.agent is None:
+            raise RicochetError("watch: give q, policy or agent, so that there is something to play")
 
-    def _now(self) -> float:
-        """A clock that stands still while kernels are compiled."""
-        return time.monotonic() - (self._compiling.duration if self._compiling.done else 0)
+    def log(self, metrics: Mapping[str, Any] | None = None) -> None:
+        """Log some numbers at the current step. It also validates and saves, when that is due."""
+        logs = self._begin()
+        for name, value in (metrics or {}).items():
+            self._logged[name].append(float(value.item() if hasattr(value, "item") else value))
+        self.seconds += self._now() - self._clock
+        every, validated = self.settings.val_steps, self.history[-1]["step"] if self.history else 0
+        saves = self.seconds - self._saved_at >= self.settings.checkpoint_seconds
+        is_due = self.step // every > validated // every if every else saves
+        validates = (is_due or self.progress == 1) and self.step > validated
+        if validates or saves or self.progress >= self._logged_at + 1 / _MOST_ROWS:
+            self._write_row(logs, validates)
+        if validates or saves:
+            self._save()
+        self._clock = self._now()
+
+    # Where it stands
 
     @property
     def seed(self) -> int:
-        """A seed for what follows the current step, so that a run that goes on deals new puzzles."""
-        return int(seed_key(self.settings.seed, self.step)) >> 34
+        """A seed for this process, so that a run that goes on plays new episodes."""
+        return int(seed_key(self.settings.seed, self.first_step)) >> 34
 
     @property
     def progress(self) -> float:
-        """From 0 to 1, by steps or by time, whichever is further on."""
+        """From 0 to 1, by steps or by time, whichever is further on. 1 once another step would not fit."""
+        if self.step + self.step_size > self.total_steps:
+            return 1.0
         by_time = self.seconds / (60 * self.settings.minutes) if self.settings.minutes else 0
         return min(1.0, max(self.step / self.total_steps, by_time))
 
-    def steps_before_validation(self, most: int) -> int:
-        """`most`, or fewer where that would pass the last step, or one at which `val_steps` validates."""
+    def steps_to_go(self) -> int:
+        """Until the end, or until the next validation that `val_steps` asks for."""
         every = self.settings.val_steps or self.total_steps
-        return min(most, every - self.step % every, self.total_steps - self.step)
+        return max(0, min(every - self.step % every, self.total_steps - self.step))
 
-    def advance(self, step: int, metrics: dict[str, float]) -> None:
-        """Note that training has reached a step. Validates and saves when that is due, and at the end."""
-        every = self.settings.val_steps
-        due_by_steps = bool(every) and step // every > self.step // every
-        self.step = step
-        self.seconds += self._now() - self._clock
-        due_by_time = self.seconds - self._saved_at >= self.settings.checkpoint_seconds
-        validates = self.progress == 1 or (due_by_steps if every else due_by_time)
-        if validates:
-            scores = validate(self.network, self.task.validation)
-            self._bar.set_postfix({name: f"{score:.1%}" for name, score in scores.items()}, refresh=False)
-            if self._estimate:
-                with torch.no_grad(), evaluating(self._model):
-                    scores |= value_errors(self._estimate, self.task.validation, self.settings)
-            self.history.append({"step": step, "seconds": self.seconds, **scores})
-            metrics = metrics | scores
-        self.metrics.append({"step": step, "seconds": self.seconds, **metrics})
-        for name, value in (metrics | {SECONDS: self.seconds}).items():
-            self._logs.add_scalar(name, value, step)
-        if validates or due_by_time:
-            self._save()
-        self._bar.update(int(100 * self.progress) - self._bar.n)
-        self._clock = self._now()
+    @property
+    def longest(self) -> int:
+        """The greatest optimal length of the training puzzles, as far as it is known; or 0."""
+        return self.task.train.longest()
+
+    @property
+    def record(self) -> Record:
+        return self.books.record
 
     def curves(self) -> "DataFrame":
         """All that the run has logged, in earlier processes too. See `load_curves`."""
         return load_curves(self.folder)
 
-    def _save(self) -> None:
-        if not all(weight.isfinite().all() for weight in self._model.parameters()):
-            raise RicochetError(
-                f"training has diverged: at step {self.step:,} some weights are not finite, so they are not "
-                "saved. Try a lower learning_rate"
-            )
-        self._logs.flush()
-        position = {"step": self.step, "seconds": self.seconds, "notes": self.notes, "history": self.history}
-        # The state goes first. It holds the weights too, so a kill between the two loses nothing.
-        save_state(
-            self.folder, self._model, self._optimizer, position | {"behaviour": behaviour_of(self.network)}
+    def spend(self, steps: int, new: int | None = None) -> None:
+        """The run's own environments and labels call this. A method calls `report`."""
+        self._begin()
+        self.books.count(steps if new is None else new)
+        self.step += steps
+
+    # Opening and closing
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as cleanup:
+            cleanup.enter_context(self._claimed_folder())
+            cleanup.enter_context(_seeded_globally(self.settings.seed))
+            self._cleanup, self._until_begun = cleanup, cleanup.enter_context(contextlib.ExitStack())
+            self._open()
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        try:
+            if error[0] is None:
+                self._finish()
+        except BaseException:
+            error = sys.exc_info()
+            raise
+        finally:
+            self._cleanup.__exit__(*error)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Its results. A setting that is an object, such as a function, leaves only its name."""
+        objects = {
+            name: text for name, value in vars(self.settings).items() if (text := as_json(value)) != value
+        }
+        settings = replace(self.settings, **objects)
+        return {name: vars(self).get(name) for name in (*_RESULTS, "notes", "books")} | {"settings": settings}
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        """A copy of one of its environments still counts its steps here."""
+        return self
+
+    def _default_settings(self) -> RunSettings:
+        return RunSettings()
+
+    def _open(self) -> None:
+        # 1. Fill in the unset settings. A run that goes on keeps the values that they had at its start.
+        stored = read_record(self.folder) if (self.folder / CONFIG).exists() else None
+        given, track = self.settings, self.settings.track
+        earlier = {name: stored.settings.get(name) for name in stored.unset} if stored else {}
+        by_track = TRACKS[track].defaults if track else {}
+        self.settings = given.with_defaults(
+            {"variant": None if given.labels else "classic", **by_track, **earlier}
         )
-        save_checkpoint(self.folder, self.network, predicts_distance=self._predicts_distance)
+        self.task = Task(self.settings)
+        self.books = Books(self.folder, replace(self.task.record, method=self.method), track)
+        position = self._read_state()
+        self.settings = self.settings.with_defaults(self._prepare(position))
+        self.total_steps: int = self.settings.steps
+
+        # 2. Start the record, and hold it against the stored one and the track.
+        recorded = as_json(vars(self.settings))
+        for name, value in self._own_settings.items():
+            recorded[name if recorded.get(name, value) == value else f"own {name}"] = value
+        unset = (
+            name
+            for name, value in vars(self.settings).items()
+            if vars(given)[name] is None and value is not None
+        )
+        self.books.change(settings=recorded, unset=tuple(unset))
+        if stored:
+            if LIST_OF_VERSION_1 in stored.fingerprints:
+                self.books.fingerprint({LIST_OF_VERSION_1: self.task.fingerprint_of_version_1()})
+            if HELD_OUT not in stored.fingerprints:  # Before version 3, only the setting tells.
+                self.books.require_same(
+                    "validation", stored.settings.get("validation"), recorded["validation"]
+                )
+            steps = position.get("counted", self.step)
+            self.books.go_on_from(stored, steps, as_json(self.settings.defaults_for("usual")))
+        planned = min(self.total_steps, self.task.folder.rows) if self.task.folder else self.total_steps
+        self.books.checked(replace(self.record, max_length=self.task.lengths.max_length), planned)
+        self._random = np.random.default_rng([self.seed, 1])
+
+    def _read_state(self) -> dict[str, Any]:
+        if not (self.folder / STATE).exists():
+            if (self.folder / WEIGHTS).exists():
+                raise cannot_go_on(
+                    self.folder, f"{self.folder} has weights but no {STATE}, so it cannot go on"
+                )
+            return {}
+        self._stored_state, position = state.read_state(self.folder)
+        self.step = self.first_step = position["step"]
+        self.seconds, self.notes, self.history = position["seconds"], position["notes"], position["history"]
+        return position
+
+    def _prepare(self, position: dict[str, Any]) -> dict[str, Any]:
+        """Start from `init`, and give the settings' defaults."""
+        if self.settings.init and not position:
+            self._inherit(read_record(self.settings.init))
+            self._stored_state = state.read_state(Path(self.settings.init))[0]
+        return self.settings.defaults_for("usual")
+
+    def _inherit(self, record: Record) -> None:
+        self.books.note(replace(record, given=record.given | {"other weights"}))
+
+    def _note_module(self, name: str, module: Any) -> None:
+        from ricochet_agents.checkpoints import records_within
+        from ricochet_agents.network.behaviour import fingerprints_of
+        from ricochet_agents.network.weights import restored_on_error
+
+        self.books.fingerprint(fingerprints_of(module, name))
+        for record in () if self.first_step else records_within(module):
+            self._inherit(record)
+        if self._logs is None:
+            self._until_begun.enter_context(restored_on_error(module))
+
+    @contextlib.contextmanager
+    def _claimed_folder(self) -> Iterator[None]:
+        """Other programs' files may be there too. A folder that was made for nothing is removed."""
+        folder, is_new = self.folder, not self.folder.exists()
+        strays = [] if (folder / CONFIG).exists() else [folder / name for name in _OUR_FILES]
+        if found := next((path for path in (*strays, *folder.glob(f"*/{STATE}")) if path.exists()), None):
+            raise RicochetError(f"{folder} holds no run, but {found} is another's; choose another folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with claim(folder, f"{folder}: another process is training there"):
+                yield
+        finally:
+            if is_new and {path.name for path in folder.iterdir()} <= {".lock"}:
+                (folder / ".lock").unlink(missing_ok=True)
+                folder.rmdir()
+
+    def _begin(self) -> LogWriter:
+        """Nothing is written before the first step, so that a run that is refused leaves no trace."""
+        if self._logs is None:
+            if self.first_step and (self._stored_state or not self._kept):
+                lost = ", ".join(self._stored_state) or "nothing"
+                raise RicochetError(
+                    f"{self.folder} cannot go on: it kept {lost}, so keep the same before any step"
+                )
+            if self.task.folder and "labels" not in self.record.given:
+                raise RicochetError(f"labels: {self.method} does not learn from a label folder")
+            self._until_begun.close()
+            for name in _OUR_FILES:
+                remove_drafts(self.folder, name)
+            self._write_record()
+            self._logs = self._cleanup.enter_context(contextlib.closing(LogWriter(self.folder, self.step)))
+            bar = tqdm(
+                desc=self.method, total=100, initial=int(100 * self.progress), mininterval=1, bar_format=_BAR
+            )
+            self._bar, self._compiling = self._cleanup.enter_context(bar), TimingListener()
+            self._cleanup.enter_context(install_listener("numba:compiler_lock", self._compiling))
+            self._validation = Validation(self.task)
+            self._saved_at, self._logged_at, self._clock = self.seconds, -1.0, self._now()
+        return self._logs
+
+    def _finish(self) -> None:
+        if self._logs is None and self.first_step:
+            if self.progress == 1:
+                _log.warning(
+                    "%s is finished, so nothing is trained. For a new run, choose another folder.",
+                    self.folder,
+                )
+        else:
+            logs = self._begin()
+            self.seconds += self._now() - self._clock
+            if not self.history or self.history[-1]["step"] < self.step:
+                self._write_row(logs, validates=True)
+            self._save()
+        if learned := learned_of(self.agent):
+            learned.record = self.record
+
+    def _now(self) -> float:
+        """A clock that stands still while kernels are compiled."""
+        return time.monotonic() - (self._compiling.duration if self._compiling.done else 0)
+
+    def _environment_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        """Record an environment with these keywords, and add the run's own."""
+        if named := keywords.keys() & {"puzzles", "variant", "split"}:
+            raise RicochetError(
+                f"{named.pop()}: a run's environments play the run's puzzles, so tell the Run"
+            )
+        keywords = {"labels": "none"} | keywords
+        settings = read_settings({name: keywords[name] for name in keywords.keys() & EnvSettings._fields})
+        note_environment(self, settings)
+        if self._environment is None:
+            decisive = {name: value for name, value in keywords.items() if name not in ("threads", "device")}
+            self.books.fingerprint({"environment": json.dumps(as_json(decisive), sort_keys=True)})
+        self._environment = settings
+        return keywords | {"puzzles": self.task.train}
+
+    def _recorded(self, kind: type, num_envs: int, keywords: dict[str, Any]) -> Any:
+        if checks.integer("num_envs", num_envs, 1) > self.total_steps:
+            raise RicochetError(f"steps: {self.total_steps} is less than one step of each environment")
+        complete = self._environment_keywords(keywords | {"num_envs": num_envs})
+        envs = kind(complete.pop("num_envs"), **complete)
+        engine = RecordedEngine.take_over(envs, self, with_optima=keywords.get("labels") != "none")
+        self._cleanup.callback(setattr, engine, "run", None)
+        self.step_size = max(self.step_size, num_envs)
+        return envs
+
+    def _meaning(self, per_action: bool, scale: float = 1.0) -> Meaning:
+        return Meaning(
+            self._environment.returns if self._environment else MOVES_TO_GO.returns, per_action, scale
+        )
+
+    def _write_row(self, logs: LogWriter, validates: bool) -> None:
+        row = {name: sum(values) / len(values) for name, values in self._logged.items()}
+        row = self.episodes.metrics() | row
+        self.episodes, self._logged, self._logged_at = EpisodeCounts(), defaultdict(list), self.progress
+        if validates:
+            self._state_to_save()
+            scores, details = self._validation.scores(self.agent, self._critic, list(self._kept.values()))
+            self.history.append({"step": self.step, "seconds": self.seconds, **scores})
+            shares = {name: f"{scores[name]:.1%}" for name in ("val/solved", "val/optimal") if scores}
+            self._bar.set_postfix(shares, refresh=False)
+            row |= scores | details
+        self.metrics.append({"step": self.step, "seconds": self.seconds, **row})
+        logs.add_row(self.step, self.seconds, row)
+        self._bar.update(int(100 * self.progress) - self._bar.n)
+
+    def _state_to_save(self) -> dict[str, Any]:
+        kept = {name: state.state_of(name, thing) for name, thing in self._kept.items()}
+        if state.has_diverged(kept):
+            raise RicochetError(
+                f"training has diverged: at step {self.step:,} some weights are not numbers, so they are not "
+                "saved. Try a lower learning rate"
+            )
+        return kept
+
+    def _write_record(self) -> None:
+        config = RUN_FORMAT.header | self.record.to_json()
+        write_atomically(self.folder / CONFIG, json.dumps(config, indent=2, allow_nan=False) + "\n")
+
+    def _save(self, **more: Any) -> None:
+        """The record goes first, so that it never knows of less than the weights have seen."""
+        kept = self._state_to_save()
+        position = {name: vars(self)[name] for name in ("step", "seconds", "notes", "history")}
+        sample = self._validation.sample_of_play(self.agent, list(self._kept.values()))
+        self._begin().flush()
+        self._write_record()
+        state.save_state(
+            self.folder, kept, position | {"counted": self.record.steps, "sample": sample} | more
+        )
+        if self._validation.diagnosis:
+            self._validation.diagnosis.save(self.folder / DIAGNOSIS)
         self._saved_at = self.seconds
 
-    def _restore(self) -> None:
-        position = restore_state(self.folder, self._model, self._optimizer)
-        advice = f"{self.folder} holds another run, so choose another folder"
-        check_behaviour(self.network, position.get("behaviour"), advice, in_training=True)
-        self.step, self.seconds = position["step"], position["seconds"]
-        self.notes, self.history = position["notes"], position["history"]
 
-    def _mend_checkpoint(self) -> None:
-        """Write the checkpoint again unless it holds the restored network. Other weights are kept aside."""
-        weights = self.folder / WEIGHTS
-        with contextlib.suppress(FileNotFoundError):
-            if not holds_weights(weights, self.network.state_dict()):
-                names = (f"{WEIGHTS}.replaced-{number}" for number in itertools.count(1))
-                aside = weights.rename(next(self.folder / n for n in names if not (self.folder / n).exists()))
-                _log.warning(
-                    "%s differs from %s, so it is written again; the old one is %s", weights, STATE, aside
-                )
-        with contextlib.suppress(FileNotFoundError, ValueError):
-            described = json.loads((self.folder / DESCRIPTION).read_bytes())
-            if weights.exists() and described == describe_network(self.network, self._predicts_distance):
-                return
-        save_checkpoint(self.folder, self.network, predicts_distance=self._predicts_distance)
-
-    @property
-    def _predicts_distance(self) -> bool | None:
-        """None leaves it to the note on a module on the planes."""
-        return self.method in _TEACH_DISTANCE if isinstance(self.network, Network) else None
+@contextlib.contextmanager
+def _seeded_globally(seed: int) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            stack.enter_context(torch.random.fork_rng(range(torch.cuda.device_count())))
+            torch.manual_seed(seed)
+        yield

@@ -3,7 +3,6 @@
 It uses the rules to play moves, and never the solver or a sweep. Only validation knows optimal lengths.
 """
 
-import functools
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -11,26 +10,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from ricochet_agents.network.planes import as_batch_network
-from ricochet_agents.players.budget import Graph, search_within
-from ricochet_agents.training.first_network import gives_value
-from ricochet_agents.training.imitation import loss_of
-from ricochet_agents.training.optimizer import OPTIMIZERS
-from ricochet_agents.training.run import Run
-from ricochet_agents.training.settings import CommonSettings, setting
-from ricochet_agents.training.validation import distance_estimates
-from ricochet_env.puzzles import Source
-from ricochet_env.puzzles.adapters import FunctionSource, SweepSource
-from ricochet_env.rules import Batch, Puzzle, RicochetError
-from ricochet_env.rules.moves import MOVE_CODES
+from ricochet_agents.players.budget import search_within
+from ricochet_agents.training import TorchRun, TorchSettings, imitation_loss, setting
+from ricochet_env import RicochetError
+from ricochet_env.rules import Batch
 from ricochet_env.rules.play import solved
-from ricochet_env.rules.state import ANY_ROBOT, STATE
 
 _FIRST_DEPTH, _PASSES = 4, 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(CommonSettings):
+class Settings(TorchSettings):
     steps: int = setting(
         400_000,
         "states that the network scores, to search and to choose puzzles",
@@ -64,96 +54,78 @@ def curriculum(settings: Settings, progress: float) -> tuple[int, int, int]:
     return depth, min(settings.nodes, _PASSES * depth), choice
 
 
-def without_solver(source: Source) -> Source:
-    """Unchecked puzzles; and for a sweep, robots put anywhere on its board."""
-    if not isinstance(source, SweepSource):
-        return source.changed(check=False)
-    puzzle = source.swept.puzzle
-    cells = [cell for cell in np.ndindex(source.rows, source.cols) if not puzzle.board.is_closed(cell)]
-
-    def scattered(random: np.random.Generator) -> Puzzle:
-        places = random.choice(len(cells), source.robots, replace=False)
-        return puzzle.replace(
-            robots={name: cells[place] for name, place in zip(puzzle.robots, places, strict=True)}
-        )
-
-    return FunctionSource(scattered, (source.rows, source.cols), source.robots)
+Lessons = tuple[Batch, np.ndarray, np.ndarray]
+"""States, their moves to go, and their best moves as bool (states, 20)."""
 
 
-def lessons_of(graphs: list[Graph], grids: np.ndarray) -> tuple[Batch, np.ndarray, np.ndarray]:
-    """The states on the best plans, their moves to go, and their best moves as bool (N, 20)."""
-    found = [lesson for graph in graphs if graph.is_solved for lesson in graph.best_moves()]
-    best = np.zeros((len(found), MOVE_CODES), bool)
-    for row, (*_, codes) in enumerate(found):
-        best[row, codes] = True
-    states = np.frombuffer(b"".join(state for state, *_ in found), STATE)
-    return Batch(grids, states), np.array([to_go for _, to_go, _ in found], int), best
+def lessons_of(graphs: list[Any], starts: Batch) -> Lessons:
+    states, to_go, best = map(np.concatenate, zip(*(graph.best_moves() for graph in graphs), strict=True))
+    return Batch(starts.grids, states), to_go, best
 
 
-def in_hindsight(graphs: list[Graph], starts: Batch, random: np.random.Generator) -> Batch:
+def in_hindsight(graphs: list[Any], starts: Batch, random: np.random.Generator) -> Batch:
     """Each lost puzzle with its goal on a cell that its robot did reach, so that there is a first win."""
     states = starts.states.copy()
     for state, graph in zip(states, graphs, strict=True):
-        reached = np.frombuffer(b"".join(node.state for node in graph.nodes.values()), STATE)["cells"]
-        state["goal"] = random.choice(np.unique(reached[:, state["goal_robot"] % ANY_ROBOT].clip(0)))
+        robot = state["goal_robot"] % len(state["cells"])  # For the vortex, the first.
+        state["goal"] = random.choice(np.unique(graph.states()["cells"][:, robot].clip(0)))
     return Batch(starts.grids, states[[not graph.is_solved for graph in graphs]])
+
+
+def learn(
+    run: TorchRun, optimizer: torch.optim.Optimizer, lessons: list[Lessons], random: np.random.Generator
+) -> None:
+    batches, *labels = zip(*lessons, strict=True)
+    batch, (to_go, best) = Batch.join(batches), map(np.concatenate, labels)
+    for rows in np.array_split(random.permutation(batch.size), max(1, batch.size // run.settings.batch_size)):
+        if len(rows) > 1:  # Batch normalisation needs two.
+            run.model.zero_grad()
+            imitation_loss(run.model(batch.take(rows)), to_go[rows], best[rows]).backward()
+            torch.nn.utils.clip_grad_norm_(run.model.parameters(), 1.0)
+            optimizer.step()
 
 
 def train(
     settings: Settings, out: str | os.PathLike[str], *, network: Any = None, puzzles: Any = None
-) -> Run:
+) -> TorchRun:
     """Train into the folder `out`, or go on with the same run there.
 
     `network` and `puzzles` replace the settings' choice. A module given is itself trained.
     """
-    run = Run(out, "self-taught", settings, network, puzzles)
-    settings, source = run.settings, without_solver(run.task.train)
-    model = as_batch_network(run.network.to(run.device).train())
-    optimizer = OPTIMIZERS[settings.optimizer](model.parameters(), settings.learning_rate)
-    with_distance = gives_value(run.network, source)
-    with run.training(
-        model, optimizer, estimate=functools.partial(distance_estimates, model) if with_distance else None
-    ):
-        random = np.random.default_rng(run.seed)
-        torch.manual_seed(run.seed)
-        easier, lessons = list[Batch](), list[tuple[Batch, np.ndarray, np.ndarray]]()
+    with TorchRun(out, "self-taught", settings=settings, network=network, puzzles=puzzles) as run:
+        settings, model, random = run.settings, run.model, np.random.default_rng(run.seed)
+        optimizer = run.optimizer(model.parameters(), settings.learning_rate)
+        run.keep(model=model, optimizer=optimizer)
+        run.watch_network("v")
+        easier, lessons = list[Batch](), list[Lessons]()
         while run.progress < 1:
-            room = run.steps_before_validation(run.total_steps)
-            depth, nodes, choice = curriculum(settings, run.progress)
-            choice = choice if with_distance else 1
-            count = min(settings.episodes, room // (nodes + choice))
-            nodes, choice, count = (nodes, choice, count) if count else (room, 1, 1)
-            tickets = random.integers(2**64, size=count * choice, dtype=np.uint64)
-            starts, spent = source.draw(tickets, or_example=True).batch, 0
-            if choice > 1:
-                starts, spent = starts.take(np.argsort(-model.score(starts)[1])[:count]), starts.size
-            starts = Batch.join([*easier, starts])
-            starts = starts.take(np.flatnonzero(~solved(starts.states))[:count])
-
-            graphs = search_within(model.score, starts, nodes, depth)
-            spent += sum(len(graph.nodes) for graph in graphs)
-            wins = sum(graph.is_solved for graph in graphs)
-            easier = [in_hindsight(graphs, starts, random).take(slice(max(0, count // 2 - wins)))]
-            lessons = [lessons_of(graphs, starts.grids), *lessons][: settings.reuse]
-
-            batches, *labels = zip(*lessons, strict=True)
-            batch, (to_go, best) = Batch.join(batches), map(np.concatenate, labels)
             rate = settings.learning_rate * min(1, 0.1 + 50 * run.progress, (1 - run.progress) / 0.7)
             for group in optimizer.param_groups:
                 group["lr"] = rate
-            for rows in np.array_split(
-                random.permutation(batch.size), max(1, batch.size // settings.batch_size)
-            ):
-                if len(rows) > 1:  # Batch normalisation needs two.
-                    model.zero_grad()
-                    lengths, moves = (torch.from_numpy(each[rows]).to(run.device) for each in (to_go, best))
-                    loss_of(model(batch.take(rows)), lengths, moves, 1, with_distance).backward()
-                    torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-                    optimizer.step()
-            found = [graph.length for graph in graphs if graph.is_solved]
-            metrics = {
-                "episodes/solved": wins / max(1, len(graphs)),
-                "episodes/moves": sum(found) / max(1, wins),
-            }
-            run.advance(run.step + max(1, spent), metrics | {"train/rate": rate})
+
+            # 1. Choose the puzzles that look longest, as many as the steps to go allow.
+            depth, nodes, choice = curriculum(settings, run.progress)
+            choice = choice if run.has_value else 1
+            count = min(settings.episodes, run.steps_to_go() // (nodes + choice))
+            if not count:
+                nodes, choice, count = run.steps_to_go(), 1, 1
+            starts = run.draw(count * choice)
+            run.report(starts.size if choice > 1 else 0)
+            if choice > 1:
+                starts = starts.take(np.argsort(-model.score(starts)[1])[:count])
+            starts = Batch.join([*easier, starts])
+            starts, easier = starts.take(np.flatnonzero(~solved(starts.states))[:count]), []
+            if not starts.size:
+                run.report(1)
+                continue
+
+            # 2. Search them, and learn the best plans of the last rounds.
+            graphs = search_within(model.score, starts, nodes, depth)
+            run.report(sum(len(graph.nodes) for graph in graphs))
+            won = [graph.length for graph in graphs if graph.is_solved]
+            easier = [in_hindsight(graphs, starts, random).take(slice(max(0, count // 2 - len(won))))]
+            lessons = [lessons_of(graphs, starts), *lessons][: settings.reuse]
+            learn(run, optimizer, lessons, random)
+            moves = sum(won) / max(1, len(won))
+            run.log({"episodes/solved": len(won) / len(graphs), "episodes/moves": moves, "train/rate": rate})
     return run

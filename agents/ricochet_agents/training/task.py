@@ -1,20 +1,28 @@
 """The puzzles that a run trains on, and those that it validates on."""
 
+import functools
+import json
 import logging
 import zlib
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
 
 from ricochet_agents.evaluation.track_rules import name_of_game
-from ricochet_agents.training.settings import CommonSettings
+from ricochet_agents.records import MOST_BOARDS, Record
+from ricochet_agents.training.settings import RunSettings
 from ricochet_env.generation import PuzzleGenerator
 from ricochet_env.puzzles import PuzzleList, Source, open_puzzles
 from ricochet_env.puzzles.adapters import SweepSource
 from ricochet_env.puzzles.generator import UNNAMED
 from ricochet_env.puzzles.ranges import ANY_LENGTH
 from ricochet_env.puzzles.source import HELD_OUT_SEED, SplitSource
-from ricochet_env.puzzles.splits import Boards, splits_of
-from ricochet_env.puzzles.suites import BOARDS
-from ricochet_env.rules import SPLITS, VARIANTS, Batch, RicochetError
+from ricochet_env.puzzles.splits import Boards, board_keys, splits_of
+from ricochet_env.puzzles.suites import ONE_BOARD, load_suite
+from ricochet_env.rules import SPLITS, VARIANTS, Batch, Puzzle, RicochetError, pack
 
+HELD_OUT = "choice of held-out boards"
 _TRIAL_PUZZLES = 200
 
 _log = logging.getLogger("ricochet_agents")
@@ -23,27 +31,30 @@ _log = logging.getLogger("ricochet_agents")
 class Task:
     """Training and validation share no board, unless there is only one, and neither has a test board."""
 
-    def __init__(self, settings: CommonSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: RunSettings) -> None:
+        self._settings, self._has_scored_starts = settings, False
+        self.folder = None
+        """What the label folder holds, if the run has one. Then `train` only shows what to validate on."""
+        variant = settings.variant
+        if settings.labels:
+            from ricochet_env.datasets import LabelLoader
+
+            self.folder = LabelLoader(settings.labels, observation="packed").contents
+            variant = variant or self.folder.settings.variant
         default_split = "train" if settings.puzzles is None else "all"  # Test boards are dealt with below.
-        self.given = open_puzzles(settings.puzzles, variant=settings.variant, default_split=default_split)
-        if isinstance(self.given, PuzzleList) and (
-            scored := {e.suite for e in self.given.entries} & set(BOARDS)
-        ):
-            raise RicochetError(
-                f"puzzles: these starts are for scoring; to train on their board, give sweep:{scored.pop()}"
-            )
-        self.sweep = name_of_game(self.given.swept.puzzle) if isinstance(self.given, SweepSource) else None
-        train = self._without_test_boards("puzzles", self.given).within(*settings.lengths)
+        variant = variant if settings.puzzles is None else settings.variant
+        self._given = open_puzzles(settings.puzzles, variant=variant, default_split=default_split)
+        train = self._unscored("puzzles", self._given).within(*settings.lengths)
         if settings.validation is None:
             train, held_out = train.train_and_val(settings.val_puzzles)
             candidates = self._listed(held_out)
         else:
             named = open_puzzles(settings.validation, default_split="val")
-            train, candidates = _apart(train, self._listed(self._without_test_boards("validation", named)))
-        if settings.track and "val" in _splits(train):
-            train = train.on_boards(Boards(("train",)))
-        self.train = train
+            train, candidates = _apart(train, self._listed(self._unscored("validation", named)))
+        splits = [split for split in _splits(train) if not (settings.track and split == "val")] or ["val"]
+        if splits != _splits(train) or not (isinstance(train, SplitSource) or train.known_boards()):
+            train = train.on_boards(Boards(tuple(splits)))  # A function is held to what its trial showed.
+        self.train, self.lengths = train, train.length_range.narrowed(settings.lengths)
         self.validation = candidates.shuffled(0).within(1).take(settings.val_puzzles)
         try:
             boards = self.validation.known_boards()
@@ -52,23 +63,116 @@ class Task:
         self.shares_board = len(boards) == 1 and _trial(train).known_boards() == boards
         if self.shares_board:
             _log.warning("There is one board only, so validation plays on the training board.")
-        self.splits = {"training": _splits(train), "validation": _splits(self.validation)}
-        is_labelled = isinstance(self.given, PuzzleList) and any(entry.stored for entry in self.given.entries)
-        self.solver_chose = bool(is_labelled or train.length_range.filters)
-        """Whether the training puzzles were picked by their lengths, as those of `long-train` are."""
+        allowed = SPLITS if settings.allow_test_boards else SPLITS[: 1 if settings.track else 2]
+        self._allowed = Boards(allowed, frozenset() if self.shares_board else boards)
 
     @property
-    def fingerprint(self) -> str | None:
+    def extent(self) -> tuple[int, int, int]:
+        """The most rows, columns and robots in training."""
+        if self.folder:
+            return *self.folder.size, self.folder.robots
+        return self.train.rows, self.train.cols, self.train.robots
+
+    @property
+    def record(self) -> Record:
+        """What is settled before anything is handed out."""
+        given, train, boards = self._given, self.train, self.train.known_boards()
+        by_length = self.lengths.filters or (
+            isinstance(given, PuzzleList)
+            and any(e.length >= 0 or "length" in e.puzzle.metadata for e in given.entries)
+        )
+        seen = {"chosen starts": by_length, "scored starts": self._has_scored_starts}
+        held_out = [sorted(each) for each in (boards or (), train.allowed_boards.left_out, _splits(train))]
+        fingerprints = {"set of puzzles": self._fingerprint(), HELD_OUT: _checksum_of_json(held_out)}
+        if self.folder:
+            fingerprints["label folder"] = _checksum_of_json(asdict(self.folder.settings))
+        return Record(
+            fingerprints=fingerprints,
+            given=frozenset(name for name, holds in seen.items() if holds),
+            training_splits=frozenset(() if self.folder else _splits(train)),
+            validation_splits=frozenset(_splits(self.validation)),
+            boards=boards if boards and len(boards) <= MOST_BOARDS else None,
+            sweep=name_of_game(given.swept.puzzle) if isinstance(given, SweepSource) else None,
+        )
+
+    def record_of(self, batch: Batch) -> Record:
+        """What a learner sees of states that it brings itself. Those that it may not see are refused."""
+        keys, firsts = np.unique(board_keys(batch), return_index=True)
+        splits, boards = frozenset(splits_of(batch.take(firsts)).tolist()), frozenset(keys.tolist())
+        if boards & self._allowed.left_out or ("test" in splits and not self._settings.allow_test_boards):
+            raise RicochetError("puzzles: some are on test boards, or on those that the run validates on")
+        return Record(training_splits=splits, boards=boards)
+
+    def record_of_start(self, puzzle: Puzzle) -> Record:
+        self._unscored("options.puzzle", open_puzzles([puzzle]))
+        scored = Record(
+            given=frozenset(["scored starts"] if self._has_scored_starts else []), boards=frozenset()
+        )
+        return self.record_of(pack([puzzle])).joined(scored)
+
+    def record_of_folder(self, what_if: bool) -> Record:
+        assert self.folder is not None
+        made, splits = self.folder.settings, frozenset(self.folder.splits) & frozenset(self._allowed.splits)
+        if not splits:
+            raise RicochetError(f"labels: all of them are on {' and '.join(self.folder.splits)} boards")
+        given = {"labels": True, "what-if maps": what_if, "chosen starts": made.has_range or made.spread}
+        return Record(
+            given=frozenset(name for name, holds in given.items() if holds),
+            max_length=None if what_if else min(self.folder.lengths[1], self.lengths.longest),
+            training_splits=splits,
+        )
+
+    def allows(self, batch: Batch) -> np.ndarray:
+        """Which rows of the label folder are on boards that the run may learn."""
+        assert self.folder is not None
+        is_safe = self.folder.splits == ("train",) and "train" not in self._validation_splits
+        return np.ones(batch.size, bool) if is_safe else self._allowed.hold(batch)
+
+    def fingerprint_of_version_1(self) -> str:
+        """It was taken of a list's puzzles in range, less the tenth that was then held out."""
+        if not isinstance(self._given, PuzzleList):
+            return ""
+        puzzles = list(self._given.within(*self._settings.lengths))
+        if len(puzzles) >= 200 and self._settings.validation is None:
+            by_board, numbers = len({puzzle.board.grid for puzzle in puzzles}) >= 10, dict[Any, int]()
+            kinds = [numbers.setdefault(p.board.grid if by_board else p, len(numbers)) for p in puzzles]
+            places = np.random.default_rng(0).permutation(len(numbers))[kinds]
+            puzzles = [
+                p for p, place in zip(puzzles, places, strict=True) if place >= int(0.1 * len(numbers))
+            ]
+        return _checksum(pack(puzzles))
+
+    @functools.cached_property
+    def _validation_splits(self) -> list[str]:
+        return _splits(self.validation)
+
+    def _fingerprint(self) -> str | None:
         """Tells these puzzles from others, however they were named. None for dealt ones."""
-        source = self.given
+        source = self._given
         if self._settings.puzzles is None:
             return None
         if isinstance(source, PuzzleList):
-            return checksum(source.drawn.batch)
+            return _checksum(source.drawn.batch)
         if isinstance(source, PuzzleGenerator) and source == PuzzleGenerator.parse(str(source)):
             return str(source.replace(split=UNNAMED) if source.split == "train" else source)
-        first, again = (checksum(source.take(8).drawn.batch) for _ in range(2))
+        first, again = (_checksum(source.take(8).drawn.batch) for _ in range(2))
         return first if first == again else "unseeded"  # A function may take its chances from elsewhere.
+
+    def _unscored(self, field: str, source: Source) -> Source:
+        """Without test boards, and without the starts that the suites of `one-board` score."""
+        source = self._without_test_boards(field, source)
+        if not isinstance(source, PuzzleList) or not source.known_boards() & _scored_starts()[1]:
+            return source
+        unscored = [entry for entry in source.entries if entry.puzzle not in _scored_starts()[0]]
+        if self._settings.allow_test_boards:
+            self._has_scored_starts |= len(unscored) < len(source)
+            return source
+        if not unscored:
+            board = _scored_starts()[0][source[0]]
+            raise RicochetError(
+                f"{field}: these starts are for scoring; to learn their board, give sweep:{board}"
+            )
+        return PuzzleList(unscored.__iter__, source.origin, (source.rows, source.cols, source.robots))
 
     def _listed(self, source: Source) -> PuzzleList:
         if isinstance(source, PuzzleList):
@@ -97,6 +201,13 @@ class Task:
         return source.on_boards(Boards(("train", "val")))
 
 
+@functools.cache
+def _scored_starts() -> tuple[dict[Puzzle, str], frozenset[int]]:
+    """Each with the name of its suite; and their boards."""
+    starts = {puzzle: name for name in ONE_BOARD for puzzle in load_suite(name)}
+    return starts, frozenset(board_keys(pack(starts)).tolist())
+
+
 def _trial(source: Source) -> PuzzleList:
     """A list, or some puzzles that show what an endless source is like."""
     if isinstance(source, PuzzleList):
@@ -105,11 +216,11 @@ def _trial(source: Source) -> PuzzleList:
 
 
 def _splits(source: Source) -> list[str]:
-    """Those that its boards may be in."""
+    """Those that its boards are in, as far as a trial shows."""
     possible = set(source.allowed_boards.splits)
     if isinstance(source, SplitSource):
         possible &= {source.split} if source.split else possible
-    elif source.known_boards() is not None:
+    else:
         possible &= set(splits_of(_trial(source).drawn.batch))
     return [split for split in SPLITS if split in possible]
 
@@ -133,7 +244,11 @@ def _apart(train: Source, validation: PuzzleList) -> tuple[Source, PuzzleList]:
     return train, kept
 
 
-def checksum(batch: Batch) -> str:
+def _checksum_of_json(data: Any) -> str:
+    return f"{zlib.crc32(json.dumps(data).encode()):08x}"
+
+
+def _checksum(batch: Batch) -> str:
     total = zlib.crc32(batch.grids.tobytes())
     for name in ("board", "cells", "goal", "goal_robot", "axes", "cols", "barriers_stop", "must_turn"):
         total = zlib.crc32(batch.states[name].tobytes(), total)

@@ -1,55 +1,91 @@
-"""Scoring a network during training."""
+"""Scoring a learner during training."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
-from torch import nn
 
-from ricochet_agents.network.planes import PlanesNetwork, as_batch_network, observation_of
+from ricochet_agents.diagnosis import Diagnosis, TrueValues
+from ricochet_agents.diagnosis.report import diagnose_values
+from ricochet_agents.evaluation.samples import sample_of_play
+from ricochet_agents.players.agent import Agent
+from ricochet_agents.players.learned import Learned, learned_of
 from ricochet_agents.players.search import play_greedily
+from ricochet_agents.training.state import is_module
+from ricochet_agents.training.task import Task
 from ricochet_env.envs.returns import Returns
-from ricochet_env.puzzles import PuzzleList
 from ricochet_env.puzzles.ranges import USUAL_MOVES
-from ricochet_env.rules import Batch
-from ricochet_env.rules.play import action_codes, landings
 
-Estimator = Callable[[Batch], np.ndarray]
-"""A learner's value for each state."""
-
-_CHUNK = 128
+_EFFORT = 300_000  # For each position after a move. A puzzle that needs more is left out of the errors of Q.
+_LOGGED_BY_DISTANCE = "value_bias", "value_error", "q_error", "td_error", "optimal_action", "policy_value"
 
 
-def validate(network: nn.Module, puzzles: PuzzleList) -> dict[str, float]:
-    """Play is greedy, without search. The puzzles' lengths must be known."""
-    batch, lengths, _ = puzzles.drawn
-    plans = play_greedily(as_batch_network(network).score, batch, max(USUAL_MOVES, 2 * puzzles.longest()))
-    optimal = plans.solved & ((plans.moves >= 0).sum(axis=1) == lengths)
-    return {"val/solved": float(np.mean(plans.solved)), "val/optimal": float(np.mean(optimal))}
+class Validation:
+    def __init__(self, task: Task) -> None:
+        self._task, self._puzzles = task, task.validation
+        self._truths: dict[Returns, TrueValues] = {}
+        self.diagnosis: Diagnosis | None = None
+        """The latest."""
+
+    def scores(
+        self, agent: Agent | None, critic: Learned | None, kept: list[Any]
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """The main figures, and those by distance. Play is greedy, without search."""
+        if agent is None:
+            return {}, {}
+        with _evaluating(kept):
+            scores, details = self._play(agent), dict[str, float]()
+            found = self.diagnosis = self._diagnose(critic) if critic else None
+        for name in _LOGGED_BY_DISTANCE:
+            if found and np.isfinite(found.overall[name]):
+                scores[f"val/{name}"] = found.overall[name]
+                rows = zip(found.by_distance["distance"], found.by_distance[name], strict=True)
+                details |= {f"val/{name}/{distance}": float(value) for distance, value in rows}
+        return scores, details
+
+    def sample_of_play(self, agent: Agent | None, kept: list[Any]) -> Any:
+        with _evaluating(kept):
+            return agent and sample_of_play(agent, self._puzzles)
+
+    def _play(self, agent: Agent) -> dict[str, float]:
+        (batch, lengths, _), limit = self._puzzles.drawn, max(USUAL_MOVES, 2 * self._puzzles.longest())
+        if scorer := learned_of(agent):
+            plans = play_greedily(scorer, batch, limit)
+            solved, moves = plans.solved, (plans.moves >= 0).sum(axis=1)
+        else:
+            lines = [(puzzle, agent.plan(puzzle.replace(metadata=None), limit)) for puzzle in self._puzzles]
+            solved = np.array([puzzle.play_all(line).solved for puzzle, line in lines])
+            moves = np.array([len(line) for _, line in lines])
+        return {
+            "val/solved": float(solved.mean()),
+            "val/optimal": float((solved & (moves == lengths)).mean()),
+        }
+
+    def _diagnose(self, critic: Learned) -> Diagnosis:
+        assert critic.value is not None
+        returns, per_action, _ = critic.value
+        if not per_action:
+            batch, lengths, _ = self._puzzles.drawn
+            return diagnose_values(critic.values(batch), lengths, returns, self._puzzles.origin)
+        if returns not in self._truths:
+            source = self._task.train if self._task.shares_board else self._puzzles
+            self._truths[returns] = TrueValues(
+                self._puzzles, source, None, effort=_EFFORT, **returns._asdict()
+            )
+        actions = 4 * (self._task.train if self._task.shares_board else self._puzzles).robots
+        return self._truths[returns].diagnose(q=lambda batch: critic.values(batch)[:, :actions])
 
 
-def value_errors(estimate: Estimator, puzzles: PuzzleList, settings: Any) -> dict[str, float]:
-    """Against V* for the learner's reward and discount. Imitation's value is minus the moves to go."""
-    batch, lengths, _ = puzzles.drawn
-    given: dict[str, Any] = {"reward": "step", "gamma": 1.0} | vars(settings)
-    returns = Returns(given["reward"], given["gamma"], given.get("shaping_cap"), given.get("her", False))
-    parts = [estimate(batch.take(slice(first, first + _CHUNK))) for first in range(0, batch.size, _CHUNK)]
-    errors = np.concatenate(parts) - returns.of_states(lengths)
-    return {"val/value_bias": float(errors.mean()), "val/value_error": float(np.abs(errors).mean())}
+@contextlib.contextmanager
+def _evaluating(kept: list[Any]) -> Iterator[None]:
+    """Kept torch modules have no dropout meanwhile, and no gradients."""
+    with contextlib.ExitStack() as stack:
+        for module in filter(is_module, kept):
+            import torch
 
+            from ricochet_agents.network.interface import evaluating
 
-def distance_estimates(network: nn.Module, batch: Batch) -> np.ndarray:
-    """Minus the distance, which is the value of a module on the planes."""
-    return -as_batch_network(network).score(batch)[1]
-
-
-def q_estimates(network: nn.Module, batch: Batch) -> np.ndarray:
-    """The greatest Q-value of a legal move, for a network that DQN or PQN trained."""
-    if observation_of(network) != "state":
-        return distance_estimates(network, batch)
-    wrapped = network if isinstance(network, PlanesNetwork) else PlanesNetwork(network)
-    with torch.no_grad():
-        logits = wrapped.call(wrapped.observe(batch), 1)[0].cpu().numpy()
-    legal = np.take_along_axis(landings(batch) >= 0, action_codes(batch.states), axis=1)
-    return logits.max(axis=1, where=legal[:, : logits.shape[1]], initial=-np.inf)
+            stack.enter_context(evaluating(module))
+            stack.enter_context(torch.no_grad())
+        yield

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ricochet_agents.network.channels import CHANNELS
+from ricochet_agents.network.hardware import fast_dtype
 from ricochet_agents.network.routes import lanes, layer, paths
 
 THREADS = 256
@@ -28,25 +29,41 @@ def definitions(robots: int, dtype: torch.dtype) -> list[str]:
     return [f"-D{name}={value}" for name, value in constants.items()]
 
 
-def _shared_bytes(given: lanes.Lanes, cells: int) -> int:
-    _, robots, entries = given.cell.shape
-    return 4 * max(CHANNELS * (robots + 1 + 3 * (cells + 2)) + entries + 2 * cells, THREADS)
+def _shared_bytes(robots: int, cells: int) -> int:
+    return 4 * max(CHANNELS * (robots + 1 + 3 * (cells + 2)) + lanes.most_entries(cells) + 2 * cells, THREADS)
 
 
 def fits(scene: lanes.Scene, device: torch.device) -> bool:
-    """Whether the kernels can run there. A robot's costs must fit a block's shared memory."""
-    if torch.is_grad_enabled() and torch.are_deterministic_algorithms_enabled():
-        return False  # They sum a gradient in the order in which the threads arrive.
-    return device.type == "cuda" and _shared_bytes(scene.lanes, scene.cells.shape[2]) <= _room(device)
+    _, robots, cells, _ = scene.cells.shape
+    return obstacle(device, robots, cells, torch.is_grad_enabled()) is None
+
+
+def obstacle(device: torch.device, robots: int, cells: int, learning: bool) -> str | None:
+    """Why the kernels cannot run there, if they cannot."""
+    if device.type != "cuda" or torch.version.hip:
+        return "its kernel is for NVIDIA's GPUs"
+    if learning and torch.are_deterministic_algorithms_enabled():
+        return "its kernel is not deterministic"  # It sums a gradient in the order that threads arrive in.
+    if _shared_bytes(robots, cells) > _room(device):
+        return "the GPU has too little shared memory for such boards"
+    return _failure_to_compile(device, robots)
 
 
 @functools.cache
 def _room(device: torch.device) -> int:
-    try:
-        import cuda.bindings  # noqa: F401
-    except ImportError:
-        return 0
     return getattr(torch.cuda.get_device_properties(device), "shared_memory_per_block_optin", 0)
+
+
+@functools.cache
+def _failure_to_compile(device: torch.device, robots: int) -> str | None:
+    try:
+        with torch.cuda.device(device):
+            _kernel("find_paths", device, robots, fast_dtype(device))
+    except ImportError:
+        return "its kernel needs the package cuda-bindings"
+    except (RuntimeError, OSError) as error:
+        return f"its kernel does not compile ({error})"
+    return None
 
 
 def _checked(answer: tuple[Any, ...]) -> Any:
@@ -95,7 +112,7 @@ def _run(names: tuple[str, str], given: Any, goals: Tensor, *tensors: Any) -> No
     puzzles, robots, cells, _ = prices.shape
     addresses = (0 if each is None else each.data_ptr() for each in (*given, goals, *tensors))
     arrays = np.array([*addresses, cells, given.cell.shape[2]], np.uint64)
-    by_robot, by_puzzle = (puzzles * robots, _shared_bytes(given, cells)), (puzzles, 4 * THREADS)
+    by_robot, by_puzzle = (puzzles * robots, _shared_bytes(robots, cells)), (puzzles, 4 * THREADS)
     sizes = {
         "find_paths": by_robot,
         "trace_paths": by_robot,

@@ -79,6 +79,11 @@ def _list_lanes(grids: np.ndarray, states: np.ndarray, colors: np.ndarray, lanes
             lanes.used[puzzle, robot] = count
 
 
+def most_entries(cells: int) -> int:
+    """A lane has two entries at least, so a third of the entries at most are for NOWHERE."""
+    return 6 * cells + 2
+
+
 def make_scene(batch: Batch) -> Scene:
     """The input for a batch. Smaller boards are padded to the largest."""
     batch = check_batch(batch)
@@ -89,8 +94,7 @@ def make_scene(batch: Batch) -> Scene:
     by_robot = np.arange(len(states))[:, None], colors
     start, goal_robot = states["cells"][by_robot].astype(np.int64), states["goal_robot"][:, None]
     finishes = ((goal_robot == colors) | (goal_robot == ANY_ROBOT)) & (start != ABSENT)
-    # A lane has two entries at least, so a third of the entries at most are for NOWHERE.
-    cell, ahead = np.empty((2, *colors.shape, 6 * rows * cols + 2), np.uint16)
+    cell, ahead = np.empty((2, *colors.shape, most_entries(rows * cols)), np.uint16)
     lanes = Lanes(cell, ahead, np.empty_like(start), start, finishes)
     _list_lanes(np.require(grids, np.uint8, ["C", "W"]), np.ascontiguousarray(states), colors, lanes)
 

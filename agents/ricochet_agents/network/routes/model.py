@@ -5,6 +5,7 @@ features take in what it found. So a robot learns where a blocker would help it,
 others to put one there.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,14 +15,14 @@ from torch import Tensor, nn
 
 from ricochet_agents.network.actions import BELOW_NORMED, ActionBlock
 from ricochet_agents.network.channels import CHANNELS
-from ricochet_agents.network.hardware import fast_arithmetic, fast_dtype
-from ricochet_agents.network.model import Network
-from ricochet_agents.network.protocol import ILLEGAL, Output
+from ricochet_agents.network.hardware import fast_arithmetic, fast_dtype, full_precision
+from ricochet_agents.network.interface import ILLEGAL, Network, Output, Size
 from ricochet_agents.network.routes import gpu
 from ricochet_agents.network.routes.lanes import CELL_FEATURES, MOVE_FEATURES, Scene, make_scene
 from ricochet_agents.network.routes.layer import HEARD, PRICES, UNIT, route
 from ricochet_agents.network.routes.plain import PlainLayer
 from ricochet_agents.network.shape import Shape
+from ricochet_env.puzzles.drawn import extent_of
 from ricochet_env.rules.batches import Batch
 from ricochet_env.rules.state import MAX_ROBOTS
 
@@ -105,9 +106,9 @@ class _Round(nn.Module):
 
 
 class RouteNetwork(Network):
-    _design = "routes"
-
-    def _add_layers(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
         width, action_width = shape.token_width, shape.action_width
         self.embed = nn.Linear(CELL_FEATURES, width)
         self.rounds = nn.ModuleList(_Round(width) for _ in range(shape.rounds))
@@ -118,9 +119,20 @@ class RouteNetwork(Network):
         self.summary = nn.Linear(action_width, action_width)
         self.distance = nn.Linear(action_width, 1)
         self.worth = nn.Linear(width, 1, bias=False)
+        self.float()  # The kernels take nothing longer, whatever torch's default is.
 
     def forward(self, batch: Batch) -> Output:
-        return self._choose(*self._think(make_scene(batch)))
+        with full_precision(self.logit.weight.device):
+            if not self.training:
+                return self._choose(*self._think(make_scene(batch)))
+            output, changes = self.with_changes(batch)
+            return output._replace(maps=changes.unflatten(2, extent_of(batch.states)[:2]))
+
+    def start_values_at_zero(self) -> None:
+        nn.init.constant_(self.distance.bias, -2 * (1 + math.log(_USUAL_LENGTH)))
+
+    def slow_on(self, device: torch.device, size: Size, learning: bool) -> str | None:
+        return gpu.obstacle(device, size.robots, size.rows * size.cols, learning)
 
     def with_changes(self, batch: Batch | Scene) -> tuple[Output, Tensor]:
         """Also guess how the optimal length would change if a robot stood on another cell.
@@ -163,8 +175,10 @@ class RouteNetwork(Network):
         by_color = by_robot.new_full((len(legal), MAX_ROBOTS, 4), ILLEGAL)
         logits = by_color.scatter(1, colors[..., None].expand_as(by_robot), by_robot).flatten(1)
         summary = self.summary(actions.masked_fill(~legal[..., None], BELOW_NORMED).amax((1, 2))).relu()
-        distance = _USUAL_LENGTH * (self.distance(summary)[:, 0] / 2).exp()
-        return Output(logits.log_softmax(1).masked_fill(logits <= ILLEGAL, ILLEGAL), distance, summary)
+        # From one move up the distance is exponential, for mazes. Below, it is linear, for any sign.
+        level = self.distance(summary)[:, 0] / 2 + math.log(_USUAL_LENGTH)
+        value = -torch.where(level > 0, level.exp(), 1 + level)
+        return Output(logits.log_softmax(1).masked_fill(logits <= ILLEGAL, ILLEGAL), value, summary)
 
 
 def _features_of_moves(scene: Any, features: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ricochet_agents.network.maps import (
+from ricochet_agents.network.wishes.maps import (
     ANY_HELPER,
     ROBOTS_STANDING,
     WALLS_ALONE,

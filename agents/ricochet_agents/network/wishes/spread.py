@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from ricochet_agents.network.channels import CHANNELS, add, load, store, zero
-from ricochet_agents.network.geometry import FINISHER, Views
-from ricochet_agents.network.maps import ANY_HELPER, Maps
+from ricochet_agents.network.wishes.geometry import FINISHER, Views
+from ricochet_agents.network.wishes.maps import ANY_HELPER, Maps
 from ricochet_env.jit.compiling import inline, kernel, subroutine
 from ricochet_env.rules.state import ABSENT
 
