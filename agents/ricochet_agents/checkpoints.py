@@ -30,7 +30,6 @@ from ricochet_agents.network import Network, PlanesNetwork
 from ricochet_agents.network.behaviour import behaviour_of, check_behaviour
 from ricochet_agents.network.building import PLAIN, build_named, build_network, describe_named, parse_named
 from ricochet_agents.network.hardware import as_default, pick_device, quickest_device
-from ricochet_agents.network.interface import Size
 from ricochet_agents.network.planes import as_network, unwrap
 from ricochet_agents.network.weights import digest_of, load_weights, restored_on_error, weights_of
 from ricochet_agents.players.learned import Learned
@@ -42,6 +41,7 @@ from ricochet_agents.records import (
     WEIGHTS,
     Meaning,
     Record,
+    Size,
     checkpoint_folder,
     read_small_json,
 )

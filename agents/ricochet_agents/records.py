@@ -48,6 +48,14 @@ MOST_BOARDS = 10_000
 _MAX_JSON_BYTES = 1 << 20
 
 
+class Size(NamedTuple):
+    """The most rows, columns and robots of some puzzles."""
+
+    rows: int
+    cols: int
+    robots: int
+
+
 class Meaning(NamedTuple):
     """What a learner's values estimate."""
 

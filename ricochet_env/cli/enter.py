@@ -9,7 +9,7 @@ from ricochet_env.cli.terminal import printable
 from ricochet_env.cli.train import Method, describe
 from ricochet_env.files import write_atomically
 from ricochet_env.puzzles.suites import BOARDS, suite_version
-from ricochet_env.rules import checks
+from ricochet_env.rules import RicochetError, checks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +55,9 @@ def run(args: argparse.Namespace) -> None:
         results: dict[int | None, dict[str, Any]] = {}
         for model, (task, played) in _models(suites).items():
             settings = method.settings(given, track=track, seed=seed, **task)
-            finished = method.train(settings, folder / f"{model}-{seed}")
+            finished, *others = method.train(settings, folder / f"{model}-{seed}")
+            if others:
+                raise RicochetError("the method trained several seeds at once; for an entry, give --seeds")
             print(printable(describe(finished)), flush=True)
             for nodes in rules.node_budgets or [None]:
                 result = run_track(

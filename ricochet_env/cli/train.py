@@ -38,7 +38,8 @@ def run(args: argparse.Namespace) -> None:
     keep_freed_memory()
     method = Method(args.method)
     given = method.parser(f"ricochet train {args.method}").parse_args(args.flags)
-    print(printable(describe(method.train(method.settings(given), given.out))))
+    for finished in method.train(method.settings(given), given.out):
+        print(printable(describe(finished)))
 
 
 def describe(finished: Any) -> str:
@@ -67,12 +68,15 @@ class Method:
         if not dataclasses.is_dataclass(self.kind):
             raise RicochetError(f"{name}: its Settings must be a dataclass")
 
-    def train(self, settings: Any, folder: Any) -> Any:
+    def train(self, settings: Any, folder: Any) -> list[Any]:
+        """Its runs. A method that trains several seeds at once returns a list of them."""
         from ricochet_agents.training import Run
 
-        if not isinstance(finished := self._train(settings, folder), Run):
+        returned = self._train(settings, folder)
+        runs = returned if isinstance(returned, list) else [returned]
+        if not (runs and all(isinstance(each, Run) for each in runs)):
             raise RicochetError("the method's `train` must return its Run")
-        return finished
+        return runs
 
     def parser(self, command: str) -> argparse.ArgumentParser:
         """Each setting is a flag, with hyphens or with underscores."""

@@ -16,9 +16,9 @@ from torch import nn
 from ricochet_agents import evaluate, load_agent
 from ricochet_agents.checkpoints import load_network
 from ricochet_agents.network import build_network, hardware
-from ricochet_agents.network.interface import Size
 from ricochet_agents.network.routes import gpu
 from ricochet_agents.policies import RicochetPolicy, RicochetQPolicy
+from ricochet_agents.records import Size
 from ricochet_agents.training import dqn, imitation, ppo, pqn
 from ricochet_env import PuzzleGenerator, RicochetError, deal_many, make_sb3_env
 from ricochet_env.cli import main

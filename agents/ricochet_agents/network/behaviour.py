@@ -19,8 +19,8 @@ from torch import nn
 
 from ricochet_agents.network.building import describe_named
 from ricochet_agents.network.hardware import as_default
-from ricochet_agents.network.interface import Size
 from ricochet_agents.network.planes import as_network, unwrap, wrapped_name
+from ricochet_agents.records import Size
 from ricochet_env.rules import ROBOTS, Batch, Board, Puzzle, RicochetError, pack
 
 _PUZZLES = 4

@@ -6,7 +6,6 @@ from typing import Any
 
 from torch import nn
 
-from ricochet_agents.network.interface import Size
 from ricochet_agents.network.mlp import StateMLP
 from ricochet_agents.network.planes import unwrap
 from ricochet_agents.network.recurrent import RecurrentNet
@@ -15,6 +14,7 @@ from ricochet_agents.network.routes.model import RouteNetwork
 from ricochet_agents.network.shape import Shape
 from ricochet_agents.network.transformer import AxialTransformer
 from ricochet_agents.network.wishes.model import WishNetwork
+from ricochet_agents.records import Size
 from ricochet_agents.signatures import parameters_of, required_by
 from ricochet_env.observations import PLANES
 from ricochet_env.references import import_reference, is_reference

@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from ricochet_agents.network.interface import Network, Size
+from ricochet_agents.network.interface import Network
+from ricochet_agents.records import Size
 from ricochet_env.rules import RicochetError
 from ricochet_env.rules.errors import brief
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ricochet_agents.network.readout import ROBOT_PLANES
+from ricochet_agents.records import Size
 from ricochet_env.observations import PLANES, decode_planes
 from ricochet_env.rules import Batch, RicochetError, check_batch
 from ricochet_env.rules.moves import MOVE_CODES
@@ -16,14 +17,6 @@ from ricochet_env.rules.play import action_codes
 
 ILLEGAL = -1e4
 """The logit of an illegal move."""
-
-
-class Size(NamedTuple):
-    """The most rows, columns and robots of some puzzles."""
-
-    rows: int
-    cols: int
-    robots: int
 
 
 class Output(NamedTuple):

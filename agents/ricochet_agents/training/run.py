@@ -242,7 +242,7 @@ class Run:
         functions = OnObservations(
             policy or q,
             read_settings({"observation": observation or shown.observation}).observation,
-            self.task.extent[:2],
+            self.size[:2],
             shown.goal_conditioned,
             critic=q or v,
             value=self._meaning(per_action=bool(q)) if q or v else None,
@@ -356,6 +356,8 @@ class Run:
             {"variant": None if given.labels else "classic", **by_track, **earlier}
         )
         self.task = Task(self.settings)
+        self.size = self.task.size
+        """The most rows, columns and robots in training."""
         self.books = Books(self.folder, replace(self.task.record, method=self.method), track)
         position = self._read_state()
         self.settings = self.settings.with_defaults(self._prepare(position))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ricochet_agents.evaluation.track_rules import name_of_game
-from ricochet_agents.records import MOST_BOARDS, Record
+from ricochet_agents.records import MOST_BOARDS, Record, Size
 from ricochet_agents.training.settings import RunSettings
 from ricochet_env.generation import PuzzleGenerator
 from ricochet_env.puzzles import PuzzleList, Source, open_puzzles
@@ -67,11 +67,10 @@ class Task:
         self._allowed = Boards(allowed, frozenset() if self.shares_board else boards)
 
     @property
-    def extent(self) -> tuple[int, int, int]:
-        """The most rows, columns and robots in training."""
+    def size(self) -> Size:
         if self.folder:
-            return *self.folder.size, self.folder.robots
-        return self.train.rows, self.train.cols, self.train.robots
+            return Size(*self.folder.size, self.folder.robots)
+        return Size(self.train.rows, self.train.cols, self.train.robots)
 
     @property
     def record(self) -> Record:

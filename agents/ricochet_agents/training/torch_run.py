@@ -22,7 +22,6 @@ from ricochet_agents.checkpoints import Checkpoint, load_checkpoint, read_weight
 from ricochet_agents.network import Network, PlanesNetwork, build_network
 from ricochet_agents.network.behaviour import architecture_of, behaviour_of, check_behaviour, fixed_puzzles
 from ricochet_agents.network.hardware import as_default, pick_device, quickest_device
-from ricochet_agents.network.interface import Size
 from ricochet_agents.network.planes import as_network, unwrap
 from ricochet_agents.network.weights import digest_of, restored_on_error, weights_of
 from ricochet_agents.players.scorer_agent import ScorerAgent
@@ -59,8 +58,6 @@ class TorchRun(Run):
     """The module in training: the very one that was given, if one was."""
     model: Network
     """The same behind the one interface."""
-    size: Size
-    """The most rows, columns and robots in training."""
     device: torch.device
     has_value: bool
     """Whether the network has a head for the value."""
@@ -97,7 +94,7 @@ class TorchRun(Run):
 
     def _prepare(self, position: dict[str, Any]) -> dict[str, Any]:
         named = self.settings.device
-        self.size, self._behaviour = Size(*self.task.extent), position.get("behaviour")
+        self._behaviour = position.get("behaviour")
         self.device = pick_device(named)
         self._cleanup.enter_context(as_default(self.device))
         self.network = self._first_network(goes_on=bool(position))

@@ -16,12 +16,13 @@ from torch import Tensor, nn
 from ricochet_agents.network.actions import BELOW_NORMED, ActionBlock
 from ricochet_agents.network.channels import CHANNELS
 from ricochet_agents.network.hardware import fast_arithmetic, fast_dtype, full_precision
-from ricochet_agents.network.interface import ILLEGAL, Network, Output, Size
+from ricochet_agents.network.interface import ILLEGAL, Network, Output
 from ricochet_agents.network.routes import gpu
 from ricochet_agents.network.routes.lanes import CELL_FEATURES, MOVE_FEATURES, Scene, make_scene
 from ricochet_agents.network.routes.layer import HEARD, PRICES, UNIT, route
 from ricochet_agents.network.routes.plain import PlainLayer
 from ricochet_agents.network.shape import Shape
+from ricochet_agents.records import Size
 from ricochet_env.puzzles.drawn import extent_of
 from ricochet_env.rules.batches import Batch
 from ricochet_env.rules.state import MAX_ROBOTS
