@@ -16,6 +16,7 @@ from torch import nn
 from ricochet_agents import evaluate, load_agent
 from ricochet_agents.checkpoints import load_network
 from ricochet_agents.network import build_network, hardware
+from ricochet_agents.network.planes import as_network
 from ricochet_agents.network.routes import gpu
 from ricochet_agents.policies import RicochetPolicy, RicochetQPolicy
 from ricochet_agents.records import Size
@@ -56,11 +57,25 @@ def test_weights_play_alike_by_path_and_in_any_wrapper(method, make, trained_as,
     assert set(vars(net)) - attributes <= {"_is_torch_compile", "_compiled_call_impl"}
 
 
-@pytest.mark.parametrize("reward", ["sparse", "shaped"])
-def test_the_default_design_learns_positive_values(reward, tmp_path):
+@pytest.mark.parametrize(
+    "name", [TINY, "wishes:rounds=1,width=8,action_width=8", "resnet:width=4,blocks=1", "mlp:width=8"]
+)
+def test_every_network_can_have_q_values_of_any_sign(name):
+    """A shaped return can be as great as the cap."""
+    network, batch = as_network(build_network(name)), pack(deal_many(2, 0, "mini"))
+    optimizer = torch.optim.Adam(network.parameters(), 0.03)
+    for _ in range(100):
+        best = network.q_values(network(batch)).amax(1)
+        optimizer.zero_grad()
+        (best - 3).square().mean().backward()
+        optimizer.step()
+    assert best.tolist() == pytest.approx([3, 3], abs=0.5)
+
+
+def test_the_default_design_learns_the_sparse_rewards_values(tmp_path):
     settings = pqn.Settings(
         variant="mini",
-        reward=reward,
+        reward="sparse",
         steps=2048,
         max_length=3,
         val_puzzles=50,
