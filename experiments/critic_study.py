@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import torch
 from matplotlib import pyplot, ticker
@@ -72,8 +73,6 @@ def stored() -> dict[tuple[str, int], Diagnosis]:
 
 
 def train_all() -> None:
-    import gymnasium as gym
-
     kind, learn = (import_reference(f"{EXAMPLE}:{name}", "example") for name in ("Settings", "train"))
     swept = sweep(load_suite("board-long")[0])
     env = gym.make("RicochetRobots-v0", puzzles=swept, observation="state", gamma=0.9)
@@ -85,7 +84,9 @@ def train_all() -> None:
     for seed, (number, (arm, changes)) in itertools.product(SEEDS, enumerate(ARMS.items())):
         if (arm, seed) not in (reports := stored()):
             settings = replace(kind(puzzles=swept, steps=STEPS, seed=seed), **changes or {})
-            run = (learn if changes else fit_to_true_values)(settings, Path(f"runs/critics/{number}-{seed}"))
+            run: Any = (learn if changes else fit_to_true_values)(
+                settings, Path(f"runs/critics/{number}-{seed}")
+            )
             reports[arm, seed] = diagnose(
                 env, run.agent.scorer.policy, observations=encode(pack(spread), "state")
             )
@@ -123,8 +124,9 @@ def report() -> None:
     publish(
         "critics",
         table(["Targets", "TD error", "Value error", "Q error", "Greedy action optimal"], rows),
-        f"The mean of {len(SEEDS)} seeds and their range, after {STEPS:,} steps, on {STATES_A_DISTANCE} states of "
-        f"each distance. The best constant has a value error of {constant:.2f}. From `experiments/critic_study.py`.",
+        f"The mean of {len(SEEDS)} seeds and their range, after {STEPS:,} steps, on {STATES_A_DISTANCE} "
+        f"states of each distance. The best constant has a value error of {constant:.2f}. "
+        "From `experiments/critic_study.py`.",
     )
 
 
