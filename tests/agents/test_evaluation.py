@@ -1,8 +1,10 @@
 import json
 import math
+import random
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,18 @@ import pytest
 from ricochet_agents import Agent, ScorerAgent, evaluate, load_agent, load_episodes, load_summary
 from ricochet_agents.evaluation import exam
 from ricochet_agents.players.heuristic import heuristic_scorer
-from ricochet_env import Board, Puzzle, RicochetError, action_values, deal_many, save, solve
+from ricochet_env import (
+    Board,
+    Puzzle,
+    RicochetError,
+    action_values,
+    deal,
+    deal_many,
+    optimal_plans,
+    save,
+    solve,
+    sweep,
+)
 from ricochet_env.cli import main
 from ricochet_env.datasets import label, load_suite
 
@@ -224,9 +237,9 @@ def test_the_first_formats_still_open_and_newer_ones_are_refused(tmp_path):
 
 def test_a_checkpoint_by_its_path(tmp_path):
     from ricochet_agents.checkpoints import save_checkpoint
-    from ricochet_agents.network import Network, Shape
+    from ricochet_agents.network.building import build_network
 
-    save_checkpoint(tmp_path / "run", Network(Shape()))
+    save_checkpoint(tmp_path / "run", build_network("routes"))
     result = evaluate(tmp_path / "run", [ONE_MOVE, TWO_MOVES], beam=8)
     assert values(result[str(tmp_path / "run")]) == [1, 1, 0]  # The beam holds every state of these puzzles.
     with pytest.raises(RicochetError, match="not a checkpoint"):
@@ -373,3 +386,46 @@ def test_the_command_prints_one_table_that_fits_a_terminal(capsys):
     for flags, tables in ([], 1), (["--details"], 4):
         assert not main(["evaluate", "heuristic", "random", "--puzzles", "mini", "--count", "9", *flags])
         assert capsys.readouterr().out.count("optimal %") == tables
+
+
+def test_the_breakdown_by_robots_takes_the_best_of_all_shortest_plans():
+    puzzles = deal_many(60, 0, split="val")
+    fewest = [min(len({move.robot for move in plan}) for plan in optimal_plans(each)) for each in puzzles]
+    result = evaluate("optimal", puzzles)
+    assert {group["robots"]: group["puzzles"] for group in result["optimal"]["by_robots"]} == Counter(fewest)
+    assert fewest != [len({move.robot for move in optimum.moves}) for optimum in result.optima]
+    assert result.summary["robots_unknown"] == 0
+
+    hurried = evaluate("optimal", "long-val", count=3, regret_effort=100)
+    counted = sum(group["puzzles"] for group in hurried["optimal"]["by_robots"])
+    assert 0 < hurried.summary["robots_unknown"] == 3 - counted
+
+
+@pytest.mark.parametrize("variant", ["classic", "full"])
+def test_random_play_is_pythons_choice_among_the_legal_moves(variant):
+    result, chance = evaluate("random", variant=variant, split="val", count=20, seed=3), random.Random(3)
+    for puzzle, episode in zip(result.puzzles, result.episodes["random"], strict=True):
+        moves = []
+        while len(moves) < 40 and not puzzle.solved:
+            moves.append(chance.choice(puzzle.legal_moves()))
+            puzzle = puzzle.play(moves[-1])
+        assert (episode.moves, episode.solved) == (moves, puzzle.solved)
+
+
+def test_a_sweeps_regrets_are_looked_up():
+    swept = sweep(deal(0, "mini"))
+    result = evaluate("random", swept, count=30, max_moves=5, regret_effort=1)  # No search ends in one step.
+    games = zip(result.puzzles, result.episodes["random"], strict=True)
+    expected = [
+        len(game.moves) + solve(puzzle.play_all(game.moves)).length - solve(puzzle).length
+        for puzzle, game in games
+    ]
+    assert result.total_regrets["random"] == expected and sum(result.regrets("random", 0)) == expected[0]
+
+
+def test_own_boards_are_not_called_train_boards_and_intervals_stay_whole():
+    puzzles = [Puzzle(Board.build(3, cols), {"red": (0, 0)}, ("red", (2, 0))) for cols in range(2, 12)]
+    result = evaluate("optimal", puzzles)
+    assert result.summary["splits"]["train"] and "train boards" not in result.to_text()
+    assert "hash of its walls" in result.to_text()
+    assert 'nowrap">[69.2, 100.0]<' in result._repr_html_()

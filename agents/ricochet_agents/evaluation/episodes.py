@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ricochet_agents.players.agent import Agent, CountedLine, referee
 from ricochet_agents.players.language import LanguageAgent, RepliedLine
+from ricochet_agents.players.position import Position
 from ricochet_env.rules import Move, Puzzle
 
 _LONGEST_MESSAGE = 500
@@ -75,17 +76,17 @@ def _play_group(agent: Agent, puzzles: list[Puzzle], max_moves: int) -> list[Epi
 
 
 def _play_line(puzzle: Puzzle, line: Iterable[Move], max_moves: int) -> Episode:
-    moves, message = [], None
+    position, moves, message = Position(puzzle), [], None
     started = time.perf_counter()
     try:
-        for move in referee(puzzle, line, max_moves):
+        for move in referee(position, line, max_moves):
             moves.append(move)
     except ConnectionError:
         raise
     except (Exception, SystemExit) as error:
         message = _describe(error)
     seconds = time.perf_counter() - started
-    episode = Episode(not message and puzzle.play_all(moves).solved, moves, seconds, message)
+    episode = Episode(not message and position.solved, moves, seconds, message)
     if isinstance(line, CountedLine):
         return episode._replace(nodes=line.nodes, found_after=line.found_after)
     if isinstance(line, RepliedLine):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from ricochet_agents.evaluation.scores import Optimum
+from ricochet_env.envs.shaping import KnownLengths
 from ricochet_env.puzzles import PuzzleList, Source
 from ricochet_env.puzzles.adapters import SweepSource
 from ricochet_env.puzzles.drawn import Entry
@@ -38,6 +39,8 @@ class Exam(NamedTuple):
     """How many were not taken, as their length or their being solvable could not be proved."""
     stored_plans: Mapping[Puzzle, Callable[[], list[Move]]]
     """For each puzzle whose length is stored: a way to get a shortest plan, however long that takes."""
+    known_lengths: KnownLengths
+    """The source's look-up for other positions, which a sweep has."""
 
 
 def set_exam(
@@ -78,7 +81,9 @@ def set_exam(
         for entry, found in zip(entries, optima, strict=True)
         if entry.stored and found.length
     }
-    return Exam(description, list(taken), optima, limits, told, splits, sum(passed_over), plans)
+    return Exam(
+        description, list(taken), optima, limits, told, splits, sum(passed_over), plans, source.known_lengths
+    )
 
 
 def _stored_plan(source: Source, puzzle: Puzzle, found: Optimum) -> list[Move]:

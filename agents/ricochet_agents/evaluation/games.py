@@ -3,24 +3,21 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tqdm import tqdm
+import numpy as np
 
 from ricochet_agents.evaluation import regret, scores
 from ricochet_agents.evaluation.episodes import Episode
 from ricochet_agents.evaluation.exam import Exam
 from ricochet_env.formats.versions import Format
-from ricochet_env.rules import Puzzle
+from ricochet_env.rules import Puzzle, pack
+from ricochet_env.solver import fewest_robots
 
 SUMMARY_FORMAT = Format("ricochet-evaluation", 2)
 
-
-def _with_bar(puzzles: list[Puzzle]) -> Iterable[Puzzle]:
-    """It shows only on a terminal, and only after a while."""
-    return tqdm(puzzles, "regret", unit=" puzzles", leave=False, disable=None, delay=2)
+_ROBOTS_EFFORT = 100_000  # It settles all but the mazes, at up to some tens of milliseconds a puzzle.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,21 +51,38 @@ class Games:
         """Each puzzle's `status`, optimal `length` and `moves`."""
         return self.exam.optima
 
+    @property
+    def oracle(self) -> regret.Oracle:
+        return regret.Oracle(self.exam.known_lengths, self.regret_effort)
+
     @functools.cached_property
     def total_regrets(self) -> dict[str, list[float | None]]:
         """By agent, each episode's summed regret: infinite after a dead end, and None if it is unknown."""
+        starts, lengths = pack(self.puzzles), [optimum.length for optimum in self.optima]
         return {
-            name: [
-                regret.total_regret(puzzle, optimum.length, episode, self.regret_effort)
-                for puzzle, optimum, episode in zip(_with_bar(self.puzzles), self.optima, played, strict=True)
-            ]
+            name: regret.total_regrets(starts, lengths, played, self.oracle)
             for name, played in self.episodes.items()
         }
+
+    @functools.cached_property
+    def fewest_robots(self) -> list[int | None]:
+        """The fewest robots that a shortest plan of each puzzle moves, or None if that is not known.
+
+        Where only a length is stored, as in a sweep, no search is begun.
+        """
+        found: list[int | None] = [None] * len(self.optima)
+        rows = [row for row, optimum in enumerate(self.optima) if optimum.length == len(optimum.moves)]
+        if rows and (effort := min(self.regret_effort, _ROBOTS_EFFORT)):
+            lengths = np.array([self.optima[row].length for row in rows])
+            counts = fewest_robots(pack(self.puzzles[row] for row in rows), lengths, effort=effort)
+            for row, count in zip(rows, counts.tolist(), strict=True):
+                found[row] = count if count >= 0 else None
+        return found
 
     def regrets(self, agent: str, index: int) -> list[float | None]:
         """How many moves each move of one episode threw away. The solver works them out now."""
         puzzle, length = self.puzzles[index], self.optima[index].length
-        return regret.regrets_by_move(puzzle, length, self.episodes[agent][index], self.regret_effort)
+        return regret.regrets_by_move(puzzle, length, self.episodes[agent][index], self.oracle)
 
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
@@ -84,7 +98,7 @@ class Games:
         seeds = {group: [outcomes[name] for name in names] for group, names in self.groups.items()}
         grouped = {name for names in self.groups.values() for name in names}
         methods = seeds | {name: [outcome] for name, outcome in outcomes.items() if name not in grouped}
-        robots = [optimum.robots_moved for optimum in self.optima]
+        robots = self.fewest_robots
         statuses = [optimum.status for optimum in self.optima]
         return SUMMARY_FORMAT.header | {
             "source": self.source,
@@ -95,6 +109,7 @@ class Games:
             "unsolvable": statuses.count("unsolvable"),
             "passed_over": self.exam.passed_over,
             "optimum_unknown": statuses.count("limit"),
+            "robots_unknown": robots.count(None) - lengths.count(None),
             "beyond_max_moves": sum(
                 (length or 0) > limit for length, limit in zip(lengths, self.exam.limits, strict=True)
             ),

@@ -77,7 +77,7 @@ def evaluate(
         device: Where checkpoints and modules run: see `load_agent`.
         timeout: The seconds that the solver may spend on one puzzle's optimum.
         regret_effort: The solver's steps for a position that a regret needs. With 0, every lost
-            episode counts as no progress.
+            episode counts as no progress, and there are no scores by robots.
         replies: A file that keeps language models' replies as they come. Those in it are not asked for again.
             By default a temporary one, whose path is logged if the evaluation stops early.
         progress: Whether to show progress bars.

@@ -22,10 +22,6 @@ class Optimum(NamedTuple):
     moves: list[Move]
     """A shortest solution. It is empty if only the length was stored."""
 
-    @property
-    def robots_moved(self) -> int | None:
-        return None if self.length != len(self.moves) else len({move.robot for move in self.moves})
-
 
 class Outcomes(NamedTuple):
     """One agent's results: a float for each puzzle, which is NaN where the puzzle is left out of a score."""

@@ -79,11 +79,18 @@ def describe(summary: dict[str, Any]) -> list[str]:
     """What was played, and whatever a reader must know to judge the scores."""
     splits, least, most = summary["splits"], summary["least_max_moves"], summary["max_moves"]
     limits = most if least == most else f"{least} to {most}, by puzzle"
-    boards = ", ".join(f"{count:,} on {split} boards" for split, count in splits.items())
+    is_held_out = list(splits) in (["test"], ["val"])
+    boards = f" on {next(iter(splits))} boards" if is_held_out else ""
     lines = [
-        f"Puzzles: {boards}, from {summary['source']}.",
+        f"Puzzles: {summary['puzzles']:,}{boards}, from {summary['source']}.",
         f"Moves allowed: {limits}. In brackets: 95% intervals.",
     ]
+    if not is_held_out:
+        by_split = ", ".join(f"{count:,} {split}" for split, count in splits.items())
+        lines.append(
+            f"By their boards' split: {by_split}. A board of your own gets its split from a hash of its "
+            "walls, which does not say that anyone trained on it."
+        )
     notes = {
         "unsolvable": "Unsolvable, and left out of the shares",
         "passed_over": "Not played, as the solver could not prove their length within its effort",
@@ -149,7 +156,9 @@ def difference_table(summary: dict[str, Any]) -> Table:
 
 def breakdown_table(summary: dict[str, Any], key: str) -> Table:
     """The shares by `"length"` or by `"robots"`, with a column for each agent."""
-    title = {"length": "optimal length", "robots": "robots that the optimal solution moves"}[key]
+    title = {"length": "optimal length", "robots": "the fewest robots that a shortest plan moves"}[key]
+    if key == "robots" and (unknown := summary.get("robots_unknown")):
+        title += f" (unknown for {unknown:,} more puzzles)"
     rows = [
         [str(groups[0][key]), f"{groups[0]['puzzles']:,}"]
         + [
@@ -197,7 +206,9 @@ def _mean_nodes(agent: dict[str, Any]) -> str:
 
 def _html_cell(text: str) -> str:
     value, bracket, interval = escape(text).partition(" [")
-    return f"<td>{value}<small>{bracket}{interval}</small></td>"
+    if not bracket:
+        return f"<td>{value}</td>"
+    return f'<td>{value} <small style="white-space: nowrap">[{interval}</small></td>'
 
 
 def _cells(entry: dict[str, Any], sign: str = "") -> list[str]:

@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
+from ricochet_agents.players.position import Position
 from ricochet_agents.signatures import required_by
-from ricochet_env.rules import Move, Puzzle, RicochetError, checks
+from ricochet_env.rules import MOVES, Move, Puzzle, RicochetError, checks
 
 MAX_MOVES = 40
 MOST_MOVES = 10_000
+
+_MOVES = frozenset(MOVES)
 
 
 class NoMoveError(RicochetError):
@@ -58,16 +61,20 @@ class Agent:
     def plan(self, puzzle: Puzzle, max_moves: int = MAX_MOVES) -> list[Move]:
         """The moves that it plays, until the puzzle is solved, it gives up or `max_moves` are used."""
         checks.integer("max_moves", max_moves, 1, MOST_MOVES)
-        return [] if puzzle.solved else list(referee(puzzle, self.moves(puzzle, max_moves), max_moves))
+        return (
+            [] if puzzle.solved else list(referee(Position(puzzle), self.moves(puzzle, max_moves), max_moves))
+        )
 
     def moves(self, puzzle: Puzzle, max_moves: int) -> Iterable[Move]:
         """Its line of play. The caller takes only as much as it needs, and checks each move."""
         start_episode(self, puzzle)
+        position = Position(puzzle)
         with contextlib.suppress(NoMoveError):
-            while puzzle.legal_moves():
+            while position.legal_moves():
                 move = to_move(puzzle, self.act(puzzle))
                 yield move
-                puzzle = puzzle.play(move)
+                position.play(move)
+                puzzle = position.puzzle
 
     def moves_for_many(self, puzzles: Sequence[Puzzle], max_moves: int) -> Sequence[Iterable[Move]]:
         """`moves` for each puzzle. An agent that is quicker on batches overrides this."""
@@ -90,14 +97,14 @@ def start_episode(player: Any, puzzle: Puzzle) -> None:
             reset()
 
 
-def referee(puzzle: Puzzle, moves: Iterable[Any], max_moves: int) -> Iterator[Move]:
-    """The moves of a line up to its first solved state. Raises at an illegal one."""
+def referee(position: Position, moves: Iterable[Any], max_moves: int) -> Iterator[Move]:
+    """Play the moves of a line up to its first solved state. Raises at an illegal one."""
     is_whole, moves = isinstance(moves, WholeLine), iter(moves)
     for given in itertools.islice(moves, max_moves):
-        move = to_move(puzzle, given)
-        puzzle = puzzle.play(move)
+        move = to_move(position.start, given)
+        position.play(move)
         yield move
-        if puzzle.solved and not is_whole:
+        if position.solved and not is_whole:
             return
     if is_whole and next(moves, None):
         raise RicochetError(f"the answer has more than {max_moves} moves")
@@ -105,6 +112,8 @@ def referee(puzzle: Puzzle, moves: Iterable[Any], max_moves: int) -> Iterator[Mo
 
 def to_move(puzzle: Puzzle, move: Any) -> Move:
     """A `Move` from a `Move`, from `"red:N"`, or from an action number, which may be a tensor."""
+    if type(move) is Move and move in _MOVES:
+        return move
     if hasattr(move, "item") and all(side == 1 for side in getattr(move, "shape", ())):
         move = move.item()
     if isinstance(move, Integral):

@@ -1,9 +1,10 @@
 """The floor and the ceiling: random play, and the solver."""
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from ricochet_agents.players.agent import MAX_MOVES, Agent, NoMoveError
+from ricochet_agents.players.position import Position
 from ricochet_env.rules import Move, Puzzle, checks
 from ricochet_env.solver import solve
 
@@ -23,6 +24,13 @@ class RandomAgent(Agent):
         if legal := puzzle.legal_moves():
             return self._random.choice(legal)
         raise NoMoveError("no move is legal")
+
+    def moves(self, puzzle: Puzzle, max_moves: int) -> Iterator[Move]:
+        position = Position(puzzle)
+        while legal := position.legal_moves():
+            move = self._random.choice(legal)
+            yield move
+            position.play(move)
 
     def probabilities(self, puzzle: Puzzle) -> dict[Move, float]:
         legal = puzzle.legal_moves()

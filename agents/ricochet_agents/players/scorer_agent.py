@@ -15,6 +15,8 @@ from ricochet_env.rules.play import solved
 BLIND_NODES = 1000
 _WON, _UNREACHABLE = -1e4, 1e4  # Beyond any estimate of the moves to go.
 _NODES_AT_ONCE = 50_000  # Of all the puzzles that are searched together; each takes about 5 kB.
+_BEAM_STATES = 512
+_PUZZLES_AT_ONCE = 128  # So that a slow scorer's progress shows.
 
 
 def check_search(beam: int | None, nodes: int | None) -> tuple[int | None, int | None]:
@@ -51,8 +53,12 @@ class ScorerAgent(Agent):
         self.beam, self.nodes = check_search(beam, nodes)
         self.avoid_repeats = checks.boolean("avoid_repeats", avoid_repeats)
         self.distance_weight = distance_weight
-        together = _NODES_AT_ONCE // self.nodes if self.nodes else search.STATES_PER_PASS // (self.beam or 1)
-        self.batch_size = max(1, min(128, together))
+        together = _NODES_AT_ONCE // self.nodes if self.nodes else _BEAM_STATES // (self.beam or 1)
+        self.batch_size = max(1, min(_PUZZLES_AT_ONCE, together))
+        # A network on the state is so quick that its calls cost more than its work.
+        reads_state = getattr(getattr(scorer, "network", scorer), "observation", None) == "state"
+        if reads_state and not (self.beam or self.nodes):
+            self.batch_size = search.STATES_PER_PASS
 
     def probabilities(self, puzzle: Puzzle) -> dict[Move, float]:
         """The scorer's probability for each legal move."""

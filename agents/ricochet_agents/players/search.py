@@ -6,16 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ricochet_agents.players.agent import MAX_MOVES, MOST_MOVES
+from ricochet_env.jit.bits import widen
+from ricochet_env.jit.compiling import inline, kernel
 from ricochet_env.rules import MOVES, Batch, Move, Puzzle, check_batch, checks, pack, position_keys
 from ricochet_env.rules.moves import MOVE_CODES
-from ricochet_env.rules.play import landings, play_moves, solved
+from ricochet_env.rules.play import is_solved, landings, play_move, play_moves, solved
+from ricochet_env.rules.state import MAX_CELLS, MAX_ROBOTS, STATE, State
 
 Scorer = Callable[[Batch], Any]
 """Gives log-probabilities (N, 20) by move code, and the estimated moves to go (N,)."""
 
 MAX_BEAM = 65_536
 DISTANCE_WEIGHT = 0.5
-STATES_PER_PASS = 512
+STATES_PER_PASS = 1024
 
 # Stands in for a score of minus infinity or NaN, so that any legal move still beats an illegal one.
 _HOPELESS = -1e6
@@ -38,25 +41,60 @@ def play_greedily(
     batch = check_batch(batch)
     plans = _no_plans(batch, max_moves)
     playing = np.flatnonzero(~plans.solved)
-    states = batch.states[playing]
-    visited = np.zeros((len(batch.states), max_moves), np.uint64)
+    current = batch.take(playing)
+    visited = np.zeros((batch.size, max_moves if avoid_repeats else 0), np.int64)
+    spare = np.empty(1, STATE)
     for depth in range(max_moves):
         if not len(playing):
             break
-        current = Batch(batch.grids, states)
-        scores, _ = score_moves(scorer, current)
-        if avoid_repeats:
-            visited[playing, depth] = position_keys(states)
-            parents, codes, children = _successors(current, scores)
-            repeats = (visited[playing[parents], : depth + 1] == position_keys(children)[:, None]).any(axis=1)
-            scores[parents[repeats], codes[repeats]] += 2 * _HOPELESS
-        chosen = np.where(np.isfinite(scores).any(axis=1), scores.argmax(axis=1), -1)
-        plans.moves[playing, depth] = chosen
-        states = play_moves(current, chosen).states
-        plans.solved[playing] = solved(states)
-        goes_on = ~plans.solved[playing] & (chosen >= 0)
-        playing, states = playing[goes_on], states[goes_on]
+        logits = ask(scorer, current).logits
+        _play_best(*current, logits, playing, depth, visited, spare, *plans)
+        goes_on = ~plans.solved[playing] & (plans.moves[playing, depth] >= 0)
+        playing, current = playing[goes_on], current.take(goes_on)
     return plans
+
+
+@inline
+def _key_of(state: State) -> int:
+    """Tells apart the positions of one episode."""
+    key = 0
+    for color in range(MAX_ROBOTS):
+        key = key << 12 | widen(state.cells[color]) % MAX_CELLS << 2 | widen(state.axes[color])
+    return key
+
+
+@kernel
+def _play_best(
+    grids: np.ndarray,
+    states: np.ndarray,
+    logits: np.ndarray,
+    owners: np.ndarray,
+    depth: int,
+    visited: np.ndarray,
+    spare: np.ndarray,
+    moves: np.ndarray,
+    won: np.ndarray,
+) -> None:
+    """Play each state's best legal move in place, and note it in its owner's row of `moves` and `won`."""
+    for row, owner in enumerate(owners):
+        grid, state, seen = grids[states[row].board], states[row], visited[owner, : depth + 1]
+        if len(seen):
+            seen[depth] = _key_of(state)
+        best, best_score = -1, -np.inf
+        for move in range(MOVE_CODES):
+            score = logits[row, move] if logits[row, move] > -np.inf else _HOPELESS
+            spare[0] = state
+            if score > best_score and play_move(grid, spare[0], move):
+                key = _key_of(spare[0])
+                for earlier in seen:
+                    if earlier == key:
+                        score += 2 * _HOPELESS
+                        break
+                if score > best_score:
+                    best, best_score = move, score
+        if best >= 0:
+            play_move(grid, state, best)
+            moves[owner, depth], won[owner] = best, is_solved(state)
 
 
 def beam_search(
@@ -88,7 +126,7 @@ def beam_search_batch(
     batch = check_batch(batch)
     plans = _no_plans(batch, max_moves)
     unsolved = np.flatnonzero(~plans.solved)
-    together = max(1, 4 * STATES_PER_PASS // beam)
+    together = max(1, 2 * STATES_PER_PASS // beam)
     for first in range(0, len(unsolved), together):
         _search_together(scorer, batch, unsolved[first : first + together], beam, distance_weight, plans)
     return plans
@@ -127,7 +165,7 @@ def made_finite(batch: Batch, scores: np.ndarray, distances: np.ndarray) -> tupl
 
 def decode_moves(codes: np.ndarray) -> list[Move]:
     """The moves of one padded row of codes."""
-    return [MOVES[code] for code in codes if code >= 0]
+    return [MOVES[code] for code in np.asarray(codes).tolist() if code >= 0]
 
 
 def _search_together(

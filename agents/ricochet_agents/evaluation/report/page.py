@@ -104,7 +104,7 @@ def _failure(evaluation: Games, agent: str, index: int, replays: Replays) -> str
     )
     error = f'<p class="error">{escape(episode.error)}</p>' if episode.error else ""
     shown = episode._replace(moves=episode.moves[:LONGEST_REPLAY], solved=False)
-    regrets = regret.regrets_by_move(puzzle, optimum.length, shown, evaluation.regret_effort)
+    regrets = regret.regrets_by_move(puzzle, optimum.length, shown, evaluation.oracle)
     panes = replays.pane(outcome, puzzle, episode.moves, regrets)
     if best := optimum.moves or _find_solution(puzzle, _SOLUTION_EFFORTS * evaluation.regret_effort):
         panes += replays.pane(f"Optimal: {count_moves(len(best))}", puzzle, best)
