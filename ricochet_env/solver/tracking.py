@@ -24,7 +24,7 @@ from ricochet_env.solver.jobs import (
     new_jobs,
 )
 from ricochet_env.solver.layout import MAX_BUDGET
-from ricochet_env.solver.searcher import Searcher
+from ricochet_env.solver.searcher import Searcher, Work
 from ricochet_env.solver.solutions import SolverLimitError
 
 BEYOND = -1
@@ -129,7 +129,7 @@ def _recall(
                 memory.lower_bound = max(memory.lower_bound - 1, 0)
                 _patch_plan(memory, grid, state, played)
             memory.states[0] = state
-        jobs[row].status, jobs[row].length = LIMIT, memory.lower_bound
+        jobs[row].status, jobs[row].length, jobs[row].closed = LIMIT, memory.lower_bound, False
         jobs[row].max_length = min(cap, memory.plan_length - 1)
         if memory.home == NO_HOME and _WORTH_A_HOME <= memory.lower_bound <= jobs[row].max_length:
             _find_home(memories, owners, slots[row])
@@ -181,6 +181,7 @@ class DistanceTracker:
         self._memories = np.zeros(slots, _MEMORY)
         self._homes, self._owners = NO_HOMES, self._all_slots[:0].copy()
         self._searcher: Searcher | None = None
+        self._work: Work | None = None
 
     def measure(self, batch: Batch, slots: np.ndarray | None = None) -> np.ndarray:
         """int32 (puzzles,): each optimal length, or -1 if there is no plan within the cap.
@@ -194,11 +195,19 @@ class DistanceTracker:
         """`measure` for a valid batch, and distinct slots in a contiguous int64 array."""
         count, searcher = batch.size, self._searcher or self._make_room(batch.grids.shape[1])
         cap = NO_MAX_LENGTH - 1 if self.cap is None else min(self.cap, NO_MAX_LENGTH - 1)
-        jobs, lengths = new_jobs(count, cap), np.empty(count, np.int32)
+        work, lengths = self._work, np.empty(count, np.int32)
+        # An environment passes the same arrays at each step, and setting up takes as long as an easy search.
+        if work is None or work.batch.states is not batch.states or work.batch.grids is not batch.grids:
+            work = self._work = Work(
+                batch, new_jobs(count, cap), self._limits, False, self._homes, shared=False
+            )
+        jobs = work.jobs
         _recall(self._memories, self._owners, slots, *batch, cap, jobs)
         self._searcher = None  # After an error it is dropped, as it may have been cancelled.
         if self.threads == 1:
-            plans = run_jobs(batch, jobs, self._limits, 1, False, self._homes, searcher)
+            work.long_plans.clear()
+            searcher.join_in(work)
+            plans = work.plans()
         else:  # With the longest first, the threads end together.
             order = np.argsort(-jobs["length"], kind="stable")
             jobs = jobs[order]
