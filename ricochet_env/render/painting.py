@@ -1,7 +1,7 @@
 """The Pillow back end."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -31,6 +31,14 @@ def paint(drawing: Drawing, mode: str = "RGB", scale: int = 1) -> Image.Image:
             case Label():
                 pen.write(shape)
     return image.reduce(oversampling)
+
+
+def words_of(label: Label) -> Iterator[Label]:
+    """A label that starts at its point, as one for each word, in the places where `paint` puts them."""
+    font, (x, y) = _font(round(label.size * _OVERSAMPLING)), label.at
+    for word in label.text.split(" "):
+        yield label._replace(at=(x, y), text=word)
+        x += font.getlength(f"{word} ") / _OVERSAMPLING
 
 
 class _Pen:

@@ -2,12 +2,12 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from PIL import Image
 
 from ricochet_env.render.drawing import Layout
-from ricochet_env.render.painting import paint
+from ricochet_env.render.painting import paint, words_of
 from ricochet_env.render.shapes import Disc, Drawing, Label, Line, Point, Shape
 
 Corner = tuple[int, int]
@@ -26,12 +26,18 @@ def stamped(layout: Layout) -> Image.Image:
     stamps = [
         *map(_shape_stamp, layers.under_walls),
         *(_joint_stamp(end, tuple(walls), layout.cell) for end, walls in joints.items()),
-        *map(_shape_stamp, layers.over_walls),
+        *map(_shape_stamp, _word_by_word(layers.over_walls)),
     ]
     image = _floor(layers.floor).copy()
     for patch, corner in stamps:
         image.paste(patch, corner, patch)
     return image
+
+
+def _word_by_word(shapes: Iterable[Shape]) -> Iterator[Shape]:
+    """Captions seldom repeat, but their words do."""
+    for shape in shapes:
+        yield from words_of(shape) if isinstance(shape, Label) and not shape.centred else [shape]
 
 
 @functools.lru_cache(maxsize=8)
