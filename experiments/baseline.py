@@ -37,13 +37,3 @@ class Baseline:
         if len(calls) == 1:
             return functools.partial(calls[0], limit)
         return lambda: min((length for call in calls if (length := call(limit)) >= 0), default=-1)
-
-    def time_to_confirm(self, puzzle: Puzzle, length: int, clock: Callable[[], float]) -> float:
-        """The seconds that it takes to find our length. Any other answer ends the benchmark."""
-        solve = self.prepare(puzzle, length)
-        start = clock()
-        found = solve()
-        spent = clock() - start
-        if found != length:
-            raise SystemExit(f"the baseline found {found}, not {length}, for {puzzle!r}")
-        return spent
