@@ -45,24 +45,19 @@ class Network(NamedTuple):
     side: int
     colors: tuple[int, ...]
 
-    def new_weights(self, key: jax.Array, width: int) -> dict[str, jax.Array]:
-        side = self.side
-        scales = {
-            "cells": ((2, side, side, width), 0.1),
-            "rows": ((2, side, 1, width), 0.1),
-            "cols": ((2, 1, side, width), 0.1),
-            "out": ((width, 1 + MOVE_FEATURES), 0.03),
-            "moves": ((2 * side * side, 4, MOVE_FEATURES), 0.03),
+    def new_weights(self, seed: int, width: int) -> dict[str, np.ndarray]:
+        side, normal = self.side, np.random.default_rng(seed).normal
+        weights = {
+            "cells": normal(0, 0.1, (2, side, side, width)),
+            "rows": normal(0, 0.1, (2, side, 1, width)),
+            "cols": normal(0, 0.1, (2, 1, side, width)),
+            "gain": np.ones(width),
+            "shift": np.zeros(width),
+            "out": normal(0, 0.03, (width, 1 + MOVE_FEATURES)),
+            "bias": np.zeros(1 + MOVE_FEATURES),
+            "moves": normal(0, 0.03, (2 * side * side, 4, MOVE_FEATURES)),
         }
-        keys = dict(zip(scales, jax.random.split(key, len(scales)), strict=True))
-        drawn = {
-            name: scale * jax.random.normal(keys[name], shape) for name, (shape, scale) in scales.items()
-        }
-        return drawn | {
-            "gain": jnp.ones(width),
-            "shift": jnp.zeros(width),
-            "bias": jnp.zeros(1 + MOVE_FEATURES),
-        }
+        return {name: values.astype(np.float32) for name, values in weights.items()}
 
     def tokens(self, observations: jax.Array) -> jax.Array:
         """(states, robots): each robot's cell, and whether it is a helper."""
@@ -157,17 +152,29 @@ def update(
     return learner, games, errors.mean()
 
 
-def stretch(
-    update: Any, env: Any, updates: Any, progress: Any, speed: Any, learner: Any, games: Any, key: Any
-) -> Any:
-    """Several updates. Their number is an argument, so that it is compiled only once."""
+def stretch(settings: Settings, network: Network, env: Any, schedule: Any, *of_each_seed: Any) -> Any:
+    """Several updates for each seed. Their number is an argument, so that it is compiled only once."""
+    updates, progress, progress_an_update = schedule
 
-    def one(number: jax.Array, carry: Any) -> Any:
-        return update(
-            env, *carry[:2], jax.random.fold_in(key, number), jnp.minimum(1, progress + number * speed)
-        )
+    def for_one_seed(given: Any) -> Any:
+        learner, games, (seed, done) = given
 
-    return jax.lax.fori_loop(0, updates, one, (learner, games, jnp.float32(0)))
+        def once(number: jax.Array, carry: Any) -> Any:
+            key = jax.random.fold_in(jax.random.key(seed), done + number)
+            return update(
+                settings,
+                network,
+                env,
+                *carry[:2],
+                key,
+                jnp.minimum(1, progress + number * progress_an_update),
+            )
+
+        return jax.lax.fori_loop(0, updates, once, (learner, games, jnp.float32(0)))
+
+    # On a CPU `vmap` makes each seed's steps three times as dear, even if there is only one.
+    is_alone = len(of_each_seed[-1]) == 1
+    return jax.lax.map(for_one_seed, of_each_seed) if is_alone else jax.vmap(for_one_seed)(of_each_seed)
 
 
 def train(settings: Settings, folder: str) -> list[Run]:
@@ -186,34 +193,35 @@ def train(settings: Settings, folder: str) -> list[Run]:
             out = Path(folder, f"seed-{seed}" if settings.num_seeds > 1 else "")
             run = stack.enter_context(Run(out, "pqn-jax", settings=settings, seed=seed))
             env = run.jax_env(observation="state", gamma=settings.gamma).auto_reset()
-            games.append(jax.vmap(env.reset)(jax.random.split(jax.random.key(run.seed), settings.num_envs)))
-            colors = np.flatnonzero(np.asarray(games[0][1][0, 0:10:2]) >= 0)
+            games.append(
+                jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.key(run.seed), settings.num_envs))
+            )
+            colors = np.flatnonzero(np.asarray(games[0][1])[0, 0:10:2] >= 0)
             network = Network(max(run.size.rows, run.size.cols), tuple(colors.tolist()))
-            weights = network.new_weights(jax.random.key(seed), settings.width)
-            learners.append({"weights": weights, "adam": ADAM.init(weights)})
+            weights = network.new_weights(seed, settings.width)
+            learners.append({"weights": weights, "adam": jax.jit(ADAM.init)(weights)})
             run.keep(learner=learners[-1])
             run.watch(q=partial(q_of_observations, network, learners[-1]))
             run.step_size = steps_an_update
             runs.append(run)
 
-        for_each_seed = jax.vmap(partial(stretch, partial(update, settings, network)), (None,) * 4 + (0,) * 3)
-        compiled, games = jax.jit(for_each_seed), stacked(games)
+        compiled, games = jax.jit(partial(stretch, settings, network)), stacked(games)
         while going := [run for run in runs if run.progress < 1]:
             # A kill can leave some seeds a stretch behind. Then only those keep what is learned.
             first = min(going, key=lambda run: run.step)
             behind = [run for run in going if run.step == first.step]
             updates = min(MOST_UPDATES_AT_ONCE, max(1, first.steps_to_go() // steps_an_update))
             schedule = updates, first.progress, steps_an_update / first.total_steps
-            keys = stacked(
-                [jax.random.fold_in(jax.random.key(run.seed), run.step // steps_an_update) for run in runs]
-            )
+            seeds = np.array([[run.seed, run.step // steps_an_update] for run in runs])
             for run in behind:
                 run.report(updates * steps_an_update)
-            learned, games, errors = compiled(env, *schedule, stacked(learners), games, keys)
+            learned, games, errors = compiled(env, schedule, stacked(learners), games, seeds)
             for index, run in enumerate(runs):
                 if run in behind:
-                    learners[index].update(jax.tree.map(lambda each, index=index: each[index], learned))
-                    run.log({"train/loss": errors[index]})
+                    learners[index].update(
+                        jax.tree.map(lambda each, index=index: np.asarray(each)[index], learned)
+                    )
+                    run.log({"train/loss": np.asarray(errors)[index]})
     return runs
 
 
@@ -226,5 +234,6 @@ def _compiled_q(network: Network, weights: Any, observations: jax.Array) -> jax.
     return network.q(weights, network.tokens(observations))
 
 
+@jax.jit
 def stacked(trees: list[Any]) -> Any:
     return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)

@@ -100,7 +100,12 @@ def test_jax_and_torch_states_come_back_as_they_were(tmp_path):
     def make(fill):
         weights = {"layer": (jnp.full((2, 3), fill, jnp.bfloat16), jnp.float32(fill))}
         tree = {"weights": weights, "adam": optax.adam(0.1).init(weights), "count": fill}
-        return {"tree": tree, "net": nn.Linear(2, 2).bfloat16(), "random": np.random.default_rng(fill)}
+        return {
+            "tree": tree,
+            "keys": {"key": jax.random.key(fill)},
+            "net": nn.Linear(2, 2).bfloat16(),
+            "random": np.random.default_rng(fill),
+        }
 
     first, second = make(1), make(2)
     for things, steps in (first, 1), (second, 2):
@@ -111,6 +116,7 @@ def test_jax_and_torch_states_come_back_as_they_were(tmp_path):
     for old, new in zip(jax.tree.leaves(first["tree"]), jax.tree.leaves(second["tree"]), strict=True):
         assert type(old) is type(new) and np.array_equal(old, new)
     assert torch.equal(first["net"].weight, second["net"].weight)
+    assert first["keys"]["key"] == second["keys"]["key"]
     assert first["random"].random() == second["random"].random()
     with (
         pytest.raises(RicochetError, match="cannot be restored in place"),

@@ -9,6 +9,7 @@ import numpy as np
 
 from ricochet_agents.players.observing import observe
 from ricochet_agents.players.scorer_agent import ScorerAgent
+from ricochet_agents.players.search import STATES_PER_PASS
 from ricochet_agents.records import Meaning, Record
 from ricochet_env.envs.decoding import as_numpy
 from ricochet_env.observations import OBSERVATIONS
@@ -17,6 +18,8 @@ from ricochet_env.rules import Batch, RicochetError, checks
 from ricochet_env.rules.errors import brief
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import action_codes, landings
+
+_SIZES = 1, 8, 64, STATES_PER_PASS
 
 
 class Learned(abc.ABC):
@@ -78,15 +81,20 @@ class OnObservations(Learned):
 
     def _ask(self, function: Any, batch: Batch) -> np.ndarray:
         rows, cols, _ = extent_of(batch.states)
-        size = max(rows, self.size[0]), max(cols, self.size[1])
-        count = batch.size
-        if self._compiles:  # JAX compiles a function again for each size of batch, so few sizes are used.
-            batch = batch.take(np.arange(1 << (count - 1).bit_length()) % count)
-        answer = function(observe(batch, self.observation, size, self.goal_conditioned))
-        self._compiles = type(answer).__module__.startswith("jax")
-        if isinstance(answer, tuple) or np.ndim(array := as_numpy(answer)) == 0:
-            raise RicochetError(f"expected one array, with a row for each observation; got {brief(answer)}")
-        return array[:count].astype(float)
+        size, answers = (max(rows, self.size[0]), max(cols, self.size[1])), []
+        for first in range(0, batch.size, STATES_PER_PASS):
+            part = np.arange(first, min(first + STATES_PER_PASS, batch.size))
+            # JAX compiles a function again for each size of batch, so it gets only a few sizes.
+            count = next(each for each in _SIZES if each >= len(part)) if self._compiles else len(part)
+            seen = observe(batch.take(np.resize(part, count)), self.observation, size, self.goal_conditioned)
+            answer = function(seen)
+            self._compiles = type(answer).__module__.startswith("jax")
+            if isinstance(answer, tuple) or np.shape(array := as_numpy(answer))[:1] != (count,):
+                raise RicochetError(
+                    f"expected one array, with a row for each observation; got {brief(answer)}"
+                )
+            answers.append(array[: len(part)].astype(float))
+        return np.concatenate(answers)
 
 
 class ObservationAgent(ScorerAgent):

@@ -15,6 +15,7 @@ from safetensors.numpy import load, save
 from ricochet_agents.migrations import kept_in_version_2
 from ricochet_agents.records import STATE
 from ricochet_agents.run_folder import cannot_go_on, read_position
+from ricochet_env.envs.decoding import as_numpy
 from ricochet_env.files import write_atomically
 from ricochet_env.rules import RicochetError
 
@@ -89,7 +90,7 @@ def has_diverged(state: Any) -> bool:
     """Whether an array in it has NaN. Infinity can be meant, as in a mask, and else soon leads to NaN."""
     if (parts := _parts_of(state)) is not None:
         return any(map(has_diverged, parts.values()))
-    return hasattr(state, "dtype") and bool((state != state).any())
+    return "float" in str(getattr(state, "dtype", "")) and bool(np.isnan(as_numpy(state)).any())
 
 
 def _parts_of(tree: Any) -> Mapping[Any, Any] | None:
@@ -113,6 +114,8 @@ def _taken_apart(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {"list" if isinstance(tree, list) else "tuple": [_taken_apart(each, arrays) for each in tree]}
     if (parts := _parts_of(tree)) is not None:
         return {"dict": [[_taken_apart(each, arrays) for each in pair] for pair in parts.items()]}
+    if str(getattr(tree, "dtype", "")).startswith("key<"):
+        return {"key": _taken_apart(sys.modules["jax"].random.key_data(tree), arrays)}
     library = "torch" if hasattr(tree, "detach") else "numpy" if isinstance(tree, np.ndarray) else "jax"
     try:
         arrays[name := str(len(arrays))] = _as_bytes(tree)
@@ -129,6 +132,8 @@ def _put_together(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
         return (list if kind == "list" else tuple)(_put_together(each, arrays) for each in content)
     if kind == "dict":
         return {_put_together(key, arrays): _put_together(value, arrays) for key, value in content}
+    if kind == "key":
+        return sys.modules["jax"].random.wrap_key_data(_put_together(content, arrays))
     if kind == "torch":
         import torch
 
