@@ -145,7 +145,8 @@ def train(
     if settings.epochs and settings.steps:
         raise RicochetError("epochs and steps: give one of them")
     if settings.labels and not settings.steps:
-        steps = (settings.epochs or 1) * LabelLoader(settings.labels).contents.rows
+        rows = sum(LabelLoader(path).contents.rows for path in settings.label_folders)
+        steps = (settings.epochs or 1) * rows
         settings = replace(settings, steps=steps, epochs=None)
     with TorchRun(out, "imitation", settings=settings, network=network, puzzles=puzzles) as run:
         settings, random = run.settings, np.random.default_rng(run.seed)

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ricochet_agents.training.settings import RunSettings
 from ricochet_env.puzzles import Source
 from ricochet_env.puzzles.adapters import SweepSource
-from ricochet_env.rules import Batch, children, pack
+from ricochet_env.rules import Batch, RicochetError, children, pack
 from ricochet_env.rules.moves import MOVE_CODES
 from ricochet_env.rules.play import action_codes, mask_bits
 from ricochet_env.rules.state import ABSENT
@@ -56,22 +55,25 @@ def label(source: Source, batch: Batch, shortest: np.ndarray, longest: int | Non
     return Labelled(batch, lengths, optimal)
 
 
-def from_folder(
-    settings: RunSettings, batch_size: int, what_if: bool, step: int, rows: int
-) -> Iterator[Labelled]:
-    """Endless batches of a label folder with so many rows, from where `step` of them have been used."""
+def from_folder(path: str, batch_size: int, what_if: bool, seed: int, step: int) -> Iterator[Labelled]:
+    """Endless batches of a label folder, from where `step` of its rows have been used."""
     from ricochet_env.datasets import LabelLoader
 
-    loader = LabelLoader(
-        str(settings.labels), batch_size, "packed", symmetries=True, what_if=what_if, seed=settings.seed
-    )
-    first, used = divmod(step, rows)
+    loader = LabelLoader(path, batch_size, "packed", symmetries=True, what_if=what_if, seed=seed)
+    first, used = divmod(step, loader.contents.rows)
     for epoch in itertools.count(first):
         for loaded in loader.epoch(epoch, skip=used // batch_size if epoch == first else 0):
             batch, by_action = loaded["observation"], loaded["optimal_actions"]
             optimal = np.zeros((batch.size, MOVE_CODES), bool)
             np.put_along_axis(optimal, action_codes(batch.states)[:, : by_action.shape[1]], by_action, 1)
             yield Labelled(batch, loaded["length"], optimal, loaded.get("what_if"))
+
+
+def draw_folder(shares: Any, count: int, random: np.random.Generator) -> int:
+    weights = np.array(shares, float)
+    if weights.shape != (count,) or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
+        raise RicochetError(f"shares: expected a weight for each label folder, got {weights}")
+    return int(random.choice(count, p=weights / weights.sum()))
 
 
 def _scattered(source: SweepSource, count: int, random: np.random.Generator) -> Batch:

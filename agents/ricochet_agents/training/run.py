@@ -174,22 +174,36 @@ class Run:
         self.spend(found.batch.size)
         return found
 
-    def label_batches(self, batch_size: int, *, what_if: bool = False) -> Iterator[labels.Labelled]:
-        """Batches from the folder that `labels` names, epoch after epoch, until the run ends.
+    def label_batches(
+        self, batch_size: int, *, what_if: bool = False, shares: Callable[[float], Any] | None = None
+    ) -> Iterator[labels.Labelled]:
+        """Batches from the folders that `labels` names, epoch after epoch, until the run ends.
 
         Each row is turned and mirrored at random. It is a step each time, but counts once in the record.
+        A batch is from one folder: the one least far through its rows, or one drawn by `shares(progress)`.
         """
-        if self.task.folder is None:
+        folders, used = self.task.folders, self._rows_used
+        if not folders:
             raise RicochetError("labels: give the run a folder that `ricochet label` wrote")
-        self.books.note(self.task.record_of_folder(what_if))
-        rows = self.task.folder.rows
-        for found in labels.from_folder(self.settings, batch_size, what_if, self.step, rows):
-            if self.progress == 1:
-                return
-            found = found.take(slice(self.total_steps - self.step))
-            self.spend(found.batch.size, min(found.batch.size, max(0, rows - self.step)))
+        for folder in folders:
+            self.books.note(self.task.record_of_folder(folder, what_if))
+        streams = [
+            labels.from_folder(path, batch_size, what_if, self.settings.seed, rows)
+            for path, rows in zip(self.settings.label_folders, used, strict=True)
+        ]
+        while self.progress < 1:
+            if shares is None:
+                k = int(
+                    np.argmin([done / max(1, each.rows) for done, each in zip(used, folders, strict=True)])
+                )
+            else:
+                random = np.random.default_rng([self.settings.seed, self.step])
+                k = labels.draw_folder(shares(self.progress), len(folders), random)
+            found = next(streams[k]).take(slice(self.total_steps - self.step))
+            self.spend(found.batch.size, min(found.batch.size, max(0, folders[k].rows - used[k])))
+            used[k] += found.batch.size
             in_range = self.task.lengths.holds(found.lengths)
-            yield found.take(in_range & self.task.allows(found.batch))
+            yield found.take(in_range & self.task.allows(folders[k], found.batch))
 
     def report(self, steps: int) -> None:
         """Count steps that the run cannot see: of `jax_env` or `torch_env`, or else of a search of yours."""
@@ -360,6 +374,7 @@ class Run:
         """The most rows, columns and robots in training."""
         self.books = Books(self.folder, replace(self.task.record, method=self.method), track)
         position = self._read_state()
+        self._rows_used: list[int] = position.get("rows used", [0] * len(self.task.folders))
         self.settings = self.settings.with_defaults(self._prepare(position))
         self.total_steps: int = self.settings.steps
 
@@ -382,7 +397,7 @@ class Run:
                 )
             steps = position.get("counted", self.step)
             self.books.go_on_from(stored, steps, as_json(self.settings.defaults_for("usual")))
-        planned = min(self.total_steps, self.task.folder.rows) if self.task.folder else self.total_steps
+        planned = min(self.total_steps, sum(each.rows for each in self.task.folders) or self.total_steps)
         self.books.checked(replace(self.record, max_length=self.task.lengths.max_length), planned)
         self._random = np.random.default_rng([self.seed, 1])
 
@@ -443,7 +458,7 @@ class Run:
                 raise RicochetError(
                     f"{self.folder} cannot go on: it kept {lost}, so keep the same before any step"
                 )
-            if self.task.folder and "labels" not in self.record.given:
+            if self.task.folders and "labels" not in self.record.given:
                 raise RicochetError(f"labels: {self.method} does not learn from a label folder")
             self._until_begun.close()
             for name in _OUR_FILES:
@@ -541,6 +556,7 @@ class Run:
         """The record goes first, so that it never knows of less than the weights have seen."""
         kept = self._state_to_save()
         position = {name: vars(self)[name] for name in ("step", "seconds", "notes", "history")}
+        position["rows used"] = self._rows_used
         sample = self._validation.sample_of_play(self.agent, list(self._kept.values()))
         self._begin().flush()
         self._write_record()

@@ -54,7 +54,7 @@ class RunSettings:
     puzzles: Any = setting(
         None, "instead of dealing: a set, a file, a folder, generate:..., sweep:FILE or file.py:function"
     )
-    labels: str | None = setting(None, "learn from this folder of `ricochet label`, without the solver")
+    labels: Any = setting(None, "learn from this folder of `ricochet label`; in Python, also a list of them")
     allow_test_boards: bool = setting(False, "train and validate on test boards too; the run records it")
     min_length: int | None = setting(None, "never start from, or validate on, shorter puzzles than this")
     max_length: int | None = setting(
@@ -82,6 +82,17 @@ class RunSettings:
     @property
     def lengths(self) -> LengthRange:
         return LengthRange.checked(self.min_length or None, self.max_length)
+
+    @property
+    def label_folders(self) -> list[str]:
+        paths = [self.labels] if isinstance(self.labels, str | os.PathLike) else self.labels
+        if paths is None:
+            return []
+        if not (
+            isinstance(paths, Sequence) and paths and all(isinstance(p, str | os.PathLike) for p in paths)
+        ):
+            raise RicochetError(f"labels: expected a folder or a list of folders, got {brief(self.labels)}")
+        return [os.fspath(path) for path in paths]
 
     def overridden(self, **given: Any) -> Self:
         """These settings, with those of `given` that are not None."""
@@ -118,7 +129,9 @@ def as_json(value: Any) -> Any:
         return value
     if isinstance(value, Mapping):
         return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, Sequence) and all(isinstance(item, str | Real | Sequence) for item in value[:9]):
+    if isinstance(value, Sequence) and all(
+        isinstance(item, str | os.PathLike | Real | Sequence) for item in value[:9]
+    ):
         return list(map(as_json, value))
     return f"<{getattr(value, '__name__', None) or getattr(value, 'name', type(value).__name__)}>"
 

@@ -5,7 +5,7 @@ import json
 import logging
 import zlib
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from ricochet_env.puzzles.splits import Boards, board_keys, splits_of
 from ricochet_env.puzzles.suites import ONE_BOARD, load_suite
 from ricochet_env.rules import SPLITS, VARIANTS, Batch, Puzzle, RicochetError, pack
 
+if TYPE_CHECKING:
+    from ricochet_env.datasets.loader import Contents
+
 HELD_OUT = "choice of held-out boards"
 _TRIAL_PUZZLES = 200
 
@@ -33,14 +36,14 @@ class Task:
 
     def __init__(self, settings: RunSettings) -> None:
         self._settings, self._has_scored_starts = settings, False
-        self.folder = None
-        """What the label folder holds, if the run has one. Then `train` only shows what to validate on."""
+        self.folders: list[Contents] = []
+        """What its label folders hold. If it has any, `train` only shows what to validate on."""
         variant = settings.variant
-        if settings.labels:
+        if paths := settings.label_folders:
             from ricochet_env.datasets import LabelLoader
 
-            self.folder = LabelLoader(settings.labels, observation="packed").contents
-            variant = variant or self.folder.settings.variant
+            self.folders = [LabelLoader(path, observation="packed").contents for path in paths]
+            variant = variant or self.folders[0].settings.variant
         default_split = "train" if settings.puzzles is None else "all"  # Test boards are dealt with below.
         variant = variant if settings.puzzles is None else settings.variant
         self._given = open_puzzles(settings.puzzles, variant=variant, default_split=default_split)
@@ -68,8 +71,8 @@ class Task:
 
     @property
     def size(self) -> Size:
-        if self.folder:
-            return Size(*self.folder.size, self.folder.robots)
+        if self.folders:
+            return Size(*np.max([(*each.size, each.robots) for each in self.folders], axis=0).tolist())
         return Size(self.train.rows, self.train.cols, self.train.robots)
 
     @property
@@ -83,12 +86,12 @@ class Task:
         seen = {"chosen starts": by_length, "scored starts": self._has_scored_starts}
         held_out = [sorted(each) for each in (boards or (), train.allowed_boards.left_out, _splits(train))]
         fingerprints = {"set of puzzles": self._fingerprint(), HELD_OUT: _checksum_of_json(held_out)}
-        if self.folder:
-            fingerprints["label folder"] = _checksum_of_json(asdict(self.folder.settings))
+        if self.folders:
+            fingerprints["label folder"] = _checksum_of_json([asdict(each.settings) for each in self.folders])
         return Record(
             fingerprints=fingerprints,
             given=frozenset(name for name, holds in seen.items() if holds),
-            training_splits=frozenset(() if self.folder else _splits(train)),
+            training_splits=frozenset(() if self.folders else _splits(train)),
             validation_splits=frozenset(_splits(self.validation)),
             boards=boards if boards and len(boards) <= MOST_BOARDS else None,
             sweep=name_of_game(given.swept.puzzle) if isinstance(given, SweepSource) else None,
@@ -109,22 +112,20 @@ class Task:
         )
         return self.record_of(pack([puzzle])).joined(scored)
 
-    def record_of_folder(self, what_if: bool) -> Record:
-        assert self.folder is not None
-        made, splits = self.folder.settings, frozenset(self.folder.splits) & frozenset(self._allowed.splits)
+    def record_of_folder(self, folder: "Contents", what_if: bool) -> Record:
+        made, splits = folder.settings, frozenset(folder.splits) & frozenset(self._allowed.splits)
         if not splits:
-            raise RicochetError(f"labels: all of them are on {' and '.join(self.folder.splits)} boards")
+            raise RicochetError(f"labels: all of them are on {' and '.join(folder.splits)} boards")
         given = {"labels": True, "what-if maps": what_if, "chosen starts": made.has_range or made.spread}
         return Record(
             given=frozenset(name for name, holds in given.items() if holds),
-            max_length=None if what_if else min(self.folder.lengths[1], self.lengths.longest),
+            max_length=None if what_if else min(folder.lengths[1], self.lengths.longest),
             training_splits=splits,
         )
 
-    def allows(self, batch: Batch) -> np.ndarray:
-        """Which rows of the label folder are on boards that the run may learn."""
-        assert self.folder is not None
-        is_safe = self.folder.splits == ("train",) and "train" not in self._validation_splits
+    def allows(self, folder: "Contents", batch: Batch) -> np.ndarray:
+        """Which rows of a label folder are on boards that the run may learn."""
+        is_safe = folder.splits == ("train",) and "train" not in self._validation_splits
         return np.ones(batch.size, bool) if is_safe else self._allowed.hold(batch)
 
     def fingerprint_of_version_1(self) -> str:
