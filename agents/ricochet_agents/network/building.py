@@ -11,6 +11,7 @@ from ricochet_agents.network.planes import unwrap
 from ricochet_agents.network.recurrent import RecurrentNet
 from ricochet_agents.network.resnet import ResNet
 from ricochet_agents.network.routes.model import RouteNetwork
+from ricochet_agents.network.scan import ScanNet
 from ricochet_agents.network.shape import Shape
 from ricochet_agents.network.transformer import AxialTransformer
 from ricochet_agents.network.wishes.model import WishNetwork
@@ -25,6 +26,7 @@ PLAIN: dict[str, type[nn.Module]] = {
     "resnet": ResNet,
     "transformer": AxialTransformer,
     "recurrent": RecurrentNet,
+    "scan": ScanNet,
     "mlp": StateMLP,
 }
 """The reference networks. Each keeps its arguments as attributes of the same names."""

@@ -39,7 +39,7 @@ _log = logging.getLogger("ricochet_agents")
 class TorchSettings(RunSettings):
     network: Any = setting(
         None,
-        "routes (the default), wishes, resnet, transformer, recurrent, mlp or file.py:factory; "
+        "routes (the default), wishes, resnet, transformer, recurrent, scan, mlp or file.py:factory; "
         "options follow the name, as in routes:rounds=2,width=32. Without it, init brings its own",
     )
     optimizer: str = setting(
