@@ -46,17 +46,33 @@ ENTRIES: dict[str, dict[str, Any]] = {
     },
     "pretrained-beam-64": {"agent": "pretrained", "beam": 64, "suites": ["long"]},
 }
+ABOUT = {
+    "imitation": "Learn from 200,000 states that the solver has labelled.",
+    "rewards": "Learn from rewards alone, in 200,000 steps. Its `classic` has only the short puzzles, so it "
+    "cannot be compared with the other tracks'.",
+    "short-to-long": "Learn on puzzles of up to 8 moves, and play those of 12 to 25.",
+    "one-board": "Learn one board and goal from rewards, in ten million steps. The value error is the mean "
+    "distance of a learner's value from the true one.",
+    "search": "Learn without the solver, and search 100 or 1,000 states for each puzzle.",
+    "open": "Learn from anything, and search as you like.",
+}
+NO_BREAK = "\u00a0"
 FEW = 20
 Rows = dict[str, dict[str, list[Replayed]]]
 LENGTHS = ((1, 4), (5, 8), (9, 12), (13, 16), (17, 18), (19, 20), (21, 25))
 
 
-def cell(seeds: list[Replayed]) -> str:
+def shares_of(seeds: list[Replayed]) -> dict[str, Any]:
     outcomes = [seed.outcomes for seed in seeds]
-    found = across_seeds(outcomes) if len(seeds) > 1 else scores(outcomes[0])
+    return across_seeds(outcomes) if len(seeds) > 1 else scores(outcomes[0])
+
+
+def cell(seeds: list[Replayed], is_best: bool) -> str:
+    found = shares_of(seeds)
+    optimal, _, interval = format_estimate(found["optimal"], 100, 1).partition(" ")
+    text = f"{100 * found['solved']['value']:.1f} / {f'**{optimal}**' if is_best else optimal} {interval}"
     errors = [abs(seed.value_errors).mean() for seed in seeds if seed.value_errors is not None]
-    shares = f"{100 * found['solved']['value']:.1f} / {format_estimate(found['optimal'], 100, 1)}"
-    return f"{shares}, {np.mean(errors):.2f}" if errors else shares
+    return text.strip().replace(" ", NO_BREAK) + (f"<br>value error {np.mean(errors):.2f}" if errors else "")
 
 
 def rows_of(results: dict[str, dict[str, Any]]) -> dict[str, Rows]:
@@ -102,14 +118,56 @@ def with_new(published: dict[str, dict[str, Any]], paths: list[Path]) -> dict[st
 
 
 def track_section(track: str, by_agent: Rows) -> list[str]:
-    suites = [suite for suite in TRACKS[track].suites if any(suite in each for each in by_agent.values())]
-    rows = [["", *(f"`{suite.removesuffix('-v1')}`" for suite in suites)]]
+    rules = TRACKS[track]
+    suites = [suite for suite in rules.suites if any(suite in each for each in by_agent.values())]
+    heading = {suite: f"`{suite.removesuffix('-v1')}`" for suite in suites}
+    heading |= {
+        suite: f"{heading[suite]}, up to {most} moves" for suite in suites if (most := rules.suites[suite])
+    }
+    cells: dict[str, dict[str, str]] = {}
     for label, played in sorted(by_agent.items(), key=lambda item: standing(item[1])):
         seeds = max(map(len, played.values()))
-        name = f"{label}, {seeds} seeds" if seeds > 1 else label
-        rows.append([name, *(cell(played[suite]) if suite in played else "" for suite in suites)])
-    header, *body = zip(*rows, strict=True) if len(suites) > 3 else rows
-    return [f"## {track.capitalize()}", table(header, body)]
+        cells[f"{label}, {seeds} seeds" if seeds > 1 else label] = {
+            suite: cell(found, is_to_beat(label, suite, by_agent)) for suite, found in played.items()
+        }
+    if len(suites) > 3:  # A row for each suite and entry, so that it grows downwards.
+        rows = [
+            [heading[suite], name, row[suite]]
+            for suite in suites
+            for name, row in cells.items()
+            if suite in row
+        ]
+        listed = table(["Suite", "Entry", "Solved / optimal, %"], rows)
+    else:
+        rows = [[name, *(row.get(suite, "") for suite in suites)] for name, row in cells.items()]
+        found = [seed for played in by_agent.values() for suite in suites for seed in played.get(suite, [])]
+        constants = {
+            each.diagnosis.about["source"]: each.diagnosis.overall["constant_error"]
+            for each in found
+            if each.diagnosis
+        }
+        if constants:
+            rows.append(
+                [
+                    "the best constant value",
+                    *(f"value error {constants[s]:.2f}" if s in constants else "" for s in suites),
+                ]
+            )
+        listed = table(["Entry", *heading.values()], rows)
+    return [f"## Track `{track}`", f"{ABOUT[track]} [The rules](tracks.md#tracks).", listed]
+
+
+def is_to_beat(label: str, suite: str, by_agent: Rows) -> bool:
+    """Whether no entry with the same search plays more of the suite optimally."""
+
+    def optimal(name: str) -> float:
+        return float(np.mean([seed.outcomes.optimal.mean() for seed in by_agent[name][suite]]))
+
+    def search(name: str) -> list[str]:
+        return re.findall(r"[\d,]+ nodes|beam \d+", name)
+
+    rivals = [name for name, played in by_agent.items() if suite in played and search(name) == search(label)]
+    return 0 < optimal(label) == max(map(optimal, rivals))
 
 
 def standing(played: dict[str, list[Replayed]]) -> tuple[int, float]:

@@ -34,6 +34,7 @@ GIVEN = {
 
 FREE_SETTINGS = (
     "device",
+    "threads",
     "checkpoint_seconds",
     "val_puzzles",
     "track",

@@ -1,16 +1,52 @@
-"""Reading a run's folder."""
+"""Claiming and reading a run's folder."""
 
 import contextlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ricochet_agents.migrations import record_of_config
-from ricochet_agents.records import CONFIG, RUN_FORMAT, STATE, Record, checkpoint_folder, read_small_json
+from ricochet_agents.records import (
+    CONFIG,
+    DESCRIPTION,
+    DIAGNOSIS,
+    RUN_FORMAT,
+    STATE,
+    WEIGHTS,
+    Record,
+    checkpoint_folder,
+    read_small_json,
+)
 from ricochet_env.extras import require_extra
+from ricochet_env.files import claim, remove_drafts
 from ricochet_env.rules import RicochetError
 
+_OUR_FILES = CONFIG, STATE, DESCRIPTION, WEIGHTS, DIAGNOSIS
 _POSITION_KEYS = ("step", "seconds", "notes", "history")
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Other programs' files may be there too. A folder that was made for nothing is removed."""
+    is_new = not folder.exists()
+    strays = (
+        []
+        if (folder / CONFIG).exists()
+        else [*(folder / name for name in _OUR_FILES), *folder.glob(f"*/{STATE}")]
+    )
+    if found := next((path for path in strays if path.exists()), None):
+        raise RicochetError(f"{folder} holds no run, but {found} is another's; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with claim(folder, f"{folder}: another process is training there"):
+            for name in _OUR_FILES:
+                remove_drafts(folder, name)
+            yield
+    finally:
+        if is_new and {path.name for path in folder.iterdir()} <= {".lock"}:
+            (folder / ".lock").unlink(missing_ok=True)
+            folder.rmdir()
 
 
 def read_record(run: Any) -> Record:

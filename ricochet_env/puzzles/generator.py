@@ -165,6 +165,11 @@ class PuzzleGenerator(SplitSource):
         states["board"] = np.arange(count)
         return Drawn(Batch(grids, states), np.full(count, NOT_FOUND), boards)
 
+    def fingerprint(self) -> str:
+        if self != PuzzleGenerator.parse(str(self)):  # Its text does not tell of its filters.
+            return super().fingerprint()
+        return str(self.replace(split=UNNAMED) if self.split == "train" else self)
+
     def __str__(self) -> str:
         """The text form, which names the settings that are not at their defaults."""
         defaults = inspect.signature(PuzzleGenerator).parameters

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Self, overload
 
@@ -139,6 +140,16 @@ class PuzzleList(Source):
 
     def known_boards(self) -> frozenset[int]:
         return frozenset(board_keys(self.drawn.batch).tolist())
+
+    def trial(self) -> "PuzzleList":
+        return self
+
+    def fingerprint(self) -> str:
+        grids, states = self.drawn.batch
+        total = zlib.crc32(grids.tobytes())
+        for name in ("board", "cells", "goal", "goal_robot", "axes", "cols", "barriers_stop", "must_turn"):
+            total = zlib.crc32(states[name].tobytes(), total)
+        return f"checksum {total:08x}"
 
     def longest(self) -> int:
         return int(self.drawn.lengths.max(initial=0))

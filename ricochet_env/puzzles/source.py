@@ -9,7 +9,7 @@ import numpy as np
 
 from ricochet_env.puzzles.drawn import Drawn, Entry, extent_of
 from ricochet_env.puzzles.ranges import ANY_LENGTH, LengthRange, solve_alike
-from ricochet_env.puzzles.splits import ALL, ANY_BOARD, Boards
+from ricochet_env.puzzles.splits import ALL, ANY_BOARD, Boards, splits_of
 from ricochet_env.rules import SPLITS, Batch, Puzzle, RicochetError, check_batch, checks
 from ricochet_env.rules.chance import scramble, seed_key
 from ricochet_env.solver.jobs import LIMIT, NOT_FOUND
@@ -22,6 +22,7 @@ MAX_SAMPLES = 10_000_000
 HELD_OUT_SEED = 2**62
 """For puzzles that no run and no default seed draws."""
 
+_TRIAL_PUZZLES = 200
 _PROBE_TRIES = 10_000
 _TRIES_PER_GIVING_UP = 200  # A search that runs out of effort takes about as long as this many others.
 _MOST_TRIES_AT_ONCE = 128
@@ -135,6 +136,20 @@ class Source(abc.ABC):
     def known_boards(self) -> frozenset[int] | None:
         """The keys of all its boards, if they can be listed."""
         return None
+
+    def trial(self) -> "PuzzleList":
+        """Some unchecked puzzles that show what it is like; or all of a list."""
+        return self.changed(check=False, length_range=ANY_LENGTH).take(_TRIAL_PUZZLES, HELD_OUT_SEED)
+
+    def splits(self) -> list[str]:
+        """Those that its boards are in, as far as a trial shows."""
+        found = set(splits_of(self.trial().drawn.batch))
+        return [split for split in SPLITS if split in found]
+
+    def fingerprint(self) -> str:
+        """Tells its puzzles from others, however they were named."""
+        first, again = (self.take(8).fingerprint() for _ in range(2))
+        return first if first == again else "unseeded"  # A function may take its chances from elsewhere.
 
     def longest(self) -> int:
         """The greatest optimal length to reckon with."""
@@ -296,6 +311,9 @@ class SplitSource(Source):
     @abc.abstractmethod
     def in_split(self, split: str) -> Self:
         """The same kind of puzzles, on the boards of another split."""
+
+    def splits(self) -> list[str]:
+        return [split for split in self.allowed_boards.splits if self.split in (None, split)]
 
     def train_and_val(self, count: int = 500) -> tuple[Source, Source]:
         if self.split is None:

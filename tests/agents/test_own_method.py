@@ -421,3 +421,18 @@ def test_any_network_with_an_output_for_the_maps_learns_them(classes, tmp_path):
         assert (net.maps[:, 7] > 0).all() and (net.maps[:, 0] < 0).all()
     else:  # From so long a start, most other cells are nearer.
         assert (net.maps < 0).all()
+
+
+@pytest.mark.parametrize(("weights", "threads", "expected"), [(10, None, 1), (10, 2, 2), (10**6, None, 3)])
+def test_a_small_network_trains_on_one_thread(weights, threads, expected, tmp_path, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        with Run(tmp_path, "mine", **MINI, threads=threads) as run:
+            run.keep(net=nn.Linear(weights, 1))
+            run.report(1)
+            assert torch.get_num_threads() == expected
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)

@@ -4,7 +4,6 @@ import contextlib
 import json
 import logging
 import os
-import random
 import sys
 import time
 from collections import defaultdict
@@ -31,7 +30,6 @@ from ricochet_agents.players.loading import load_agent
 from ricochet_agents.players.scorer_agent import ScorerAgent
 from ricochet_agents.records import (
     CONFIG,
-    DESCRIPTION,
     DIAGNOSIS,
     MOVES_TO_GO,
     RUN_FORMAT,
@@ -40,17 +38,18 @@ from ricochet_agents.records import (
     Meaning,
     Record,
 )
-from ricochet_agents.run_folder import cannot_go_on, read_record
+from ricochet_agents.run_folder import cannot_go_on, claimed, read_record
 from ricochet_agents.training import labels, state
 from ricochet_agents.training.books import Books
 from ricochet_agents.training.curves import load_curves
 from ricochet_agents.training.envs import EpisodeCounts, RecordedEngine, note_environment
 from ricochet_agents.training.logs import LogWriter
+from ricochet_agents.training.process import seeded_globally, torch_threads
 from ricochet_agents.training.settings import RunSettings, as_json
 from ricochet_agents.training.task import HELD_OUT, Task
 from ricochet_agents.training.validation import Validation
 from ricochet_env.envs.settings import Settings as EnvSettings, read_settings
-from ricochet_env.files import claim, remove_drafts, write_atomically
+from ricochet_env.files import write_atomically
 from ricochet_env.rules import Batch, RicochetError, check_batch, checks
 from ricochet_env.rules.chance import seed_key
 
@@ -59,7 +58,6 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 2000  # Of a whole run's log. What is logged more often is averaged.
 _BAR = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
-_OUR_FILES = CONFIG, STATE, DESCRIPTION, WEIGHTS, DIAGNOSIS
 _RESULTS = (
     "folder",
     "method",
@@ -328,8 +326,8 @@ class Run:
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
-            cleanup.enter_context(self._claimed_folder())
-            cleanup.enter_context(_seeded_globally(self.settings.seed))
+            cleanup.enter_context(claimed(self.folder))
+            cleanup.enter_context(seeded_globally(self.settings.seed))
             self._cleanup, self._until_begun = cleanup, cleanup.enter_context(contextlib.ExitStack())
             self._open()
             self._cleanup = cleanup.pop_all()
@@ -434,22 +432,6 @@ class Run:
         if self._logs is None:
             self._until_begun.enter_context(restored_on_error(module))
 
-    @contextlib.contextmanager
-    def _claimed_folder(self) -> Iterator[None]:
-        """Other programs' files may be there too. A folder that was made for nothing is removed."""
-        folder, is_new = self.folder, not self.folder.exists()
-        strays = [] if (folder / CONFIG).exists() else [folder / name for name in _OUR_FILES]
-        if found := next((path for path in (*strays, *folder.glob(f"*/{STATE}")) if path.exists()), None):
-            raise RicochetError(f"{folder} holds no run, but {found} is another's; choose another folder")
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            with claim(folder, f"{folder}: another process is training there"):
-                yield
-        finally:
-            if is_new and {path.name for path in folder.iterdir()} <= {".lock"}:
-                (folder / ".lock").unlink(missing_ok=True)
-                folder.rmdir()
-
     def _begin(self) -> LogWriter:
         """Nothing is written before the first step, so that a run that is refused leaves no trace."""
         if self._logs is None:
@@ -461,8 +443,8 @@ class Run:
             if self.task.folders and "labels" not in self.record.given:
                 raise RicochetError(f"labels: {self.method} does not learn from a label folder")
             self._until_begun.close()
-            for name in _OUR_FILES:
-                remove_drafts(self.folder, name)
+            modules = list(filter(state.is_module, self._kept.values()))
+            self._cleanup.enter_context(torch_threads(self.settings.threads, modules))
             self._write_record()
             self._logs = self._cleanup.enter_context(contextlib.closing(LogWriter(self.folder, self.step)))
             bar = tqdm(
@@ -566,16 +548,3 @@ class Run:
         if self._validation.diagnosis:
             self._validation.diagnosis.save(self.folder / DIAGNOSIS)
         self._saved_at = self.seconds
-
-
-@contextlib.contextmanager
-def _seeded_globally(seed: int) -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())
-        random.seed(seed)
-        np.random.seed(seed)
-        if torch := sys.modules.get("torch"):
-            stack.enter_context(torch.random.fork_rng(range(torch.cuda.device_count())))
-            torch.manual_seed(seed)
-        yield

@@ -66,6 +66,9 @@ class RunSettings:
     val_puzzles: int = setting(500, "puzzles to play at each validation", low=1, high=10**6)
     val_steps: int | None = setting(None, "steps between validations (default: at each checkpoint)", low=1)
     checkpoint_seconds: float = setting(120.0, "training time between checkpoints")
+    threads: int | None = setting(
+        None, "torch's threads (default: 1 for a network of under a million weights)", low=1, high=1024
+    )
     track: str | None = setting(
         None, "keep to this track's rules, and refuse whatever breaks them", choices=tuple(TRACKS)
     )

@@ -12,11 +12,8 @@ import numpy as np
 from ricochet_agents.evaluation.track_rules import name_of_game
 from ricochet_agents.records import MOST_BOARDS, Record, Size
 from ricochet_agents.training.settings import RunSettings
-from ricochet_env.generation import PuzzleGenerator
 from ricochet_env.puzzles import PuzzleList, Source, open_puzzles
 from ricochet_env.puzzles.adapters import SweepSource
-from ricochet_env.puzzles.generator import UNNAMED
-from ricochet_env.puzzles.ranges import ANY_LENGTH
 from ricochet_env.puzzles.source import HELD_OUT_SEED, SplitSource
 from ricochet_env.puzzles.splits import Boards, board_keys, splits_of
 from ricochet_env.puzzles.suites import ONE_BOARD, load_suite
@@ -26,7 +23,6 @@ if TYPE_CHECKING:
     from ricochet_env.datasets.loader import Contents
 
 HELD_OUT = "choice of held-out boards"
-_TRIAL_PUZZLES = 200
 
 _log = logging.getLogger("ricochet_agents")
 
@@ -54,16 +50,19 @@ class Task:
         else:
             named = open_puzzles(settings.validation, default_split="val")
             train, candidates = _apart(train, self._listed(self._unscored("validation", named)))
-        splits = [split for split in _splits(train) if not (settings.track and split == "val")] or ["val"]
-        if splits != _splits(train) or not (isinstance(train, SplitSource) or train.known_boards()):
-            train = train.on_boards(Boards(tuple(splits)))  # A function is held to what its trial showed.
+        self._splits = found = train.splits()
+        if settings.track and "train" in found:
+            self._splits = [split for split in found if split != "val"]
+        if self._splits != found or not (isinstance(train, SplitSource) or train.known_boards()):
+            # A function is held to the splits that its trial showed.
+            train = train.on_boards(Boards(tuple(self._splits)))
         self.train, self.lengths = train, train.length_range.narrowed(settings.lengths)
         self.validation = candidates.shuffled(0).within(1).take(settings.val_puzzles)
         try:
             boards = self.validation.known_boards()
         except RicochetError as error:
             raise RicochetError(f"validation: it needs a puzzle that takes a move or more; {error}") from None
-        self.shares_board = len(boards) == 1 and _trial(train).known_boards() == boards
+        self.shares_board = len(boards) == 1 and train.trial().known_boards() == boards
         if self.shares_board:
             _log.warning("There is one board only, so validation plays on the training board.")
         allowed = SPLITS if settings.allow_test_boards else SPLITS[: 1 if settings.track else 2]
@@ -84,15 +83,18 @@ class Task:
             and any(e.length >= 0 or "length" in e.puzzle.metadata for e in given.entries)
         )
         seen = {"chosen starts": by_length, "scored starts": self._has_scored_starts}
-        held_out = [sorted(each) for each in (boards or (), train.allowed_boards.left_out, _splits(train))]
-        fingerprints = {"set of puzzles": self._fingerprint(), HELD_OUT: _checksum_of_json(held_out)}
+        held_out = [sorted(each) for each in (boards or (), train.allowed_boards.left_out, self._splits)]
+        fingerprints = {
+            "set of puzzles": None if self._settings.puzzles is None else given.fingerprint(),
+            HELD_OUT: _checksum(held_out),
+        }
         if self.folders:
-            fingerprints["label folder"] = _checksum_of_json([asdict(each.settings) for each in self.folders])
+            fingerprints["label folder"] = _checksum([asdict(each.settings) for each in self.folders])
         return Record(
             fingerprints=fingerprints,
             given=frozenset(name for name, holds in seen.items() if holds),
-            training_splits=frozenset(() if self.folders else _splits(train)),
-            validation_splits=frozenset(_splits(self.validation)),
+            training_splits=frozenset(() if self.folders else self._splits),
+            validation_splits=frozenset(self.validation.splits()),
             boards=boards if boards and len(boards) <= MOST_BOARDS else None,
             sweep=name_of_game(given.swept.puzzle) if isinstance(given, SweepSource) else None,
         )
@@ -140,23 +142,11 @@ class Task:
             puzzles = [
                 p for p, place in zip(puzzles, places, strict=True) if place >= int(0.1 * len(numbers))
             ]
-        return _checksum(pack(puzzles))
+        return open_puzzles(puzzles).fingerprint()
 
     @functools.cached_property
     def _validation_splits(self) -> list[str]:
-        return _splits(self.validation)
-
-    def _fingerprint(self) -> str | None:
-        """Tells these puzzles from others, however they were named. None for dealt ones."""
-        source = self._given
-        if self._settings.puzzles is None:
-            return None
-        if isinstance(source, PuzzleList):
-            return _checksum(source.drawn.batch)
-        if isinstance(source, PuzzleGenerator) and source == PuzzleGenerator.parse(str(source)):
-            return str(source.replace(split=UNNAMED) if source.split == "train" else source)
-        first, again = (_checksum(source.take(8).drawn.batch) for _ in range(2))
-        return first if first == again else "unseeded"  # A function may take its chances from elsewhere.
+        return self.validation.splits()
 
     def _unscored(self, field: str, source: Source) -> Source:
         """Without test boards, and without the starts that the suites of `one-board` score."""
@@ -182,9 +172,9 @@ class Task:
     def _without_test_boards(self, field: str, source: Source) -> Source:
         if isinstance(source, PuzzleList) and not len(source):
             raise RicochetError(f"{field}: there are none")
-        if self._settings.allow_test_boards or "test" not in _splits(source):
+        if self._settings.allow_test_boards or "test" not in source.splits():
             return source
-        splits = splits_of(_trial(source).drawn.batch)
+        splits = splits_of(source.trial().drawn.batch)
         found = int((splits == "test").sum())
         if found == len(splits):
             name = source.origin.removesuffix("-v1")
@@ -208,29 +198,12 @@ def _scored_starts() -> tuple[dict[Puzzle, str], frozenset[int]]:
     return starts, frozenset(board_keys(pack(starts)).tolist())
 
 
-def _trial(source: Source) -> PuzzleList:
-    """A list, or some puzzles that show what an endless source is like."""
-    if isinstance(source, PuzzleList):
-        return source
-    return source.changed(check=False, length_range=ANY_LENGTH).take(_TRIAL_PUZZLES, HELD_OUT_SEED)
-
-
-def _splits(source: Source) -> list[str]:
-    """Those that its boards are in, as far as a trial shows."""
-    possible = set(source.allowed_boards.splits)
-    if isinstance(source, SplitSource):
-        possible &= {source.split} if source.split else possible
-    else:
-        possible &= set(splits_of(_trial(source).drawn.batch))
-    return [split for split in SPLITS if split in possible]
-
-
 def _apart(train: Source, validation: PuzzleList) -> tuple[Source, PuzzleList]:
     """Where the training boards can be listed, validation gives way; and otherwise training does."""
     wanted, trained = validation.known_boards(), train.known_boards()
-    if set(_splits(train)).isdisjoint(_splits(validation)):
+    if set(train.splits()).isdisjoint(validation.splits()):
         return train, validation
-    if len(wanted) == 1 and wanted == (trained or _trial(train).known_boards()):
+    if len(wanted) == 1 and wanted == (trained or train.trial().known_boards()):
         return train, validation
     if trained is None:
         return train.on_boards(Boards(left_out=wanted)), validation
@@ -244,12 +217,5 @@ def _apart(train: Source, validation: PuzzleList) -> tuple[Source, PuzzleList]:
     return train, kept
 
 
-def _checksum_of_json(data: Any) -> str:
+def _checksum(data: Any) -> str:
     return f"{zlib.crc32(json.dumps(data).encode()):08x}"
-
-
-def _checksum(batch: Batch) -> str:
-    total = zlib.crc32(batch.grids.tobytes())
-    for name in ("board", "cells", "goal", "goal_robot", "axes", "cols", "barriers_stop", "must_turn"):
-        total = zlib.crc32(batch.states[name].tobytes(), total)
-    return f"checksum {total:08x}"

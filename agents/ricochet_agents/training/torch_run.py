@@ -10,7 +10,6 @@ import contextlib
 import itertools
 import json
 import logging
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,7 +28,6 @@ from ricochet_agents.records import DESCRIPTION, STATE, UNKNOWN, WEIGHTS
 from ricochet_agents.training.optimizer import OPTIMIZERS
 from ricochet_agents.training.run import Run
 from ricochet_agents.training.settings import RunSettings, setting
-from ricochet_env.files import remove_drafts
 from ricochet_env.rules import RicochetError, checks
 
 _log = logging.getLogger("ricochet_agents")
@@ -113,10 +111,6 @@ class TorchRun(Run):
         self.agent = ScorerAgent(self._checkpoint, self.method)
         torch.manual_seed(self.seed)
 
-        if self.model.observation == "state" and "OMP_NUM_THREADS" not in os.environ:
-            # More threads gain it little, and make it tens of times slower beside another process.
-            self._cleanup.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
         kinds = ["on_state"] if self.model.observation == "state" else []
         kinds += ["plain"] if isinstance(self.model, PlanesNetwork) else []
         return self.settings.defaults_for(*kinds, "usual") | {
@@ -179,8 +173,6 @@ class TorchRun(Run):
     def _mend_checkpoint(self) -> None:
         """Write the checkpoint again unless it holds the restored network. Other weights are kept aside."""
         path, is_whole = self.folder / WEIGHTS, False
-        for name in WEIGHTS, DESCRIPTION:
-            remove_drafts(self.folder, name)
         with contextlib.suppress(RicochetError, FileNotFoundError):
             is_whole = digest_of(read_weights(path)[0]) == digest_of(weights_of(self.model))
         if path.exists() and not is_whole:
