@@ -128,10 +128,21 @@ def checkpoint_of(module: nn.Module) -> Checkpoint:
 
 
 def records_within(module: nn.Module) -> list[Record]:
-    """Of the known weights that a module has: its own, or those of a network among its layers."""
+    """Of the trained weights that a module is known to have: its own, or those of a network in it."""
     layers = [module, *(layer for layer in module.modules() if isinstance(layer, Network))]
-    known = [checkpoint_of(layer) for layer in dict.fromkeys(layers)]
-    return [checkpoint.record for checkpoint in known if checkpoint.record]
+    digests = {digest_of(layer.state_dict(), layer) for layer in layers}
+    known = {digest: _descriptions().get(digest, {}).get("record") for digest in digests}
+    return [
+        Record.from_json(each)
+        for digest, each in known.items()
+        if each and digest not in each["first_weights"]
+    ]
+
+
+def remember_record(module: nn.Module, record: Record) -> None:
+    """For a module that has no checkpoint."""
+    digest = digest_of(module.state_dict(), module)
+    _descriptions().setdefault(digest, {"weights": digest})["record"] = record.to_json()
 
 
 def save_checkpoint(

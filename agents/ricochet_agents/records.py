@@ -111,6 +111,8 @@ class Record:
     """The keys of the training boards, if they can be listed."""
     sweep: str | None = None
     """The one board and goal that it trained on, if it had a sweep."""
+    first_weights: tuple[str, ...] = ()
+    """Digests of the random weights that it started from, which another run of its seed starts from too."""
     value: Meaning | None = None
     device: str | None = None
     complete: bool = True
@@ -148,6 +150,7 @@ class Record:
         data = asdict(self)
         return data | {
             "unset": list(self.unset),
+            "first_weights": list(self.first_weights),
             "given": sorted(self.given),
             "splits": {use: sorted(data.pop(f"{use}_splits")) for use in ("training", "validation")},
             "boards": self.boards and np.array(sorted(self.boards), ">u8").tobytes().hex(),
@@ -180,6 +183,7 @@ class Record:
             validation_splits=names("splits.validation", splits.get("validation"), SPLITS),
             boards=frozenset(boards) if boards else None,
             sweep=data.get("sweep"),
+            first_weights=tuple(map(str, checks.items("first_weights", data.get("first_weights", ())))),
             value=Meaning.from_json(data.get("value")),
             device=data.get("device"),
             complete=checks.boolean("complete", data.get("complete")),

@@ -1,5 +1,6 @@
 """A user's own learner on the public `Run`."""
 
+import copy
 import json
 import pickle
 import random
@@ -316,7 +317,9 @@ def test_each_of_ours_enters_its_track_as_a_renamed_copy(method, track, suite, t
     monkeypatch.setattr(sys, "path", list(sys.path))
     name = method.replace("-", "_")
     source = (ROOT / f"agents/ricochet_agents/training/{name}.py").read_text(encoding="utf-8")
-    (copy := tmp_path / f"my_{name}.py").write_text(source.replace(f'"{method}"', '"mine"'), encoding="utf-8")
+    (renamed := tmp_path / f"my_{name}.py").write_text(
+        source.replace(f'"{method}"', '"mine"'), encoding="utf-8"
+    )
     flags = [
         "--steps=1e3",
         "--val_puzzles=2",
@@ -325,7 +328,7 @@ def test_each_of_ours_enters_its_track_as_a_renamed_copy(method, track, suite, t
         str(tmp_path / "run"),
     ]
     assert not main(
-        ["train", str(copy), "--track", track, *flags, *(["--variant", "mini"] if suite == "mini" else [])]
+        ["train", str(renamed), "--track", track, *flags, *(["--variant", "mini"] if suite == "mini" else [])]
     )
     result = run_track(track, tmp_path / "run", suites=[suite], nodes=100 if track == "search" else None)
     assert result["suites"][f"{suite}-v1"]["training"]["method"] == "mine"
@@ -436,3 +439,18 @@ def test_a_small_network_trains_on_one_thread(weights, threads, expected, tmp_pa
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(before)
+
+
+def test_weights_that_a_run_trained_are_known_in_the_next_and_untrained_ones_are_not(tmp_path):
+    def run_with(folder, net, change, **options):
+        with Run(tmp_path / folder, "mine", **MINI, **options) as run:
+            run.envs(1)
+            run.keep(net=net)
+            net.bias.data += change
+            run.report(1)
+
+    net = nn.Linear(2, 2)
+    run_with("idle", net, 0)
+    run_with("first", net, 1, track="rewards")
+    with pytest.raises(BreachError, match="other weights"):
+        run_with("second", copy.deepcopy(net), 1, track="rewards")

@@ -142,6 +142,8 @@ def _adapt(player: Any, name: str, avoid_repeats: bool | None, device: Any) -> A
             player = player()
         except Exception as error:
             raise RicochetError(f"agent {name!r} cannot be made without arguments: {error}") from error
+    if hasattr(player, "watch") and isinstance(getattr(player, "agent", None), Agent):  # A `Run`.
+        player = player.agent
     if isinstance(player, Agent):
         return player
     if hasattr(player, "predict") and hasattr(player, "observation_space"):

@@ -41,6 +41,8 @@ class Books:
             self.require_same(name, new if extends else old, new)
         self._steps = steps
         self.change(value=stored.value)
+        if steps:
+            self.change(first_weights=stored.first_weights)
         self.note(stored if steps else replace(stored, complete=True))
 
     def fingerprint(self, fingerprints: Mapping[str, str | None]) -> None:

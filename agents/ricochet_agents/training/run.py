@@ -390,9 +390,8 @@ class Run:
             if LIST_OF_VERSION_1 in stored.fingerprints:
                 self.books.fingerprint({LIST_OF_VERSION_1: self.task.fingerprint_of_version_1()})
             if HELD_OUT not in stored.fingerprints:  # Before version 3, only the setting tells.
-                self.books.require_same(
-                    "validation", stored.settings.get("validation"), recorded["validation"]
-                )
+                named = (each.get("validation") and "named" for each in (stored.settings, recorded))
+                self.books.require_same("validation", *named)
             steps = position.get("counted", self.step)
             self.books.go_on_from(stored, steps, as_json(self.settings.defaults_for("usual")))
         planned = min(self.total_steps, sum(each.rows for each in self.task.folders) or self.total_steps)
@@ -424,11 +423,16 @@ class Run:
     def _note_module(self, name: str, module: Any) -> None:
         from ricochet_agents.checkpoints import records_within
         from ricochet_agents.network.behaviour import fingerprints_of
-        from ricochet_agents.network.weights import restored_on_error
+        from ricochet_agents.network.weights import digest_of, restored_on_error
 
         self.books.fingerprint(fingerprints_of(module, name))
-        for record in () if self.first_step else records_within(module):
-            self._inherit(record)
+        if not self.first_step:
+            inherited = records_within(module)
+            for record in inherited:
+                self._inherit(record)
+            if not (inherited or self.settings.init):
+                digests = (*self.record.first_weights, digest_of(module.state_dict(), module))
+                self.books.change(first_weights=tuple(dict.fromkeys(digests)))
         if self._logs is None:
             self._until_begun.enter_context(restored_on_error(module))
 
@@ -471,6 +475,10 @@ class Run:
             self._save()
         if learned := learned_of(self.agent):
             learned.record = self.record
+        for module in filter(state.is_module, self._kept.values()):
+            from ricochet_agents.checkpoints import remember_record
+
+            remember_record(module, self.record)
 
     def _now(self) -> float:
         """A clock that stands still while kernels are compiled."""
