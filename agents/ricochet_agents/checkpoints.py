@@ -69,6 +69,9 @@ class Checkpoint(Learned):
     chooses_device: bool = False
     """Whether it moves to the device that is quickest for each batch."""
 
+    def __post_init__(self) -> None:
+        self.observation = self.network.observation
+
     def __call__(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         if self.chooses_device and torch.cuda.is_available():
             device = quickest_device(self.network, Size(*extent_of(batch.states)), learning=False)

@@ -81,7 +81,9 @@ def record_of_result(training: Mapping[str, Any], version: int) -> Record:
         settings = checks.mapping("training: settings", training["settings"])
         steps, *sizes = (checks.integer(k, settings.get(k, 1), 1) for k in ("steps", "envs", "rollout_steps"))
         steps += -steps % math.prod(sizes)
-    return record_of_config(training, version, {"step": steps})
+    record = record_of_config(training, version, {"step": steps})
+    # A result had no fingerprints, so only the names tell one network or set of puzzles from another.
+    return replace(record, fingerprints={name: record.settings.get(name) for name in ("network", "puzzles")})
 
 
 def description_of_checkpoint(old: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ricochet_env.functional.rails import lay_rails
 from ricochet_env.observations import decode_planes, encode
 from ricochet_env.puzzles import split_of
 from ricochet_env.rules import pack
+from ricochet_env.solver import plan_facts
 
 _ENV = "RicochetRobots-v0"
 
@@ -30,6 +31,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _solver() -> None:
     action_values(deal(0))
+    plan_facts(pack([deal(0)]))
     # So long a plan on so small a board is found by listing every position.
     PuzzleGenerator(size=8, robots=2, walls="random", density=0.3).sample(3, seed=0, min_length=25)
     # This search outgrows its table.
@@ -56,7 +58,7 @@ def _play(**keywords: Any) -> None:
 
 def _sweeps() -> None:
     swept = sweep(deal(0, "mini"), progress=False)
-    swept.sample(2, count=2, seed=0)
+    swept.answers(pack(swept.sample(2, count=2, seed=0)))
     _play(puzzles=swept, reward="shaped", optimal_actions=True)
     mdp = swept.mdp(reward="step", gamma=0.5)
     mdp.evaluate(np.full(mdp.q.shape, 1 / mdp.q.shape[1]))
@@ -65,7 +67,8 @@ def _sweeps() -> None:
 def _agents() -> None:
     from ricochet_agents import load_agent
 
-    load_agent("heuristic").plan(deal(0))
+    for name in "heuristic", "random":
+        load_agent(name).plan(deal(0))
     if find_spec("torch"):
         from ricochet_agents.network.building import build_network
 

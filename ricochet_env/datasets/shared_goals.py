@@ -35,7 +35,7 @@ _SEARCHES_FOR_VALUES = 4
 _PUZZLES_PER_PROBE, _MOST_PROBES = 4, 8
 
 
-class Goal(NamedTuple):
+class SharedGoal(NamedTuple):
     """The puzzles that one sweep answers."""
 
     settings: Settings
@@ -51,7 +51,7 @@ class Goal(NamedTuple):
         return f"{self.numbers[0] // WINDOW}-{self.numbers[0]}.npz"
 
 
-def find_goals(settings: Settings, puzzles: Iterable[Puzzle], wanted: set[int]) -> Iterator[Goal]:
+def find_goals(settings: Settings, puzzles: Iterable[Puzzle], wanted: set[int]) -> Iterator[SharedGoal]:
     """The goals that are worth a sweep, and have a puzzle in one of the wanted shards."""
     unread = iter(puzzles)
     for first in range(0, settings.count, WINDOW):
@@ -65,7 +65,7 @@ def find_goals(settings: Settings, puzzles: Iterable[Puzzle], wanted: set[int]) 
             if wanted.isdisjoint(shards[rows].tolist()) or not _pays(settings, example, members):
                 continue
             upright = SYMMETRIES[symmetries[0]].puzzle(example)
-            yield Goal(settings, upright, first + rows, Batch.join([members]), symmetries)
+            yield SharedGoal(settings, upright, first + rows, Batch.join([members]), symmetries)
 
 
 def _alike(batch: Batch) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -106,7 +106,7 @@ def _pays(settings: Settings, example: Puzzle, batch: Batch) -> bool:
     return bool(gave_up.mean() >= 1 / 3)  # The hardest few take most of the time.
 
 
-def label_goal(goal: Goal, cancelled: threading.Event | None = None) -> tuple[str, bytes]:
+def label_goal(goal: SharedGoal, cancelled: threading.Event | None = None) -> tuple[str, bytes]:
     """The name and the content of the file with a goal's rows."""
     upright, parts = by_sweep(goal.settings, sweep(goal.puzzle, progress=False)), []
     for number in np.unique(goal.symmetries):
@@ -144,7 +144,7 @@ class Waiting:
         self.path = folder / f".swept-{hashlib.sha256(repr(settings).encode()).hexdigest()[:16]}"
         self._window, self._goals = -1, list[tuple[np.ndarray, Rows]]()
 
-    def has(self, goal: Goal) -> bool:
+    def has(self, goal: SharedGoal) -> bool:
         return _load(self.path / goal.name) is not None
 
     def add(self, name: str, content: bytes) -> None:

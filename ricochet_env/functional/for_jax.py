@@ -15,7 +15,7 @@ from ricochet_env.functional.exact import Array
 from ricochet_env.functional.game import Game, State
 from ricochet_env.functional.levels import Level
 from ricochet_env.functional.meshes import on_any_mesh
-from ricochet_env.functional.tables import Layout, Pool, Tables
+from ricochet_env.functional.tables import Pool, Statics, Tables
 from ricochet_env.rules import ROBOTS, Board, Puzzle, RicochetError, Rules, checks
 from ricochet_env.rules.packing import GOAL_ROBOTS
 from ricochet_env.rules.puzzle import AXES, BARRIER_RULES
@@ -53,7 +53,7 @@ class JaxEnv:
 
     _tables: Tables
     _stamp: Array
-    _layout: Layout = field(metadata={"static": True})
+    _layout: Statics = field(metadata={"static": True})
     _host: _OnHost = field(metadata={"static": True})
 
     @property
@@ -181,7 +181,7 @@ def _integers(name: str, given: Any, shape: tuple[int, ...] | None = None) -> Ar
     return (array.clip(-1, 2**31 - 1) if array.dtype.itemsize > 4 else array).astype(jnp.int32)
 
 
-def on_device(tables: Tables, layout: Layout, puzzles: list[Puzzle]) -> JaxEnv:
+def on_device(tables: Tables, layout: Statics, puzzles: list[Puzzle]) -> JaxEnv:
     stamp = zlib.crc32(tables.pool.cells.tobytes() + tables.pool.goal.tobytes())
     return JaxEnv(tables.map(jnp.asarray), jnp.uint32(stamp), layout, _OnHost(puzzles, stamp))
 

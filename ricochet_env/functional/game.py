@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ricochet_env.functional.exact import Array, position_in
 from ricochet_env.functional.rails import ALONE, BLOCKING, ENTRY_MASK, LANDING_MASK, LOOP_SHIFT
-from ricochet_env.functional.tables import LONGEST_VALUED, Layout, Pool, Tables
+from ricochet_env.functional.tables import LONGEST_VALUED, Pool, Statics, Tables
 from ricochet_env.observations import PLANES
 from ricochet_env.rules import RicochetError
 from ricochet_env.rules.state import ABSENT, BOTH_AXES, HORIZONTAL, MAX_ROBOTS, VERTICAL
@@ -48,7 +48,7 @@ class State(NamedTuple):
 class Game(NamedTuple):
     xp: ModuleType
     tables: Tables
-    layout: Layout
+    layout: Statics
 
     def start(self, level: Array) -> State:
         pool = self.tables.pool

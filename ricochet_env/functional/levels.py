@@ -11,7 +11,7 @@ from ricochet_env.functional import exact
 from ricochet_env.functional.exact import Array
 from ricochet_env.functional.hashing import board_name, split_number
 from ricochet_env.functional.rails import LANDING_BITS, LANDING_MASK
-from ricochet_env.functional.tables import Layout, Pool, Recipe
+from ricochet_env.functional.tables import Pool, Statics, WallSettings
 from ricochet_env.observations import PLANES
 from ricochet_env.puzzles.building import ANY_SPLIT, MILLION, TRIES
 from ricochet_env.rules.sliding import offset
@@ -47,7 +47,7 @@ def one_by_one(function: Callable[..., Any]) -> Callable[..., Any]:
     """Under `vmap` every loop runs as long as the batch's longest, which only a GPU can afford."""
 
     @functools.wraps(function)
-    def call(layout: Layout, *arguments: Any) -> Any:
+    def call(layout: Statics, *arguments: Any) -> Any:
         bound = functools.partial(function, layout)
         return (jax.custom_batching.sequential_vmap(bound) if jax.default_backend() == "cpu" else bound)(
             *arguments
@@ -57,7 +57,7 @@ def one_by_one(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @one_by_one
-def sample_level(layout: Layout, recipe: Recipe, key: Array) -> Level:
+def sample_level(layout: Statics, recipe: WallSettings, key: Array) -> Level:
     def solved(key: Array) -> tuple[Level, Array]:
         level = solve_level(layout, _first_fit(lambda key: _propose(layout, recipe, key), key))
         length = level.optimal_length
@@ -67,7 +67,7 @@ def sample_level(layout: Layout, recipe: Recipe, key: Array) -> Level:
 
 
 @one_by_one
-def mutate_level(layout: Layout, recipe: Recipe, key: Array, level: Level, changes: Array) -> Level:
+def mutate_level(layout: Statics, recipe: WallSettings, key: Array, level: Level, changes: Array) -> Level:
     def change(number: Array, old: Level) -> Level:
         def propose(key: Array) -> tuple[Level, Array]:
             new = _changed(old, key)
@@ -82,7 +82,7 @@ def mutate_level(layout: Layout, recipe: Recipe, key: Array, level: Level, chang
 
 
 @one_by_one
-def solve_level(layout: Layout, level: Level) -> Level:
+def solve_level(layout: Statics, level: Level) -> Level:
     if not layout.solves_levels:
         return _bare(level)
     lengths = _all_lengths(level)
@@ -90,7 +90,7 @@ def solve_level(layout: Layout, level: Level) -> Level:
     return level._replace(optimal_length=optimum, lengths=lengths if layout.lookup else lengths[:0])
 
 
-def pool_of(layout: Layout, recipe: Recipe, level: Level) -> Pool:
+def pool_of(layout: Statics, recipe: WallSettings, level: Level) -> Pool:
     """A level is played as the only puzzle of a pool."""
     grid, (rows, cols), zero = level.grid.astype(jnp.int32), level.grid.shape, jnp.int32(0)
     if layout.observation == "state":
@@ -192,7 +192,7 @@ def _free_cells(grid: Array, taken: Array) -> Array:
     return (grid.ravel() != WALLS) & (jnp.arange(grid.size)[:, None] != taken[None]).all(1)
 
 
-def _propose(layout: Layout, recipe: Recipe, key: Array) -> tuple[Level, Array]:
+def _propose(layout: Statics, recipe: WallSettings, key: Array) -> tuple[Level, Array]:
     shape, ranges = (layout.rows, layout.cols), recipe.ranges
     lots = _lots(key, 7 + layout.robots + 2 * layout.rows * layout.cols)
     rows, cols, robots, density = ranges[:, 0] + lots[:4] % (ranges[:, 1] - ranges[:, 0] + 1)
@@ -230,7 +230,7 @@ def _changed(level: Level, key: Array) -> Level:
     )
 
 
-def _fits(recipe: Recipe, level: Level) -> Array:
+def _fits(recipe: WallSettings, level: Level) -> Array:
     """Whether the goal and the robots found open cells, and the board is in the split."""
     pieces = jnp.append(level.cells, level.goal)
     stand = (pieces < 0) | (jnp.append(level.grid.ravel(), jnp.uint8(WALLS))[pieces] != WALLS)

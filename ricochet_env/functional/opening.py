@@ -9,7 +9,7 @@ from ricochet_env.envs.settings import Settings, read_settings
 from ricochet_env.envs.stepping import SLOT
 from ricochet_env.envs.suppliers import make_supplier, open_source
 from ricochet_env.functional.exact import MAX_POSITIONS, Swept
-from ricochet_env.functional.tables import Layout, Recipe, Tables, constants, make_pool
+from ricochet_env.functional.tables import Statics, Tables, WallSettings, constants, make_pool
 from ricochet_env.puzzles import PuzzleList, Source
 from ricochet_env.puzzles.adapters import SweepSource
 from ricochet_env.puzzles.building import WALL_STYLES
@@ -28,7 +28,7 @@ _KEYWORDS = (*(name for name in Settings._fields if name not in _LEFT_OUT), "max
 _MOST_STEPS = 2**31 - 1
 
 
-def open_pool(puzzles: Any, keywords: dict[str, Any]) -> tuple[Tables, Layout, list[Puzzle]]:
+def open_pool(puzzles: Any, keywords: dict[str, Any]) -> tuple[Tables, Statics, list[Puzzle]]:
     keywords = dict(checks.fields("keywords", keywords, (), _KEYWORDS))
     max_steps = keywords.pop("max_episode_steps", None)
     checks.choice("observation", keywords.get("observation", "planes"), ("planes", "state"))
@@ -60,7 +60,7 @@ def open_pool(puzzles: Any, keywords: dict[str, Any]) -> tuple[Tables, Layout, l
             f"{_NEED}, which array code does not find under barriers or must_turn; use gym.make_vec"
         )
     can_solve, must_solve = positions <= MAX_POSITIONS and not has_must_turn, source.check or wanted.filters
-    layout = Layout(
+    layout = Statics(
         observation=settings.observation,
         returns=settings.returns,
         labels=settings.labels,
@@ -118,7 +118,7 @@ def _why_no_levels(source: Source, is_unprovable: bool) -> str | None:
     return None
 
 
-def _recipe(source: Any, wanted: LengthRange, batch: Batch) -> Recipe:
+def _recipe(source: Any, wanted: LengthRange, batch: Batch) -> WallSettings:
     native, wanted = source.recipe, source.length_range.narrowed(wanted)
     shortest = wanted.min_length or (0 if source.check or wanted.filters else NOT_FOUND)
     integers = {
@@ -129,4 +129,4 @@ def _recipe(source: Any, wanted: LengthRange, batch: Batch) -> Recipe:
         "lengths": [shortest, min(wanted.longest, LONGEST)],
     }
     arrays = {name: np.array(each, np.int32) for name, each in integers.items()}
-    return Recipe(**arrays, square=np.array(native.square), anywhere=np.array(native.anywhere))
+    return WallSettings(**arrays, square=np.array(native.square), anywhere=np.array(native.anywhere))

@@ -23,7 +23,7 @@ _CHUNK = 1024
 _LEAST_ROOM = 2048
 
 
-class Layout(NamedTuple):
+class Statics(NamedTuple):
     """What is fixed when the step is compiled."""
 
     observation: str
@@ -78,7 +78,7 @@ class Pool(NamedTuple):
     """int16 (rows, positions), unless there is a sweep or no look-up."""
 
 
-class Recipe(NamedTuple):
+class WallSettings(NamedTuple):
     """A generator's settings for random walls. They are arrays, so that others need no compiling."""
 
     ranges: Array
@@ -96,7 +96,7 @@ class Recipe(NamedTuple):
 class Tables(NamedTuple):
     pool: Pool
     swept: Swept | None
-    recipe: Recipe | None
+    recipe: WallSettings | None
     max_steps: Array
     length_range: Array
     worth: Array
@@ -118,7 +118,7 @@ class Tables(NamedTuple):
         return Tables._make(None if part is None else converted(part) for part in self)
 
 
-def constants(layout: Layout) -> dict[str, np.ndarray]:
+def constants(layout: Statics) -> dict[str, np.ndarray]:
     fields = {
         f"{robot}_{name}": (color, 8 * byte)
         for color, robot in enumerate(ROBOTS)
@@ -140,7 +140,7 @@ def constants(layout: Layout) -> dict[str, np.ndarray]:
     }
 
 
-def make_pool(batch: Batch, optima: np.ndarray, layout: Layout, solves: bool) -> Pool:
+def make_pool(batch: Batch, optima: np.ndarray, layout: Statics, solves: bool) -> Pool:
     states, level = batch.states, np.arange(batch.size)[:, None]
     order = np.argsort(states["cells"] == ABSENT, axis=1, kind="stable")[:, : layout.robots]
     cells, goal_robot = states["cells"][level, order], states["goal_robot"][:, None]
@@ -177,7 +177,7 @@ def _with_room(rows: np.ndarray, most: int) -> np.ndarray:
     return np.concatenate([rows, np.zeros((count - len(rows), *rows.shape[1:]), rows.dtype)])
 
 
-def _rails(batch: Batch, colors: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+def _rails(batch: Batch, colors: np.ndarray, layout: Statics) -> tuple[np.ndarray, np.ndarray]:
     """One row for each way to slide on each board. A colour without a barrier slides as silver does."""
     grids, states = batch
     own_barriers = [(grids & BARRIER > 0) & (grids >> COLOR_SHIFT == color) for color in range(MAX_ROBOTS)]
@@ -192,7 +192,7 @@ def _rails(batch: Batch, colors: np.ndarray, layout: Layout) -> tuple[np.ndarray
     return rows.reshape(ways.shape), _with_room(rails, most).reshape(-1, 2, 4)
 
 
-def _fixed_parts(batch: Batch, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+def _fixed_parts(batch: Batch, layout: Statics) -> tuple[np.ndarray, np.ndarray]:
     """They are cut from the native environment's own observations."""
     encode, states = Encoder(layout.observation, batch.grids, layout.rows, layout.cols), batch.states
     if layout.observation == "state":
@@ -207,7 +207,7 @@ def _fixed_parts(batch: Batch, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _all_lengths(
-    batch: Batch, present: np.ndarray, finishes: np.ndarray, layout: Layout
+    batch: Batch, present: np.ndarray, finishes: np.ndarray, layout: Statics
 ) -> tuple[np.ndarray, np.ndarray]:
     states, positions = batch.states, (layout.rows * layout.cols) ** layout.robots
     games = np.column_stack([states["board"], states["goal"], present, finishes])

@@ -35,7 +35,7 @@ class Layers(NamedTuple):
     over_walls: list[Shape]
 
 
-class Layout:
+class Arrangement:
     """Lays out one scene. Without moves, the size depends on the board's rows and columns alone."""
 
     def __init__(self, scene: Scene) -> None:

@@ -8,7 +8,7 @@ from PIL import GifImagePlugin, Image, ImageChops
 from tqdm import tqdm
 
 from ricochet_env.render import pieces
-from ricochet_env.render.drawing import Layout
+from ricochet_env.render.drawing import Arrangement
 from ricochet_env.render.painting import paint
 from ricochet_env.render.scene import Moves, Scene, Subject, scene_of
 from ricochet_env.render.shapes import Drawing
@@ -26,7 +26,7 @@ _GIF_END = b";"
 
 def to_image(subject: Subject, moves: Moves | None = None, *, scale: int = 1) -> Image.Image:
     """The picture of `to_svg` as a Pillow image, `scale` (1 to 4) times its size."""
-    return paint(Layout(scene_of(subject, moves)).whole(), scale=checks.integer("scale", scale, 1, 4))
+    return paint(Arrangement(scene_of(subject, moves)).whole(), scale=checks.integer("scale", scale, 1, 4))
 
 
 def to_pixels(puzzle: Puzzle) -> np.ndarray:
@@ -48,7 +48,7 @@ def iter_gif(subject: Subject, moves: Moves | None, progress: bool) -> Iterator[
     """The file of `to_gif`, frame by frame. Pillow's own `save` would hold all the frames in memory."""
     scene = scene_of(subject, moves)
     # One palette for all frames keeps colours from flickering, and lets each frame store only what changed.
-    palette = paint(Layout(next(_pages(scene))).whole()).quantize(255, Image.Quantize.FASTOCTREE)
+    palette = paint(Arrangement(next(_pages(scene))).whole()).quantize(255, Image.Quantize.FASTOCTREE)
     yield from GifImagePlugin.getheader(palette.copy(), info={"loop": 0, "optimize": False})[0]
     before = None
     bar = tqdm(
@@ -82,7 +82,7 @@ def _frames(scene: Scene, on_move: Callable[[], object]) -> Iterator[tuple[Image
     """Each frame, with its milliseconds."""
     height = 0
     for page in _pages(scene):
-        layout = Layout(page)
+        layout = Arrangement(page)
         layout.height = height = max(height, layout.height)  # The last page lists fewer moves.
         now, backdrop = page.puzzle, paint(layout.backdrop())
         opening = backdrop if now is None else _with_robots(layout, backdrop, now, now.robots)
@@ -104,7 +104,7 @@ def _frames(scene: Scene, on_move: Callable[[], object]) -> Iterator[tuple[Image
 
 
 def _with_robots(
-    layout: Layout, backdrop: Image.Image, puzzle: Puzzle, places: Mapping[str, tuple[float, float]]
+    layout: Arrangement, backdrop: Image.Image, puzzle: Puzzle, places: Mapping[str, tuple[float, float]]
 ) -> Image.Image:
     image = backdrop.copy()
     for name, place in places.items():
@@ -117,8 +117,8 @@ def _with_robots(
 @functools.lru_cache(maxsize=32)
 def _backdrop(
     board: Board, goal: Goal, rules: Rules, walled_in: tuple[int, ...]
-) -> tuple[Layout, Image.Image]:
-    layout = Layout(Scene(board, Puzzle.unchecked(board, goal, rules, walled_in, ())))
+) -> tuple[Arrangement, Image.Image]:
+    layout = Arrangement(Scene(board, Puzzle.unchecked(board, goal, rules, walled_in, ())))
     return layout, stamped(layout)
 
 

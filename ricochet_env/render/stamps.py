@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from PIL import Image
 
-from ricochet_env.render.drawing import Layout
+from ricochet_env.render.drawing import Arrangement
 from ricochet_env.render.painting import paint, words_of
 from ricochet_env.render.shapes import Disc, Drawing, Label, Line, Point, Shape
 
@@ -15,7 +15,7 @@ Stamp = tuple[Image.Image, Corner]
 """An image, and where its top left corner goes."""
 
 
-def stamped(layout: Layout) -> Image.Image:
+def stamped(layout: Arrangement) -> Image.Image:
     """The layout's backdrop. It differs from the painted one only where two smoothed edges share a pixel."""
     layers = layout.layers()
     # Walls that meet share a stamp. Pasted one by one, their smoothed ends would add up to a bump.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from ricochet_env.render.drawing import Layout
+from ricochet_env.render.drawing import Arrangement
 from ricochet_env.render.scene import Moves, Subject, describe_goal, scene_of
 from ricochet_env.render.shapes import Disc, Line, Point, Polygon, Shape
 from ricochet_env.rules import checks
@@ -16,7 +16,7 @@ def to_svg(subject: Subject, moves: Moves | None = None, *, first_number: int = 
     moves from the middle of a game.
     """
     scene = scene_of(subject, moves)._replace(first_number=checks.integer("first_number", first_number, 1))
-    width, height, shapes = Layout(scene).whole()
+    width, height, shapes = Arrangement(scene).whole()
     about = [f"{scene.board.rows} by {scene.board.cols} board"]
     about += [describe_goal(scene.puzzle.goal), scene.verdict] if scene.puzzle else []
     opening = (

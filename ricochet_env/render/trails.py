@@ -18,7 +18,7 @@ _SPOTS_PER_CELL = 4
 _HEAD_ROOM = 0.45
 
 
-class Run(NamedTuple):
+class Leg(NamedTuple):
     """A straight part of a move."""
 
     move: int
@@ -45,7 +45,7 @@ def plan_routes(paths: Sequence[Sequence[Cell]]) -> list[list[Point]]:
     runs = [list(_runs(move, path)) for move, path in enumerate(paths)]
     shifts = _lane_shifts(run for parts in runs for run in parts)
 
-    def shifted(cell: Cell, *touching: Run) -> Point:
+    def shifted(cell: Cell, *touching: Leg) -> Point:
         by_axis = {run.horizontal: shifts[run] for run in touching}
         return cell[1] + by_axis.get(False, 0), cell[0] + by_axis.get(True, 0)
 
@@ -59,21 +59,21 @@ def plan_routes(paths: Sequence[Sequence[Cell]]) -> list[list[Point]]:
     ]
 
 
-def _runs(move: int, path: Sequence[Cell]) -> Iterator[Run]:
+def _runs(move: int, path: Sequence[Cell]) -> Iterator[Leg]:
     for part, (_, group) in enumerate(groupby(pairwise(path), lambda step: heading(*step))):
         steps = list(group)
-        yield Run(move, part, steps[0][0], steps[-1][1])
+        yield Leg(move, part, steps[0][0], steps[-1][1])
 
 
-def _lane_shifts(runs: Iterable[Run]) -> dict[Run, float]:
+def _lane_shifts(runs: Iterable[Leg]) -> dict[Leg, float]:
     """How far each run lies from the middle of its row or column."""
     roads = defaultdict(list)
     for run in sorted(runs, key=lambda run: run.span):
         roads[run.horizontal, run.start[not run.horizontal]].append(run)
-    shifts: dict[Run, float] = {}
+    shifts: dict[Leg, float] = {}
     for road in roads.values():
         for crowd in _crowds(road):
-            lanes: dict[Run, int] = {}
+            lanes: dict[Leg, int] = {}
             free_from: list[int] = []
             for run in crowd:
                 low, high = run.span
@@ -85,9 +85,9 @@ def _lane_shifts(runs: Iterable[Run]) -> dict[Run, float]:
     return shifts
 
 
-def _crowds(road: list[Run]) -> list[list[Run]]:
+def _crowds(road: list[Leg]) -> list[list[Leg]]:
     """Runs, sorted by where they begin, in groups that overlap."""
-    crowds: list[list[Run]] = []
+    crowds: list[list[Leg]] = []
     reach = -1
     for run in road:
         if run.span[0] >= reach:

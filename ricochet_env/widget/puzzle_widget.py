@@ -10,7 +10,7 @@ import traitlets
 from IPython.display import DisplayHandle, display
 
 from ricochet_env.render import to_svg
-from ricochet_env.render.drawing import Layout
+from ricochet_env.render.drawing import Arrangement
 from ricochet_env.render.palette import COLORS, lettering_on
 from ricochet_env.render.scene import count_moves, scene_of
 from ricochet_env.rules import DIRECTIONS, Move, Puzzle, RicochetError
@@ -128,7 +128,7 @@ class PuzzleWidget(anywidget.AnyWidget):
             return {"move": str(move), "kind": kind, "verdict": text, "chance": chance}
 
         drawn = solution.moves if self._draws_optimum else []
-        layout = Layout(scene_of(puzzle, drawn))
+        layout = Arrangement(scene_of(puzzle, drawn))
         self._shown = {
             "svg": to_svg(puzzle, drawn),
             "status": self._status(),

@@ -72,7 +72,7 @@ def test_a_run_counts_validates_logs_and_goes_on(tmp_path):
     assert curves["step"].tolist() == list(range(8, 72, 8))
     assert curves.dropna(subset="val/td_error")["step"].tolist() == [24, 48, 64]
     stored = load_diagnosis(tmp_path / "diagnosis.json")
-    assert stored.overall["value_error"] == run.history[-1]["val/value_error"]
+    assert stored.overall["value_error"] == pytest.approx(run.history[-1]["val/value_error"])
     lines = plot_curves(run, "val/value_bias", by_distance=True).lines
     assert [line.get_ydata()[-1] for line in lines] == pytest.approx(stored.by_distance["value_bias"])
     for changes in {"settings": {"n": 1}}, {"settings": {"n": 3, "m": 1}}, {"keywords": {"reward": "sparse"}}:

@@ -158,7 +158,7 @@ def episodes_of(tmp_path):
             )
             run = stack.enter_context(TorchRun(next(folders), "test", settings=settings))
             run.keep(model=run.model)
-            return imitation.Episodes(run, np.random.default_rng(0))
+            return imitation.Rollouts(run, np.random.default_rng(0))
 
         yield make
 

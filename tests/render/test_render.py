@@ -14,7 +14,7 @@ from PIL import Image
 
 from ricochet_env import Board, IllegalMoveError, Puzzle, RicochetError, Rules, deal, solve
 from ricochet_env.render import pieces, raster, to_gif, to_image, to_pixels, to_svg, to_text
-from ricochet_env.render.drawing import Layout
+from ricochet_env.render.drawing import Arrangement
 from ricochet_env.render.painting import paint
 from ricochet_env.render.scene import scene_of
 from ricochet_env.render.shapes import Drawing, Label
@@ -87,7 +87,7 @@ def test_bad_input_is_named(draw):
 def test_any_size_draws_within_its_frame(rows, cols):
     puzzle = Puzzle(Board.build(rows, cols), {"silver": (0, 0)}, ("any", (1, 1)), Rules("stop", True))
     moves = wander(puzzle, 12)
-    width, height, shapes = Layout(scene_of(puzzle, moves)).whole()
+    width, height, shapes = Arrangement(scene_of(puzzle, moves)).whole()
     assert all(0 < s.at[0] < width and 0 < s.at[1] < height for s in shapes if isinstance(s, Label))
     assert to_image(puzzle, moves).size == (width, height)
     frame = to_pixels(puzzle)
@@ -147,7 +147,7 @@ def test_moves_along_one_line_get_lanes_and_numbers_apart():
 
 def test_a_gif_runs_from_the_start_to_the_goal():
     gif = Image.open(io.BytesIO(to_gif(PUZZLE, MOVES)))
-    layout = Layout(scene_of(PUZZLE, MOVES))
+    layout = Arrangement(scene_of(PUZZLE, MOVES))
 
     def red_robot_at(cell):
         x, y = layout.centre(*cell)
@@ -195,7 +195,7 @@ def test_moves_can_be_numbered_from_the_middle_of_a_game():
 
 def test_a_walled_in_robot_stands_on_an_open_tile():
     puzzle = deal(0).replace(robots={"red": (0, 0), "yellow": (7, 7)}, goal=("red", (3, 3)))
-    layout = Layout(scene_of(puzzle))
+    layout = Arrangement(scene_of(puzzle))
     to_pixels(puzzle.replace(robots={"red": (0, 0)}))  # Its backdrop must not be reused.
     for pixels in to_pixels(puzzle), np.array(to_image(puzzle)):
         (x, y), (far_x, far_y) = layout.centre(6.9, 6.62), layout.centre(8, 8)

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from ricochet_agents.diagnosis.environments import engine_of, states_of
 from ricochet_agents.diagnosis.report import MEASURES, Diagnosis
-from ricochet_agents.diagnosis.simulation import Function, Simulator, Task, parts_of
+from ricochet_agents.diagnosis.simulation import Function, Problem, Simulator, parts_of
 from ricochet_env.envs.settings import read_settings
 from ricochet_env.envs.values import Successors
 from ricochet_env.puzzles import Source
@@ -39,7 +39,7 @@ def diagnose(
     """
     _check_one_critic(q, v)
     engine = engine_of(env)
-    truth = TrueValues.of(Simulator(Task.of(engine), states_of(engine, observations, count, seed)))
+    truth = TrueValues.of(Simulator(Problem.of(engine), states_of(engine, observations, count, seed)))
     return truth.diagnose(q, v=v)
 
 
@@ -61,7 +61,7 @@ class TrueValues:
         **keywords: Any,
     ) -> None:
         settings = read_settings(keywords | {"observation": observation or "planes"})
-        task = Task(settings, source, source.rows, source.cols, 4 * source.robots)
+        task = Problem(settings, source, source.rows, source.cols, 4 * source.robots)
         batch = puzzles if isinstance(puzzles, Batch) else pack(puzzles)
         self._solve(Simulator(task, batch, observes=observation is not None))
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ricochet_agents.diagnosis.environments import engine_of, states_of, usual_count
-from ricochet_agents.diagnosis.simulation import Function, Simulator, Task, parts_of
+from ricochet_agents.diagnosis.simulation import Function, Problem, Simulator, parts_of
 from ricochet_agents.evaluation import intervals
 from ricochet_env.envs.choices import draw_actions, draws_by_itself, read_probabilities
 from ricochet_env.envs.values import Successors
@@ -45,7 +45,7 @@ def policy_return(
         seed: Decides the starts and the actions.
     """
     engine, random = engine_of(env), np.random.default_rng(checks.integer("seed", seed, 0))
-    simulator = Simulator(Task.of(engine), states_of(engine, observations, count, seed))
+    simulator = Simulator(Problem.of(engine), states_of(engine, observations, count, seed))
     starts, returns, is_exact = simulator.states, engine.settings.returns, True
     if not len(starts):
         raise RicochetError("observations: there are none to start from")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ricochet_agents.diagnosis import figure
-from ricochet_agents.evaluation.tables import Table, align, html_table
+from ricochet_agents.evaluation.tables import TextTable, align, html_table
 from ricochet_env.envs.returns import Returns
 from ricochet_env.files import write_atomically
 from ricochet_env.formats.versions import Format
@@ -116,7 +116,7 @@ class Diagnosis:
             f"{about['source']}: {about['reward']} reward, γ = {about['gamma']:g}"
         )
 
-    def _table(self) -> Table:
+    def _table(self) -> TextTable:
         def cells(row: dict[str, Any]) -> list[str]:
             formats = {"value_bias": "+z.3f", "optimal_action": ".1%"}
             means = (format(row[name], formats.get(name, "z.3f")).rstrip("%") for name in MEASURES)
@@ -125,7 +125,7 @@ class Diagnosis:
         columns = self.by_distance
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         header = ["distance", "states", *_HEADINGS.values()]
-        return Table(self._title(), header, [cells(row) for row in (*rows, self.overall)])
+        return TextTable(self._title(), header, [cells(row) for row in (*rows, self.overall)])
 
     def _notes(self) -> list[str]:
         constant, error = self.overall["constant"], self.overall["constant_error"]

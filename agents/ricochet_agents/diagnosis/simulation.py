@@ -33,7 +33,7 @@ Choice = Callable[[np.ndarray, Successors], tuple[np.ndarray, np.ndarray | bool]
 """From states to an action for each, or -1 if that is not known; and whether it was the only possible one."""
 
 
-class Task(NamedTuple):
+class Problem(NamedTuple):
     """What an environment's values depend on, and its spaces."""
 
     settings: Settings
@@ -43,15 +43,15 @@ class Task(NamedTuple):
     actions: int
 
     @staticmethod
-    def of(engine: Engine) -> "Task":
+    def of(engine: Engine) -> "Problem":
         supplier, actions = engine.supplier, engine.episodes.masks.shape[1]
-        return Task(engine.settings, supplier.source, supplier.rows, supplier.cols, actions)
+        return Problem(engine.settings, supplier.source, supplier.rows, supplier.cols, actions)
 
 
 class Simulator:
     """For the `states` of a batch, and for all that they lead to."""
 
-    def __init__(self, task: Task, batch: Batch, observes: bool = True) -> None:
+    def __init__(self, task: Problem, batch: Batch, observes: bool = True) -> None:
         self.task, settings = task, task.settings
         self.grids, self.states = pad_batch(batch, task.rows, task.cols)
         self.successors = successors_on(self.grids, task.cols, task.actions)

@@ -21,7 +21,7 @@ _ROBOTS_EFFORT = 100_000  # It settles all but the mazes, at up to some tens of 
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Games:
+class Played:
     """Several agents' episodes on the same puzzles."""
 
     exam: Exam

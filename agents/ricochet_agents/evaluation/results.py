@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ricochet_agents.evaluation import tables
-from ricochet_agents.evaluation.games import SUMMARY_FORMAT, Games
+from ricochet_agents.evaluation.games import SUMMARY_FORMAT, Played
 from ricochet_agents.evaluation.report import report_html
 from ricochet_env.files import atomic_file, write_atomically
 from ricochet_env.formats.versions import Format
@@ -17,7 +17,7 @@ from ricochet_env.formats.versions import Format
 EPISODES_FORMAT = Format("ricochet-episode", 1)
 
 
-class Evaluation(Games):
+class Evaluation(Played):
     """What `evaluate` returns. It prints and draws as a table, and `evaluation[name]` gives the scores."""
 
     def records(self, regrets: bool = False) -> Iterator[dict[str, Any]]:

@@ -11,7 +11,7 @@ _HEADINGS = ("solved %", "optimal %", "extra moves", "regret per move", "ms per 
 _COLUMNS, _NAME_COLUMNS = 100, 20
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -44,7 +44,7 @@ def to_brief_text(summary: dict[str, Any]) -> str:
         notes.append("Above its seeds stands a group's mean, with intervals across seeds and puzzles.")
     header = ["agent", "solved %", "optimal %", "extra", "regret", "ms", "nodes"]
     played, limits, *notes = (textwrap.fill(line, _COLUMNS) for line in (played, limits, *notes))
-    return "\n".join([played, limits, align(Table("", header, rows)), "", *notes]).rstrip()
+    return "\n".join([played, limits, align(TextTable("", header, rows)), "", *notes]).rstrip()
 
 
 def _short_names(names: list[str]) -> dict[str, str]:
@@ -69,7 +69,7 @@ def to_html(summary: dict[str, Any]) -> str:
     return f"<div><p>{introduction}</p>{''.join(titled)}</div>"
 
 
-def html_table(table: Table) -> str:
+def html_table(table: TextTable) -> str:
     header = "".join(f"<th>{escape(cell)}</th>" for cell in table.header)
     rows = "".join(f"<tr>{''.join(map(_html_cell, row))}</tr>" for row in table.rows)
     return f"<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>"
@@ -120,21 +120,21 @@ def agent_label(agent: dict[str, Any]) -> str:
     return agent["agent"] + _help_given(agent)
 
 
-def score_table(summary: dict[str, Any]) -> Table:
+def score_table(summary: dict[str, Any]) -> TextTable:
     rows = [[agent_label(agent), *_cells(agent), _mean_nodes(agent)] for agent in summary["agents"]]
-    return Table("Scores", ["agent", *_HEADINGS, "nodes"], rows)
+    return TextTable("Scores", ["agent", *_HEADINGS, "nodes"], rows)
 
 
-def group_table(summary: dict[str, Any]) -> Table:
+def group_table(summary: dict[str, Any]) -> TextTable:
     helps = {agent["agent"]: _help_given(agent) for agent in summary["agents"]}
     rows = []
     for group in summary["groups"]:
         label = group["group"] + "".join(dict.fromkeys(helps[name] for name in group["agents"]))
         rows.append([label, str(len(group["agents"])), *_cells(group)])
-    return Table("Means, with intervals across seeds and puzzles", ["method", "seeds", *_HEADINGS], rows)
+    return TextTable("Means, with intervals across seeds and puzzles", ["method", "seeds", *_HEADINGS], rows)
 
 
-def difference_table(summary: dict[str, Any]) -> Table:
+def difference_table(summary: dict[str, Any]) -> TextTable:
     """Each pair of agents. A group stands for its seeds, as their pairs would fill pages."""
     labels = {agent["agent"]: agent_label(agent) for agent in summary["agents"]}
     seeds = {name for group in summary["groups"] for name in group["agents"]}
@@ -151,10 +151,10 @@ def difference_table(summary: dict[str, Any]) -> Table:
         ]
         for pair in (*summary["group_differences"], *singles)
     ]
-    return Table("Paired differences", ["agents", *_HEADINGS, "both solved"], rows)
+    return TextTable("Paired differences", ["agents", *_HEADINGS, "both solved"], rows)
 
 
-def breakdown_table(summary: dict[str, Any], key: str) -> Table:
+def breakdown_table(summary: dict[str, Any], key: str) -> TextTable:
     """The shares by `"length"` or by `"robots"`, with a column for each agent."""
     title = {"length": "optimal length", "robots": "the fewest robots that a shortest plan moves"}[key]
     if key == "robots" and (unknown := summary.get("robots_unknown")):
@@ -168,7 +168,7 @@ def breakdown_table(summary: dict[str, Any], key: str) -> Table:
         for groups in zip(*(agent[f"by_{key}"] for agent in summary["agents"]), strict=True)
     ]
     header = [key, "puzzles", *map(agent_label, summary["agents"])]
-    return Table(f"Solved % / optimal %, by {title}", header, rows)
+    return TextTable(f"Solved % / optimal %, by {title}", header, rows)
 
 
 def format_estimate(estimate: Estimate, scale: float, digits: int, sign: str = "") -> str:
@@ -181,7 +181,7 @@ def format_estimate(estimate: Estimate, scale: float, digits: int, sign: str = "
     return f"{value}" if low is None else f"{value} [{low}, {high}]"
 
 
-def _main_tables(summary: dict[str, Any]) -> list[Table]:
+def _main_tables(summary: dict[str, Any]) -> list[TextTable]:
     return [score_table(summary), group_table(summary), difference_table(summary)]
 
 
@@ -222,7 +222,7 @@ def _cells(entry: dict[str, Any], sign: str = "") -> list[str]:
     ]
 
 
-def align(table: Table) -> str:
+def align(table: TextTable) -> str:
     rows = [table.header, *table.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]

@@ -21,7 +21,6 @@ from ricochet_agents.run_folder import read_position, read_record
 from ricochet_env.formats.versions import Format
 from ricochet_env.puzzles.suites import BOARDS, suite_version
 from ricochet_env.rules import Batch, RicochetError, checks, pack
-from ricochet_env.rules.play import action_codes, landings
 
 RESULT_FORMAT = Format("ricochet-result", 3)
 SUITE_PLACE = "{suite}"
@@ -145,11 +144,4 @@ def _estimator_of(player: Agent, record: Record | None) -> Callable[[Batch], Any
     meaning = learned and (learned.value or (record and record.value))
     if not (learned and meaning) or meaning.returns._replace(shaping_cap=None) != SCORED_VALUES:
         return None
-    if not meaning.per_action:
-        return learned.values if learned.value else None
-
-    def best_value(batch: Batch) -> np.ndarray:
-        legal = np.take_along_axis(landings(batch) >= 0, action_codes(batch.states), axis=1)
-        return learned.values(batch).max(axis=1, where=legal, initial=-np.inf)
-
-    return best_value
+    return learned.state_values if learned.value or meaning.per_action else None

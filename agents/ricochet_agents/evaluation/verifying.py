@@ -94,7 +94,7 @@ def result_to_text(given: Result) -> str:
         for suite, found in verified.items()
     ]
     title = f"{result.get('agent')} in the {track} track, by replay, with 95% intervals"
-    table = tables.Table(title, ["suite", "puzzles", "solved %", "optimal %", *means.values()], rows)
+    table = tables.TextTable(title, ["suite", "puzzles", "solved %", "optimal %", *means.values()], rows)
     missing = ", ".join(suite for suite in TRACKS[track].suites if suite not in verified)
     notes = [missing and f"Not played: {missing}.", result.get("about") and f"About: {result['about']}"]
     if any(found["self_declared"] for found in verified.values()):
@@ -109,13 +109,13 @@ def result_to_text(given: Result) -> str:
     )
 
 
-def _distance_table(suite: str, found: dict[str, Any]) -> tables.Table:
+def _distance_table(suite: str, found: dict[str, Any]) -> tables.TextTable:
     rows = [
         [str(distance), str(count), f"{true:.2f}", f"{bias:+z.2f}", f"{error:.2f}"]
         for distance, count, true, bias, error in zip(*found["by_distance"].values(), strict=True)
     ]
     title = f"Values on {suite}, where the best constant has an error of {found['constant_error']:.2f}"
-    return tables.Table(title, ["distance", "starts", "true value", "bias", "error"], rows)
+    return tables.TextTable(title, ["distance", "starts", "true value", "bias", "error"], rows)
 
 
 def replay_result(given: Result) -> tuple[dict[str, Any], dict[str, Replayed]]:

@@ -32,7 +32,7 @@ class _Follower(Agent):
     def _play(self, puzzle: Puzzle, starts: bool) -> Iterator[Move]:
         if starts:
             self._visited = set()
-        while puzzle.legal_moves():
+        while legal := puzzle.legal_moves():
             self._visited.add(puzzle)
             self._expected = None
             answer = self._ask(puzzle, starts)
@@ -44,10 +44,10 @@ class _Follower(Agent):
                 yield from answer
                 return
             move = to_move(puzzle, answer)
-            if move in puzzle.legal_moves() and not (after := puzzle.play(move)).solved:
-                self._expected = after
+            after = puzzle.play(move) if move in legal else None
+            self._expected = None if after is None or after.solved else after
             yield move
-            puzzle, starts = puzzle.play(move), False
+            puzzle, starts = after or puzzle.play(move), False  # An illegal move raises here.
 
     def _ask(self, puzzle: Puzzle, starts: bool) -> Any:
         """A move, a line of moves, logits by action number, or None to give up."""
@@ -59,10 +59,9 @@ class _Follower(Agent):
             raise RicochetError(f"got {len(logits)} logits for {len(puzzle.actions)} actions")
         scores = dict(zip(puzzle.actions, np.where(np.isnan(logits), -np.inf, logits), strict=False))
 
-        def rank(move: Move) -> tuple[bool, float]:
-            return not (self.avoid_repeats and puzzle.play(move) in self._visited), scores[move]
-
-        return max(puzzle.legal_moves(), key=rank)
+        ranked = sorted(puzzle.legal_moves(), key=lambda move: -scores[move])
+        new = (move for move in ranked if not (self.avoid_repeats and puzzle.play(move) in self._visited))
+        return next(new, ranked[0])
 
 
 class FunctionAgent(_Follower):

@@ -27,6 +27,7 @@ class Learned(abc.ABC):
 
     value: Meaning | None
     record: Record | None
+    observation: str
 
     @abc.abstractmethod
     def __call__(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]: ...
@@ -34,6 +35,13 @@ class Learned(abc.ABC):
     @abc.abstractmethod
     def values(self, batch: Batch) -> np.ndarray:
         """Returns as `value` describes them: (N,), or Q-values (N, 20) by action number."""
+
+    def state_values(self, batch: Batch) -> np.ndarray:
+        """(N,): V, or the greatest Q of a legal action."""
+        if (values := self.values(batch)).ndim == 1:
+            return values
+        legal = np.take_along_axis(landings(batch) >= 0, action_codes(batch.states), axis=1)
+        return values.max(axis=1, where=legal, initial=-np.inf)
 
     def current_record(self) -> Record | None:
         return self.record

@@ -39,7 +39,7 @@ class Settings(TorchSettings):
     what_if: float = setting(0.0, "with labels: the weight of the loss for their what-if maps")
 
 
-class Episodes:
+class Rollouts:
     """The states of the puzzles that are being played."""
 
     def __init__(self, run: TorchRun, random: np.random.Generator) -> None:
@@ -157,7 +157,7 @@ def train(
             for found in run.label_batches(8 * settings.batch_size, what_if=settings.what_if > 0):
                 if found.batch.size:
                     learn(run, optimizer, found, random)
-        episodes = Episodes(run, random)
+        episodes = Rollouts(run, random)
         while run.progress < 1:
             found = episodes.label()
             episodes.move_on(learn(run, optimizer, found, random), found.optimal)

@@ -18,6 +18,7 @@ from ricochet_env.envs.returns import Returns
 from ricochet_env.puzzles.ranges import USUAL_MOVES
 
 _EFFORT = 300_000  # For each position after a move. A puzzle that needs more is left out of the errors of Q.
+_FEW_PUZZLES = 100  # For a network on the planes, which is slow beside the rest of training.
 _LOGGED_BY_DISTANCE = "value_bias", "value_error", "q_error", "td_error", "optimal_action", "policy_value"
 
 
@@ -36,12 +37,14 @@ class Validation:
             return {}, {}
         with _evaluating(kept):
             scores, details = self._play(agent), dict[str, float]()
-            found = self.diagnosis = self._diagnose(critic) if critic else None
-        for name in _LOGGED_BY_DISTANCE:
-            if found and np.isfinite(found.overall[name]):
-                scores[f"val/{name}"] = found.overall[name]
-                rows = zip(found.by_distance["distance"], found.by_distance[name], strict=True)
-                details |= {f"val/{name}/{distance}": float(value) for distance, value in rows}
+            reports = self._diagnose(critic) if critic else []
+        for found in reports:
+            for name in _LOGGED_BY_DISTANCE:
+                if np.isfinite(found.overall[name]):
+                    scores[f"val/{name}"] = found.overall[name]
+                    rows = zip(found.by_distance["distance"], found.by_distance[name], strict=True)
+                    details |= {f"val/{name}/{distance}": float(value) for distance, value in rows}
+        self.diagnosis = next(iter(reports), None)
         return scores, details
 
     def sample_of_play(self, agent: Agent | None, kept: list[Any]) -> Any:
@@ -62,19 +65,19 @@ class Validation:
             "val/optimal": float((solved & (moves == lengths)).mean()),
         }
 
-    def _diagnose(self, critic: Learned) -> Diagnosis:
+    def _diagnose(self, critic: Learned) -> list[Diagnosis]:
+        """The report on the values. For Q, first the whole one, which costs twenty times as much."""
         assert critic.value is not None
-        returns, per_action, _ = critic.value
+        (returns, per_action, _), (batch, lengths, _) = critic.value, self._puzzles.drawn
+        of_values = diagnose_values(critic.state_values(batch), lengths, returns, self._puzzles.origin)
         if not per_action:
-            batch, lengths, _ = self._puzzles.drawn
-            return diagnose_values(critic.values(batch), lengths, returns, self._puzzles.origin)
+            return [of_values]
+        source = self._task.train if self._task.shares_board else self._puzzles
         if returns not in self._truths:
-            source = self._task.train if self._task.shares_board else self._puzzles
-            self._truths[returns] = TrueValues(
-                self._puzzles, source, None, effort=_EFFORT, **returns._asdict()
-            )
-        actions = 4 * (self._task.train if self._task.shares_board else self._puzzles).robots
-        return self._truths[returns].diagnose(q=lambda batch: critic.values(batch)[:, :actions])
+            puzzles = self._puzzles if critic.observation == "state" else self._puzzles.take(_FEW_PUZZLES)
+            self._truths[returns] = TrueValues(puzzles, source, None, effort=_EFFORT, **returns._asdict())
+        whole = self._truths[returns].diagnose(q=lambda states: critic.values(states)[:, : 4 * source.robots])
+        return [whole, of_values]
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from html import escape
 from importlib import resources
 
 from ricochet_agents.evaluation import regret, tables
-from ricochet_agents.evaluation.games import Games
+from ricochet_agents.evaluation.games import Played
 from ricochet_agents.evaluation.report.plots import KEY_TO_POINTS, legend, plot_by_length, plot_by_nodes
 from ricochet_agents.evaluation.report.replays import KEY_TO_BOXES, LONGEST_REPLAY, Replays
 from ricochet_agents.players.search import decode_moves
@@ -27,7 +27,7 @@ _KEY_TO_SCORES = (
 )
 
 
-def report_html(evaluation: Games) -> str:
+def report_html(evaluation: Played) -> str:
     summary, replays = evaluation.summary, Replays()
     agents = summary["agents"]
     assets = resources.files("ricochet_agents.evaluation.report")
@@ -76,7 +76,7 @@ def report_html(evaluation: Games) -> str:
     return "\n".join(parts)
 
 
-def _nodes_to_optimum(evaluation: Games, agent: str) -> tuple[list[float], int]:
+def _nodes_to_optimum(evaluation: Played, agent: str) -> tuple[list[float], int]:
     """For each puzzle with an optimum, the count at which it was found, or infinity; and the most spent."""
     games = list(zip(evaluation.episodes[agent], evaluation.optima, strict=True))
     needed = [
@@ -87,7 +87,7 @@ def _nodes_to_optimum(evaluation: Games, agent: str) -> tuple[list[float], int]:
     return needed, max(episode.nodes or 0 for episode, _ in games)
 
 
-def _table(table: tables.Table, folded: bool = False) -> str:
+def _table(table: tables.TextTable, folded: bool = False) -> str:
     if not table.rows:
         return ""
     html = f'<div class="scroll">{tables.html_table(table)}</div>'
@@ -95,7 +95,7 @@ def _table(table: tables.Table, folded: bool = False) -> str:
     return f"<details><summary>{title}</summary>{html}</details>" if folded else f"<h2>{title}</h2>{html}"
 
 
-def _failure(evaluation: Games, agent: str, index: int, replays: Replays) -> str:
+def _failure(evaluation: Played, agent: str, index: int, replays: Replays) -> str:
     puzzle, optimum = evaluation.puzzles[index], evaluation.optima[index]
     episode = evaluation.episodes[agent][index]
     title = f"Puzzle {index}" + (f": {puzzle.metadata['id']}" if "id" in puzzle.metadata else "")

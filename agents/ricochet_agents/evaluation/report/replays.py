@@ -7,7 +7,7 @@ from html import escape
 
 from ricochet_agents.evaluation.regret import first_mistake
 from ricochet_env.render import to_svg
-from ricochet_env.render.drawing import Layout
+from ricochet_env.render.drawing import Arrangement
 from ricochet_env.render.scene import count_moves, scene_of
 from ricochet_env.rules import Move, Puzzle
 
@@ -59,7 +59,7 @@ class Replays:
 
     def _frame(self, label: str, position: Puzzle, moves: list[Move], number: int) -> tuple[str, list[int]]:
         # Cut off below the board, where the picture's caption would count this one move as the whole line.
-        layout = Layout(scene_of(position))
+        layout = Arrangement(scene_of(position))
         picture = to_svg(position, moves, first_number=number)
         svg = f'<svg viewBox="0 0 {layout.width} {layout.bottom + 8}">\n{picture}</svg>'
         return label, [self._pieces.setdefault(line, len(self._pieces)) for line in svg.splitlines()]
