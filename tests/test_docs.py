@@ -34,8 +34,7 @@ def test_every_result_is_in_its_page():
     text = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
     results = re.findall(r"<!-- result: (\w+) -->(.*?)<!-- end of result -->", text, re.DOTALL)
     scripts = "".join(script.read_text(encoding="utf-8") for script in (ROOT / "experiments").glob("*.py"))
-    patterns = re.findall(r'publish\(\s*f?"([\w{}]+)"', scripts)
-    published = [name for each in patterns for name in {each.format(DEVICE=on) for on in ("cpu", "cuda")}]
+    published = re.findall(r'publish\(\s*"(\w+)"', scripts)
     assert sorted(name for name, _ in results) == sorted(published)
     assert all(written.strip() for _, written in results) and "--8<--" not in text
 
