@@ -112,7 +112,7 @@ def test_evaluate_plays_a_generators_test_boards_unless_told(source):
         evaluate("random", source, split="train", count=5),
         evaluate("random", PuzzleGenerator(6, 2, split="train"), count=5),
     ):
-        assert "5 on train boards" in str(result)
+        assert "By their boards' split: 5 train." in str(result)
 
 
 @pytest.mark.parametrize("source", [any_mini, sweep(deal(0, "mini", split="train"))])
