@@ -22,6 +22,8 @@ from ricochet_env.rules.state import MAX_ROBOTS
 TrainedOn = collections.namedtuple("TrainedOn", "rows cols robots predicts_distance")
 """Saved SB3 models have it in their pickles."""
 
+_CELLS_IN_CACHE = 8192  # A CPU scores larger batches more slowly.
+
 
 class PlanesNetwork(Network):
     """Wraps a module on the planes, and shares its weights.
@@ -63,8 +65,12 @@ class PlanesNetwork(Network):
         rows, cols = (
             batch.states[side].clip(least) for side, least in zip(("rows", "cols"), self.size, strict=True)
         )
-        sizes, most = 64 * rows.astype(int) + cols, 4096 if self.observation == "state" else 128
-        return [part for size in np.unique(sizes) for part in in_chunks(np.flatnonzero(sizes == size), most)]
+        sizes, chunks = 64 * rows.astype(int) + cols, []
+        on_gpu = any(weight.is_cuda for weight in itertools.islice(self.parameters(), 1))
+        for size, first in zip(*np.unique(sizes, return_index=True), strict=True):
+            most = 128 if on_gpu else min(128, _CELLS_IN_CACHE // (int(rows[first]) * int(cols[first])))
+            chunks += in_chunks(np.flatnonzero(sizes == size), 4096 if self.observation == "state" else most)
+        return chunks
 
     def _call(self, observations: Tensor, robots: int) -> Output:
         """The module's answer by action number, as float32, checked."""

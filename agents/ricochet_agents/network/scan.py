@@ -18,18 +18,17 @@ class Recurrence(nn.Module):
 
     def forward(self, signals: Tensor, gates: Tensor, axis: int) -> Tensor:
         """From (B, rows, cols, 2 × channels) and (…, 4 × channels) to the states (…, 2, channels)."""
-        own, passed = _steps(signals, 2, axis)
-        keep_on, take_on, keep_back, take_back = _steps(gates, 4, axis)
-        ways = []
-        for step, keep, take in ((1, keep_on, take_on), (-1, keep_back, take_back)):
-            state = before = torch.zeros_like(own[0])
-            states = []
-            for i in range(len(own))[::step]:
-                state = torch.maximum(keep[i] * state, take[i] * (own[i] + before))
-                before = passed[i]
-                states.append(state)
-            ways += states[::step]
-        return torch.stack(ways).unflatten(0, (2, -1)).movedim((0, 1), (3, axis))
+        own, passed = signals.movedim(axis, 0).chunk(2, 3)
+        keep_on, take_on, keep_back, take_back = gates.movedim(axis, 0).chunk(4, 3)
+        offers = _both_ways(own, own)
+        offers[1:] += _both_ways(passed, passed)[:-1]
+        offers = offers * _both_ways(take_on, take_back)
+        state, states = torch.zeros_like(offers[0]), []
+        for keep, offer in zip(_both_ways(keep_on, keep_back), offers, strict=True):
+            state = torch.maximum(keep * state, offer)
+            states.append(state)
+        on, back = torch.stack(states, 1)
+        return torch.stack([on, back.flip(0)]).movedim((0, 1), (3, axis))
 
 
 class Layer(nn.Module):
@@ -98,9 +97,9 @@ class ScanNet(nn.Module):
         return logits, value, maps[..., 0].to(planes)
 
 
-def _steps(cells: Tensor, parts: int, axis: int) -> list[tuple[Tensor, ...]]:
-    """Each part of the features, cut across the axis. Arithmetic is far quicker on contiguous slices."""
-    return [part.movedim(axis, 0).contiguous().unbind() for part in cells.chunk(parts, 3)]
+def _both_ways(on: Tensor, back: Tensor) -> Tensor:
+    """(steps, 2, …), with the way back reversed, so that one loop runs both."""
+    return torch.stack([on, back.flip(0)], 1)
 
 
 def _at_robots(cells: Tensor, planes: Tensor) -> Tensor:
