@@ -60,7 +60,7 @@ def test_a_change_is_noticed_in_code_that_no_cpu_can_run(tmp_path):
         imitation.train(settings, tmp_path, network=OnlyOnGpu(scale=3).cuda())
 
 
-@pytest.mark.parametrize("network", ["routes", "wishes", "resnet", "transformer", "recurrent", "mlp"])
+@pytest.mark.parametrize("network", ["routes", "wishes", "resnet", "transformer", "recurrent", "scan", "mlp"])
 def test_a_seed_fixes_the_weights_with_deterministic_algorithms(network, tmp_path):
     torch.use_deterministic_algorithms(True)
     try:

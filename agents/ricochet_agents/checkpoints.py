@@ -37,6 +37,7 @@ from ricochet_agents.records import (
     DESCRIPTION,
     MOVES_TO_GO,
     PRETRAINED,
+    SHIPPED,
     STATE,
     WEIGHTS,
     Meaning,
@@ -163,7 +164,7 @@ def save_checkpoint(
 
 
 def load_network(path: str | os.PathLike[str], network: Any = None, *, same_code: bool = True) -> Any:
-    """The network of a checkpoint. `path` is its folder, a file of it, or `"pretrained"`.
+    """A checkpoint's network, by its folder, a file of it, `"pretrained"` or `"pretrained-plain"`.
 
     For a network of your own, `network` is the module to load the weights into, a function that makes it,
     or `"file.py:factory"`. For a plain one it may change an option, as `"recurrent:steps=32"` does.
@@ -224,8 +225,8 @@ def read_weights(path: Path) -> tuple[dict[str, Tensor], Any]:
 @functools.cache
 def _descriptions() -> dict[str, dict[str, Any]]:
     """By the digest of their weights. So facts follow weights into a copy, and no module carries them."""
-    shipped = read_small_json(PRETRAINED / DESCRIPTION, CHECKPOINT_FORMAT)
-    return {shipped["weights"]: shipped}
+    shipped = (read_small_json(folder / DESCRIPTION, CHECKPOINT_FORMAT) for folder in SHIPPED.values())
+    return {each["weights"]: each for each in shipped}
 
 
 def _described(module: nn.Module, description: dict[str, Any]) -> Checkpoint:

@@ -18,6 +18,7 @@ RUN_FORMAT = Format("ricochet-run", 3)
 CONFIG, STATE, DIAGNOSIS = "config.json", "training.safetensors", "diagnosis.json"
 DESCRIPTION, WEIGHTS = "checkpoint.json", "weights.safetensors"
 PRETRAINED = Path(__file__).with_name("pretrained")
+SHIPPED = {"pretrained": PRETRAINED}
 
 GIVEN = {
     "solver": "the solver helps it to play",
@@ -194,8 +195,10 @@ UNKNOWN = Record(max_length=None, complete=False)
 
 
 def checkpoint_folder(path: Any) -> Path:
-    """The folder of a run, of a file of its checkpoint, or of `"pretrained"`."""
-    folder = PRETRAINED if path == "pretrained" else Path(getattr(path, "folder", path))
+    """The folder of a run, of a file of its checkpoint, or of shipped weights by their name."""
+    if isinstance(path, str) and path in SHIPPED:
+        return SHIPPED[path]
+    folder = Path(getattr(path, "folder", path))
     return folder.parent if folder.name in (DESCRIPTION, WEIGHTS) else folder
 
 

@@ -35,7 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "agents",
         nargs="*",
         metavar="AGENT",
-        help="random, blind, heuristic, optimal, pretrained, a checkpoint, module:name or file.py:name",
+        help="random, blind, heuristic, optimal, pretrained, pretrained-plain, a checkpoint, module:name or "
+        "file.py:name",
     )
     add(
         "--group",

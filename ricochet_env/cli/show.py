@@ -57,7 +57,8 @@ def run(args: argparse.Namespace) -> None:
         plain = args.out == "-" and needs_ascii(sys.stdout.encoding)
         for index, (name, puzzle) in enumerate(named):
             text = render.to_text(subject(name, puzzle), moves, color, ascii=plain)
-            yield "\n" * bool(index) + f"{name}\n{text}\n"
+            gap = "\n" if index else ""
+            yield f"{gap}{name}\n{text}\n"
 
     guard, named = Guard(files_of(args.puzzles)), read_chosen(args)
     if format == "text" and NUMBER not in args.out:

@@ -13,4 +13,5 @@ def run(args: argparse.Namespace) -> None:
     from ricochet_agents.evaluation.verifying import result_to_text
 
     for number, path in enumerate(args.files):
-        print("\n" * bool(number) + printable(result_to_text(path)))
+        gap = "\n" if number else ""
+        print(gap + printable(result_to_text(path)))

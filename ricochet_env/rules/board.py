@@ -115,8 +115,8 @@ class Board(DrawsItself):
         found = []
         for index in range(len(self.grid)):
             row, col = divmod(index, self.cols)
-            sides = "E" * (col < self.cols - 1 and self.has_wall((row, col), "E"))
-            sides += "S" * (row < self.rows - 1 and self.has_wall((row, col), "S"))
+            is_inner = {"E": col < self.cols - 1, "S": row < self.rows - 1}
+            sides = "".join(side for side in "ES" if is_inner[side] and self.has_wall((row, col), side))
             if sides:
                 found.append(Wall(row, col, sides))
         return tuple(found)

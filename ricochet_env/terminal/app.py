@@ -96,9 +96,8 @@ class PlayApp(App[None]):
             threading.Thread(target=self._handle, args=(key, now, cancel, done), daemon=True).start()
             view = asyncio.wrap_future(done)
             if (await asyncio.wait([view], timeout=_PATIENCE_SECONDS))[1]:
-                self.query_one("#message", Static).update(
-                    "Thinking…" + " Esc cancels." * (cancel is self._cancel)
-                )
+                waiting = "Thinking… Esc cancels." if cancel is self._cancel else "Thinking…"
+                self.query_one("#message", Static).update(waiting)
                 self._shown = None
             self._show(await view)
             self.inbox.task_done()

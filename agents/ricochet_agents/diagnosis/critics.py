@@ -9,7 +9,8 @@ from tqdm import tqdm
 
 from ricochet_agents.diagnosis.environments import engine_of, states_of
 from ricochet_agents.diagnosis.report import MEASURES, Diagnosis
-from ricochet_agents.diagnosis.simulation import Function, Problem, Simulator, parts_of
+from ricochet_agents.diagnosis.simulation import Function, Simulator, parts_of
+from ricochet_agents.records import Size
 from ricochet_env.envs.settings import read_settings
 from ricochet_env.envs.values import Successors
 from ricochet_env.puzzles import Source
@@ -39,7 +40,7 @@ def diagnose(
     """
     _check_one_critic(q, v)
     engine = engine_of(env)
-    truth = TrueValues.of(Simulator(Problem.of(engine), states_of(engine, observations, count, seed)))
+    truth = TrueValues.of(Simulator.of(engine, states_of(engine, observations, count, seed)))
     return truth.diagnose(q, v=v)
 
 
@@ -61,9 +62,9 @@ class TrueValues:
         **keywords: Any,
     ) -> None:
         settings = read_settings(keywords | {"observation": observation or "planes"})
-        task = Problem(settings, source, source.rows, source.cols, 4 * source.robots)
+        size = Size(source.rows, source.cols, source.robots)
         batch = puzzles if isinstance(puzzles, Batch) else pack(puzzles)
-        self._solve(Simulator(task, batch, observes=observation is not None))
+        self._solve(Simulator(settings, source, size, batch, observes=observation is not None))
 
     @classmethod
     def of(cls, simulator: Simulator) -> Self:
@@ -72,10 +73,10 @@ class TrueValues:
         return truth
 
     def _solve(self, simulator: Simulator) -> None:
-        self._simulator, self._returns = simulator, simulator.task.settings.returns
+        self._simulator, self._returns = simulator, simulator.settings.returns
         lengths = simulator.lengths(simulator.states)
         rows = np.flatnonzero(lengths > 0)
-        after, size = np.empty((len(rows), simulator.task.actions), np.int16), max(32, len(rows) // 100)
+        after, size = np.empty((len(rows), simulator.actions), np.int16), max(32, len(rows) // 100)
         for first in tqdm(range(0, len(rows), size), "solving", leave=False, disable=None, delay=2):
             after[first : first + size] = simulator.lengths_after(
                 simulator.states[rows[first : first + size]]
@@ -104,8 +105,8 @@ class TrueValues:
             for name in MEASURES:
                 measures[name][part] = found[name]
         left_out = self._left_out | {"limit": self._left_out["limit"] + int((~is_known).sum())}
-        task = self._simulator.task
-        about = {"critic": "v" if q is None else "q", "source": task.source.origin, **self._returns._asdict()}
+        source = self._simulator.source.origin
+        about = {"critic": "v" if q is None else "q", "source": source, **self._returns._asdict()}
         kept = {name: values[is_known] for name, values in measures.items()}
         return Diagnosis.of_states(about, self._lengths[is_known], kept, left_out)
 
@@ -136,12 +137,12 @@ class _Critic:
     """A user's Q or V. V chooses its actions by looking one step ahead."""
 
     def __init__(self, simulator: Simulator, q: Function | None, v: Function | None) -> None:
-        self.q, self._simulator, self._returns = q, simulator, simulator.task.settings.returns
+        self.q, self._simulator, self._returns = q, simulator, simulator.settings.returns
         function: Any = v if q is None else q
         self._ask = functools.partial(simulator.ask, "v" if q is None else "q", function)
 
     def q_values(self, states: np.ndarray) -> np.ndarray:
-        values, actions = self._ask(states), self._simulator.task.actions
+        values, actions = self._ask(states), self._simulator.actions
         if values.shape[1:] != (actions,):
             raise RicochetError(f"q: expected shape (observations, {actions}), got {values.shape}")
         return values.astype(float)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ricochet_agents.diagnosis.environments import engine_of, states_of, usual_count
-from ricochet_agents.diagnosis.simulation import Function, Problem, Simulator, parts_of
+from ricochet_agents.diagnosis.simulation import Function, Simulator, parts_of
 from ricochet_agents.evaluation import intervals
 from ricochet_env.envs.choices import draw_actions, draws_by_itself, read_probabilities
 from ricochet_env.envs.values import Successors
@@ -45,7 +45,7 @@ def policy_return(
         seed: Decides the starts and the actions.
     """
     engine, random = engine_of(env), np.random.default_rng(checks.integer("seed", seed, 0))
-    simulator = Simulator(Problem.of(engine), states_of(engine, observations, count, seed))
+    simulator = Simulator.of(engine, states_of(engine, observations, count, seed))
     starts, returns, is_exact = simulator.states, engine.settings.returns, True
     if not len(starts):
         raise RicochetError("observations: there are none to start from")
@@ -55,7 +55,7 @@ def policy_return(
         raise SolverLimitError("the solver reached its limit on a start, whose length shaping needs")
 
     def ask(states: np.ndarray) -> np.ndarray:
-        shape = len(states), simulator.task.actions
+        shape = len(states), simulator.actions
         return read_probabilities(simulator.ask("policy", policy, states), shape)
 
     is_repeatable = not draws_by_itself(ask, starts)

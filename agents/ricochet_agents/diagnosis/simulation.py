@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ricochet_agents.records import Size
 from ricochet_env.envs.decoding import as_numpy
 from ricochet_env.envs.engine import Engine
 from ricochet_env.envs.goals import GoalSplitter
@@ -33,46 +34,38 @@ Choice = Callable[[np.ndarray, Successors], tuple[np.ndarray, np.ndarray | bool]
 """From states to an action for each, or -1 if that is not known; and whether it was the only possible one."""
 
 
-class Problem(NamedTuple):
-    """What an environment's values depend on, and its spaces."""
+class Simulator:
+    """For the `states` of a batch, and for all that they lead to. `size` gives the spaces."""
 
-    settings: Settings
-    source: Source
-    rows: int
-    cols: int
-    actions: int
+    def __init__(
+        self, settings: Settings, source: Source, size: Size, batch: Batch, observes: bool = True
+    ) -> None:
+        (rows, cols, robots), self.settings, self.source = size, settings, source
+        self.actions = 4 * robots
+        self.grids, self.states = pad_batch(batch, rows, cols)
+        self.successors = successors_on(self.grids, cols, self.actions)
+        self._encoder = Encoder(settings.observation, self.grids, rows, cols) if observes else None
+        self._split_goals = GoalSplitter(settings.observation, rows, cols)
 
     @staticmethod
-    def of(engine: Engine) -> "Problem":
-        supplier, actions = engine.supplier, engine.episodes.masks.shape[1]
-        return Problem(engine.settings, supplier.source, supplier.rows, supplier.cols, actions)
-
-
-class Simulator:
-    """For the `states` of a batch, and for all that they lead to."""
-
-    def __init__(self, task: Problem, batch: Batch, observes: bool = True) -> None:
-        self.task, settings = task, task.settings
-        self.grids, self.states = pad_batch(batch, task.rows, task.cols)
-        self.successors = successors_on(self.grids, task.cols, task.actions)
-        self._encoder = Encoder(settings.observation, self.grids, task.rows, task.cols) if observes else None
-        self._split_goals = GoalSplitter(settings.observation, task.rows, task.cols)
+    def of(engine: Engine, batch: Batch) -> "Simulator":
+        supplier, robots = engine.supplier, engine.episodes.masks.shape[1] // 4
+        return Simulator(engine.settings, supplier.source, Size(supplier.rows, supplier.cols, robots), batch)
 
     def lengths(self, states: np.ndarray) -> np.ndarray:
         """Each optimal length; -1 if there is no solution, and -2 if the effort did not settle it."""
         batch = Batch(self.grids, states)
-        known = self.task.source.known_lengths(batch)
-        return self.task.settings.find_lengths(batch) if known is None or NOT_FOUND in known else known
+        known = self.source.known_lengths(batch)
+        return self.settings.find_lengths(batch) if known is None or NOT_FOUND in known else known
 
     def lengths_after(self, states: np.ndarray) -> np.ndarray:
         """(states, actions): likewise, after each action."""
-        settings, source, *_, actions = self.task
-        limits = {"effort": settings.effort, "threads": settings.threads}
-        return lengths_around(Batch(self.grids, states), actions, source.known_lengths, limits)[1]
+        limits = {"effort": self.settings.effort, "threads": self.settings.threads}
+        return lengths_around(Batch(self.grids, states), self.actions, self.source.known_lengths, limits)[1]
 
     def ask(self, name: str, function: Function, states: np.ndarray) -> np.ndarray:
         """A function's answers for the states' observations, with a row for each."""
-        size = STATES_AT_ONCE if self.task.settings.observation == "state" else _PLANES_AT_ONCE
+        size = STATES_AT_ONCE if self.settings.observation == "state" else _PLANES_AT_ONCE
         answers = []
         for first in range(0, len(states), size):
             part = states[first : first + size]
@@ -92,7 +85,7 @@ class Simulator:
         One that comes back to a state without a choice by chance goes round for ever. As in Brent's
         algorithm, each state is compared with an earlier one, which is replaced ever more seldom.
         """
-        gamma = self.task.settings.gamma
+        gamma = self.settings.gamma
         horizon = _MOST_MOVES if gamma == 1 else math.log(_TOLERANCE * (1 - gamma), gamma or _TOLERANCE)
         moves = np.where(solved(states), 0, NO_SOLUTION)
         rows = np.flatnonzero(moves)
@@ -101,7 +94,7 @@ class Simulator:
         while len(rows) and step <= horizon:
             successors = self.successors(states)
             actions, is_only = choose(states, successors)
-            states = successors.states.take(np.arange(len(rows)) * self.task.actions + actions)
+            states = successors.states.take(np.arange(len(rows)) * self.actions + actions)
             step, is_forced, won = step + 1, is_forced & is_only, solved(states)
             moves[rows[won]] = step
             moves[rows[actions < 0]] = NOT_FOUND
@@ -119,9 +112,7 @@ class Simulator:
         if self._encoder is None:
             return Batch(self.grids, states.copy())
         observations = self._encoder(states)
-        return (
-            self._split_goals(observations, states) if self.task.settings.goal_conditioned else observations
-        )
+        return self._split_goals(observations, states) if self.settings.goal_conditioned else observations
 
 
 def parts_of(count: int) -> list[slice]:

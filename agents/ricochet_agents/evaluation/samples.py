@@ -26,6 +26,5 @@ def plays_like(agent: Agent, sample: list[dict[str, Any]] | None) -> bool:
     if not sample:
         return False
     again = sample_of_play(agent, (Puzzle.from_dict(each["puzzle"]) for each in sample))
-    return sum(old["moves"] == new["moves"] for old, new in zip(sample, again, strict=True)) >= _ALIKE * len(
-        sample
-    )
+    alike = sum(old["moves"] == new["moves"] for old, new in zip(sample, again, strict=True))
+    return alike >= _ALIKE * len(sample)

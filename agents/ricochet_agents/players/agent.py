@@ -56,7 +56,8 @@ class Agent:
             raise NotImplementedError(f"{type(self).__name__} must define act or moves")
         for move in self.moves(puzzle, MAX_MOVES):
             return to_move(puzzle, move)
-        raise NoMoveError(f"{self.name} has no move" + ": the puzzle is solved" * puzzle.solved)
+        reason = ": the puzzle is solved" if puzzle.solved else ""
+        raise NoMoveError(f"{self.name} has no move{reason}")
 
     def plan(self, puzzle: Puzzle, max_moves: int = MAX_MOVES) -> list[Move]:
         """The moves that it plays, until the puzzle is solved, it gives up or `max_moves` are used."""

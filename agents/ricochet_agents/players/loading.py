@@ -14,13 +14,13 @@ from ricochet_agents.players.baselines import OptimalAgent, RandomAgent
 from ricochet_agents.players.heuristic import heuristic_scorer
 from ricochet_agents.players.learned import ObservationAgent, learned_of
 from ricochet_agents.players.scorer_agent import BLIND_NODES, ScorerAgent, blind_scorer, check_search
-from ricochet_agents.records import Record
+from ricochet_agents.records import SHIPPED, Record
 from ricochet_agents.signatures import parameters_of, required_by
 from ricochet_env.references import import_reference, is_reference
 from ricochet_env.rules import RicochetError, checks, deal
 from ricochet_env.rules.errors import brief
 
-BUILT_IN = ("random", "blind", "heuristic", "optimal", "pretrained")
+BUILT_IN = ("random", "blind", "heuristic", "optimal", *SHIPPED)
 
 
 def load_agent(
@@ -36,8 +36,9 @@ def load_agent(
     """An agent with `act(puzzle)` and `plan(puzzle)`.
 
     Args:
-        agent: `"random"`, `"blind"`, `"heuristic"`, `"optimal"`, `"pretrained"`, a checkpoint's
-            path, `"module:name"`, a torch module on the planes, a function, an SB3 model, or an `Agent`.
+        agent: `"random"`, `"blind"`, `"heuristic"`, `"optimal"`, `"pretrained"`, `"pretrained-plain"`,
+            a checkpoint's path, `"module:name"`, a torch module on the planes, a function, an SB3 model, or
+            an `Agent`.
         beam: The width of the search for `heuristic`, networks and checkpoints. Others ignore it.
         nodes: Instead of a beam: the most states that they may score for one puzzle. `blind` has 1,000.
         avoid_repeats: Whether an agent that gives logits, without a search, avoids going back to a state of

@@ -1,13 +1,11 @@
-"""A training run: it hands out what a method learns from, and records, validates, logs and saves."""
+"""A training run: it opens its folder, validates, logs and saves, and goes on after a kill."""
 
 import contextlib
 import json
 import logging
 import os
 import sys
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -19,8 +17,6 @@ require_extra("agents", "safetensors", "tensorboard")
 # ruff: noqa: E402
 
 import numpy as np
-from numba.core.event import TimingListener, install_listener
-from tqdm import tqdm
 
 from ricochet_agents.evaluation.track_rules import TRACKS
 from ricochet_agents.migrations import LIST_OF_VERSION_1
@@ -39,25 +35,23 @@ from ricochet_agents.records import (
     Record,
 )
 from ricochet_agents.run_folder import cannot_go_on, claimed, read_record
-from ricochet_agents.training import labels, state
+from ricochet_agents.training import state
 from ricochet_agents.training.books import Books
 from ricochet_agents.training.curves import load_curves
-from ricochet_agents.training.envs import EpisodeCounts, RecordedEngine, note_environment
-from ricochet_agents.training.logs import LogWriter
+from ricochet_agents.training.envs import EpisodeCounts
+from ricochet_agents.training.handouts import Handouts
+from ricochet_agents.training.logs import Journal
 from ricochet_agents.training.process import seeded_globally, torch_threads
 from ricochet_agents.training.settings import RunSettings, as_json
 from ricochet_agents.training.task import HELD_OUT, Task
 from ricochet_agents.training.validation import Validation
 from ricochet_env.envs.settings import Settings as EnvSettings, read_settings
 from ricochet_env.files import write_atomically
-from ricochet_env.rules import Batch, RicochetError, check_batch, checks
-from ricochet_env.rules.chance import seed_key
+from ricochet_env.rules import RicochetError, checks
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_MOST_ROWS = 2000  # Of a whole run's log. What is logged more often is averaged.
-_BAR = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
 _RESULTS = (
     "folder",
     "method",
@@ -73,7 +67,7 @@ _RESULTS = (
 _log = logging.getLogger("ricochet_agents")
 
 
-class Run:
+class Run(Handouts):
     """Train inside `with Run(...) as run:`. The same code goes on with a run that was stopped.
 
     Inside the block, the global generators of Python, NumPy and torch are seeded. They are put back after it.
@@ -97,14 +91,9 @@ class Run:
         options = checks.fields("Run", options, (), [item.name for item in fields(settings)])
         if options.get("puzzles") is not None:
             settings = replace(settings, variant=None)
-        self.settings: Any = settings.overridden(**options)
+        self.settings = settings.overridden(**options)
         """Inside the block, those that were unset have their values."""
-        self.step = self.first_step = 0
-        """The steps so far, and the one at which this process took the run up."""
-        self.step_size = 1
-        """The run ends once so many steps would not fit. Its environments set this to their number."""
-        self.seconds = 0.0
-        """Training time, without compiling kernels, validating and saving."""
+        super().__init__()
         self.notes: dict[str, Any] = {}
         """Small things of your own, as JSON. They are saved and restored."""
         self.history: list[dict[str, float]] = []
@@ -113,100 +102,10 @@ class Run:
         """All that this process has logged, with the step and the seconds."""
         self.agent: Agent | None = None
         """What `watch` was given, as an agent."""
-        self.episodes = EpisodeCounts()
         self._critic: Learned | None = None
         self._kept: dict[str, Any] = {}
         self._stored_state: dict[str, Any] = {}
-        self._environment: EnvSettings | None = None
-        self._logged: dict[str, list[float]] = defaultdict(list)
-        self._logs: LogWriter | None = None
-        self._clock = 0.0
-
-    # What a method learns from
-
-    def envs(self, num_envs: int, **keywords: Any) -> Any:
-        """A Gymnasium vector environment on the run's puzzles. It takes the keywords of `gym.make_vec`.
-
-        Its `info` has no `optimal_length` unless `labels` asks for that.
-        """
-        from ricochet_env.envs.vector import RicochetVectorEnv
-
-        return self._recorded(RicochetVectorEnv, num_envs, keywords)
-
-    def sb3_envs(self, num_envs: int, **keywords: Any) -> Any:
-        """The same as a Stable-Baselines3 `VecEnv`."""
-        require_extra("agents", "stable_baselines3")
-        from ricochet_env.envs.sb3_adapter import RicochetVecEnv
-
-        return self._recorded(RicochetVecEnv, num_envs, {"max_episode_steps": None} | keywords)
-
-    def jax_env(self, **keywords: Any) -> Any:
-        """`functional.jax_env` on the run's puzzles. The run cannot see its steps, so `report` them."""
-        from ricochet_env.functional import jax_env
-
-        return jax_env(**self._environment_keywords(keywords))
-
-    def torch_env(self, num_envs: int, **keywords: Any) -> Any:
-        """`functional.torch_env`, likewise."""
-        from ricochet_env.functional import torch_env
-
-        return torch_env(**self._environment_keywords(keywords | {"num_envs": num_envs}))
-
-    def draw(self, count: int) -> Batch:
-        """Random training puzzles, without labels. Some may be solved already, or unsolvable."""
-        self.books.give(max_length=self.task.lengths.max_length)
-        return labels.draw(self.task.train, checks.integer("count", count, 0), self._random)
-
-    def label(self, batch: Batch, *, min_length: Any = 1, effort: int = 30_000) -> labels.Labelled:
-        """The states with their optimal lengths and moves. Each that is handed back counts as a step.
-
-        Left out are those that need fewer moves than `min_length`, which may differ by state; more than the
-        run's `max_length`; or more than `effort` search steps. So are any beyond `steps_to_go()`.
-        """
-        batch, shortest, longest = check_batch(batch), np.maximum(min_length, 1), self.task.lengths.max_length
-        self.books.note(self.task.record_of(batch))
-        self.books.give("labels", *["chosen starts"] if (shortest > 1).any() else [], max_length=longest)
-        found = labels.label(self.task.train, batch, shortest, longest, effort).take(
-            slice(self.steps_to_go())
-        )
-        self.spend(found.batch.size)
-        return found
-
-    def label_batches(
-        self, batch_size: int, *, what_if: bool = False, shares: Callable[[float], Any] | None = None
-    ) -> Iterator[labels.Labelled]:
-        """Batches from the folders that `labels` names, epoch after epoch, until the run ends.
-
-        Each row is turned and mirrored at random. It is a step each time, but counts once in the record.
-        A batch is from one folder: the one least far through its rows, or one drawn by `shares(progress)`.
-        """
-        folders, used = self.task.folders, self._rows_used
-        if not folders:
-            raise RicochetError("labels: give the run a folder that `ricochet label` wrote")
-        for folder in folders:
-            self.books.note(self.task.record_of_folder(folder, what_if))
-        streams = [
-            labels.from_folder(path, batch_size, what_if, self.settings.seed, rows)
-            for path, rows in zip(self.settings.label_folders, used, strict=True)
-        ]
-        while self.progress < 1:
-            if shares is None:
-                k = int(
-                    np.argmin([done / max(1, each.rows) for done, each in zip(used, folders, strict=True)])
-                )
-            else:
-                random = np.random.default_rng([self.settings.seed, self.step])
-                k = labels.draw_folder(shares(self.progress), len(folders), random)
-            found = next(streams[k]).take(slice(self.total_steps - self.step))
-            self.spend(found.batch.size, min(found.batch.size, max(0, folders[k].rows - used[k])))
-            used[k] += found.batch.size
-            in_range = self.task.lengths.holds(found.lengths)
-            yield found.take(in_range & self.task.allows(folders[k], found.batch))
-
-    def report(self, steps: int) -> None:
-        """Count steps that the run cannot see: of `jax_env` or `torch_env`, or else of a search of yours."""
-        self.books.give(*[] if self._environment else ["simulator"], reported=True)
-        self.spend(checks.integer("steps", steps, 0))
+        self._journal: Journal | None = None
 
     # What it keeps, watches and logs
 
@@ -269,44 +168,18 @@ class Run:
 
     def log(self, metrics: Mapping[str, Any] | None = None) -> None:
         """Log some numbers at the current step. It also validates and saves, when that is due."""
-        logs = self._begin()
-        for name, value in (metrics or {}).items():
-            self._logged[name].append(float(value.item() if hasattr(value, "item") else value))
-        self.seconds += self._now() - self._clock
+        journal = self._begin()
+        journal.note(metrics or {})
+        self.seconds += journal.lap()
         every, validated = self.settings.val_steps, self.history[-1]["step"] if self.history else 0
         saves = self.seconds - self._saved_at >= self.settings.checkpoint_seconds
         is_due = self.step // every > validated // every if every else saves
         validates = (is_due or self.progress == 1) and self.step > validated
-        if validates or saves or self.progress >= self._logged_at + 1 / _MOST_ROWS:
-            self._write_row(logs, validates)
+        if validates or saves or journal.wants_row(self.progress):
+            self._write_row(validates)
         if validates or saves:
             self._save()
-        self._clock = self._now()
-
-    # Where it stands
-
-    @property
-    def seed(self) -> int:
-        """A seed for this process, so that a run that goes on plays new episodes."""
-        return int(seed_key(self.settings.seed, self.first_step)) >> 34
-
-    @property
-    def progress(self) -> float:
-        """From 0 to 1, by steps or by time, whichever is further on. 1 once another step would not fit."""
-        if self.step + self.step_size > self.total_steps:
-            return 1.0
-        by_time = self.seconds / (60 * self.settings.minutes) if self.settings.minutes else 0
-        return min(1.0, max(self.step / self.total_steps, by_time))
-
-    def steps_to_go(self) -> int:
-        """Until the end, or until the next validation that `val_steps` asks for."""
-        every = self.settings.val_steps or self.total_steps
-        return max(0, min(every - self.step % every, self.total_steps - self.step))
-
-    @property
-    def longest(self) -> int:
-        """The greatest optimal length of the training puzzles, as far as it is known; or 0."""
-        return self.task.train.longest()
+        journal.lap()
 
     @property
     def record(self) -> Record:
@@ -315,12 +188,6 @@ class Run:
     def curves(self) -> "DataFrame":
         """All that the run has logged, in earlier processes too. See `load_curves`."""
         return load_curves(self.folder)
-
-    def spend(self, steps: int, new: int | None = None) -> None:
-        """The run's own environments and labels call this. A method calls `report`."""
-        self._begin()
-        self.books.count(steps if new is None else new)
-        self.step += steps
 
     # Opening and closing
 
@@ -369,12 +236,11 @@ class Run:
         )
         self.task = Task(self.settings)
         self.size = self.task.size
-        """The most rows, columns and robots in training."""
         self.books = Books(self.folder, replace(self.task.record, method=self.method), track)
         position = self._read_state()
-        self._rows_used: list[int] = position.get("rows used", [0] * len(self.task.folders))
+        self._rows_used = position.get("rows used", [0] * len(self.task.folders))
         self.settings = self.settings.with_defaults(self._prepare(position))
-        self.total_steps: int = self.settings.steps
+        self.total_steps = self.settings.steps
 
         # 2. Start the record, and hold it against the stored one and the track.
         recorded = as_json(vars(self.settings))
@@ -433,12 +299,12 @@ class Run:
             if not (inherited or self.settings.init):
                 digests = (*self.record.first_weights, digest_of(module.state_dict(), module))
                 self.books.change(first_weights=tuple(dict.fromkeys(digests)))
-        if self._logs is None:
+        if self._journal is None:
             self._until_begun.enter_context(restored_on_error(module))
 
-    def _begin(self) -> LogWriter:
+    def _begin(self) -> Journal:
         """Nothing is written before the first step, so that a run that is refused leaves no trace."""
-        if self._logs is None:
+        if self._journal is None:
             if self.first_step and (self._stored_state or not self._kept):
                 lost = ", ".join(self._stored_state) or "nothing"
                 raise RicochetError(
@@ -450,28 +316,22 @@ class Run:
             modules = list(filter(state.is_module, self._kept.values()))
             self._cleanup.enter_context(torch_threads(self.settings.threads, modules))
             self._write_record()
-            self._logs = self._cleanup.enter_context(contextlib.closing(LogWriter(self.folder, self.step)))
-            bar = tqdm(
-                desc=self.method, total=100, initial=int(100 * self.progress), mininterval=1, bar_format=_BAR
-            )
-            self._bar, self._compiling = self._cleanup.enter_context(bar), TimingListener()
-            self._cleanup.enter_context(install_listener("numba:compiler_lock", self._compiling))
             self._validation = Validation(self.task)
-            self._saved_at, self._logged_at, self._clock = self.seconds, -1.0, self._now()
-        return self._logs
+            self._saved_at = self.seconds
+            self._journal = Journal(self._cleanup, self.folder, self.method, self.step, self.progress)
+        return self._journal
 
     def _finish(self) -> None:
-        if self._logs is None and self.first_step:
+        if self._journal is None and self.first_step:
             if self.progress == 1:
                 _log.warning(
                     "%s is finished, so nothing is trained. For a new run, choose another folder.",
                     self.folder,
                 )
         else:
-            logs = self._begin()
-            self.seconds += self._now() - self._clock
+            self.seconds += self._begin().lap()
             if not self.history or self.history[-1]["step"] < self.step:
-                self._write_row(logs, validates=True)
+                self._write_row(validates=True)
             self._save()
         if learned := learned_of(self.agent):
             learned.record = self.record
@@ -480,54 +340,19 @@ class Run:
 
             remember_record(module, self.record)
 
-    def _now(self) -> float:
-        """A clock that stands still while kernels are compiled."""
-        return time.monotonic() - (self._compiling.duration if self._compiling.done else 0)
-
-    def _environment_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
-        """Record an environment with these keywords, and add the run's own."""
-        if named := keywords.keys() & {"puzzles", "variant", "split"}:
-            raise RicochetError(
-                f"{named.pop()}: a run's environments play the run's puzzles, so tell the Run"
-            )
-        keywords = {"labels": "none"} | keywords
-        settings = read_settings({name: keywords[name] for name in keywords.keys() & EnvSettings._fields})
-        note_environment(self, settings)
-        if self._environment is None:
-            decisive = {name: value for name, value in keywords.items() if name not in ("threads", "device")}
-            self.books.fingerprint({"environment": json.dumps(as_json(decisive), sort_keys=True)})
-        self._environment = settings
-        return keywords | {"puzzles": self.task.train}
-
-    def _recorded(self, kind: type, num_envs: int, keywords: dict[str, Any]) -> Any:
-        if checks.integer("num_envs", num_envs, 1) > self.total_steps:
-            raise RicochetError(f"steps: {self.total_steps} is less than one step of each environment")
-        complete = self._environment_keywords(keywords | {"num_envs": num_envs})
-        envs = kind(complete.pop("num_envs"), **complete)
-        engine = RecordedEngine.take_over(envs, self, with_optima=keywords.get("labels") != "none")
-        self._cleanup.callback(setattr, engine, "run", None)
-        self.step_size = max(self.step_size, num_envs)
-        return envs
-
     def _meaning(self, per_action: bool, scale: float = 1.0) -> Meaning:
         return Meaning(
             self._environment.returns if self._environment else MOVES_TO_GO.returns, per_action, scale
         )
 
-    def _write_row(self, logs: LogWriter, validates: bool) -> None:
-        row = {name: sum(values) / len(values) for name, values in self._logged.items()}
-        row = self.episodes.metrics() | row
-        self.episodes, self._logged, self._logged_at = EpisodeCounts(), defaultdict(list), self.progress
+    def _write_row(self, validates: bool) -> None:
+        figures, self.episodes = self.episodes.metrics(), EpisodeCounts()
         if validates:
             self._state_to_save()
             scores, details = self._validation.scores(self.agent, self._critic, list(self._kept.values()))
             self.history.append({"step": self.step, "seconds": self.seconds, **scores})
-            shares = {name: f"{scores[name]:.1%}" for name in ("val/solved", "val/optimal") if scores}
-            self._bar.set_postfix(shares, refresh=False)
-            row |= scores | details
-        self.metrics.append({"step": self.step, "seconds": self.seconds, **row})
-        logs.add_row(self.step, self.seconds, row)
-        self._bar.update(int(100 * self.progress) - self._bar.n)
+            figures |= scores | details
+        self.metrics.append(self._begin().write_row(self.step, self.seconds, self.progress, figures))
 
     def _state_to_save(self) -> dict[str, Any]:
         kept = {name: state.state_of(name, thing) for name, thing in self._kept.items()}

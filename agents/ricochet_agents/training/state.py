@@ -96,13 +96,9 @@ def has_diverged(state: Any) -> bool:
 def _parts_of(tree: Any) -> Mapping[Any, Any] | None:
     if dataclasses.is_dataclass(tree):
         return {item.name: getattr(tree, item.name) for item in dataclasses.fields(tree)}
-    return (
-        dict(enumerate(tree))
-        if isinstance(tree, list | tuple)
-        else tree
-        if isinstance(tree, Mapping)
-        else None
-    )
+    if isinstance(tree, list | tuple):
+        return dict(enumerate(tree))
+    return tree if isinstance(tree, Mapping) else None
 
 
 def _taken_apart(tree: Any, arrays: dict[str, np.ndarray]) -> Any:

@@ -143,14 +143,14 @@ class TorchRun(Run):
             check_behaviour(self.model, self.size, self._behaviour, advice)
 
     def _begin(self) -> Any:
-        if self._logs is None and not self._is_kept():
+        if self._journal is None and not self._is_kept():
             raise RicochetError("keep: the run's model is not kept, so its training would be lost")
-        if self._logs is None and self.first_step:
+        if self._journal is None and self.first_step:
             self._mend_checkpoint()
         return super()._begin()
 
     def _finish(self) -> None:
-        if self._logs is None and self.first_step and not self._stored_state:
+        if self._journal is None and self.first_step and not self._stored_state:
             self._mend_checkpoint()
         super()._finish()
         self._checkpoint.value = self.record.value
