@@ -32,7 +32,8 @@ class Settings(RunSettings):
     num_seeds: int = setting(1, "seeds to train at once, from --seed on; each gets a folder", low=1)
     num_envs: int | None = setting(None, "environments (default: 1,024, or 8,192 on a GPU)", low=16)
     minibatches: int = setting(16, "gradient updates for each rollout", low=1)
-    width: int = setting(256, "of the hidden layer", low=1)
+    width: int = setting(256, "of each hidden layer", low=1)
+    layers: int = setting(1, "hidden layers", low=1)
     learning_rate: float = setting(0.016, "the first rate, which falls to 0 at the end")
     gamma: float = setting(0.9, "the discount", high=1)
     q_lambda: float = setting(0.5, "the weight of later rewards in a target, against the next value", high=1)
@@ -45,18 +46,19 @@ class Network(NamedTuple):
     side: int
     colors: tuple[int, ...]
 
-    def new_weights(self, seed: int, width: int) -> dict[str, np.ndarray]:
+    def new_weights(self, seed: int, width: int, layers: int) -> dict[str, np.ndarray]:
         side, normal = self.side, np.random.default_rng(seed).normal
         weights = {
             "cells": normal(0, 0.1, (2, side, side, width)),
             "rows": normal(0, 0.1, (2, side, 1, width)),
             "cols": normal(0, 0.1, (2, 1, side, width)),
-            "gain": np.ones(width),
-            "shift": np.zeros(width),
+            "gain": np.ones((layers, width)),
+            "shift": np.zeros((layers, width)),
             "out": normal(0, 0.03, (width, 1 + MOVE_FEATURES)),
             "bias": np.zeros(1 + MOVE_FEATURES),
             "moves": normal(0, 0.03, (2 * side * side, 4, MOVE_FEATURES)),
         }
+        weights |= {f"layer {k}": normal(0, 0.1, (width, width)) for k in range(1, layers)}
         return {name: values.astype(np.float32) for name, values in weights.items()}
 
     def tokens(self, observations: jax.Array) -> jax.Array:
@@ -69,7 +71,9 @@ class Network(NamedTuple):
         """What all of a state's Q-values share, and the features that tell its moves apart."""
         table = (weights["cells"] + weights["rows"] + weights["cols"]).reshape(2 * self.side**2, -1)
         hidden = sum(table[tokens[:, robot]] for robot in range(len(self.colors)))
-        hidden = jax.nn.relu(jax.nn.standardize(hidden) * weights["gain"] + weights["shift"])
+        for k, (gain, shift) in enumerate(zip(weights["gain"], weights["shift"], strict=True)):
+            hidden = hidden @ weights[f"layer {k}"] if k else hidden
+            hidden = jax.nn.relu(jax.nn.standardize(hidden) * gain + shift)
         out = hidden @ weights["out"] + weights["bias"]
         return out[:, 0], out[:, 1:]
 
@@ -198,7 +202,7 @@ def train(settings: Settings, folder: str) -> list[Run]:
             )
             colors = np.flatnonzero(np.asarray(games[0][1])[0, 0:10:2] >= 0)
             network = Network(max(run.size.rows, run.size.cols), tuple(colors.tolist()))
-            weights = network.new_weights(seed, settings.width)
+            weights = network.new_weights(seed, settings.width, settings.layers)
             learners.append({"weights": weights, "adam": jax.jit(ADAM.init)(weights)})
             run.keep(learner=learners[-1])
             run.watch(q=partial(q_of_observations, network, learners[-1]))

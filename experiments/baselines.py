@@ -7,7 +7,6 @@ using several cores. `baseline_report.py` and `leaderboard.py` then write the pa
 import argparse
 import itertools
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ledger import PLAIN_PPO, Ledger, Record
@@ -72,21 +71,21 @@ def tuned(method: str, network: str) -> dict[str, Any]:
     return LEDGER.best(f"trial-{method}-{network}", method, grid, TRIAL_STEPS)
 
 
-def enter(task: Task, network: str, seed: int, folder: Path) -> Record:
+def enter(task: Task, network: str, seed: int, run: Any) -> Record:
     """Play the task's suites, and add them to the result files."""
     about = "the slides built in" if network == "routes" else "raw planes"
     for track, suites in task.plays.items():
-        result = run_track(track, folder, suites=suites, name=network, about=about)
+        result = run_track(track, run, suites=suites, name=network, about=about)
         store_result(f"{track}-{network}-{seed}", result)
     if network != "recurrent" or task.method != "imitation":
         return {}
     suites = [suite for suites in task.plays.values() for suite in suites if suite != "long"]
-    return {"thinking": {suite: think_longer(folder, suite) for suite in suites}}
+    return {"thinking": {suite: think_longer(run, suite) for suite in suites}}
 
 
-def think_longer(folder: Path, suite: str) -> dict[str, list[float]]:
+def think_longer(run: Any, suite: str) -> dict[str, list[float]]:
     """The shares solved and optimal, by the number of thinking steps."""
-    network, scores = load_network(folder), {}
+    network, scores = load_network(run), {}
     for steps in [int(network.steps * factor) for factor in THINKING]:
         network.steps = steps
         played = evaluate({"net": network}, suite, count=300, regret_effort=0)["net"]

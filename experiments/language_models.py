@@ -17,7 +17,7 @@ from reasoning_gym.coaching import ScoreBoard
 from reasoning_gym.composite import DatasetSpec
 from reasoning_gym.dataset import ReseedingDataset
 from reasoning_gym.factory import create_curriculum
-from reporting import DOCS, publish
+from reporting import DOCS
 from transformers import AutoTokenizer
 from trl import GRPOTrainer
 from trl.chat_template_utils import qwen2_5_chat_template
@@ -108,12 +108,7 @@ def main() -> None:
         logged = train_with_the_tool(names)
     calls = logged["tools/call_frequency"]
     require(calls and not logged["tools/failure_frequency"], "the model calls the tool")
-    publish(
-        "language",
-        f"With TRL {version('trl')}, reasoning-gym {version('reasoning-gym')} and `{MODEL}`, which was shown "
-        f"three calls to imitate. In a step of GRPO it called `move` {calls:.1f} times a game, for a mean "
-        f"reward of {logged['reward']:.2f}.",
-    )
+    print(f"It works with TRL {version('trl')} and reasoning-gym {version('reasoning-gym')}.")
 
 
 if __name__ == "__main__":

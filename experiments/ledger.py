@@ -7,6 +7,7 @@ goes on after a kill, and can be started once for each core.
 import contextlib
 import itertools
 import json
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import fields
 from pathlib import Path
@@ -19,23 +20,16 @@ from machine import cpu_name
 from reporting import RESULTS
 
 from ricochet_agents.allocator import keep_freed_memory
-from ricochet_agents.training import dqn, imitation, ppo, pqn, self_taught
 from ricochet_agents.training.settings import as_json
+from ricochet_env.cli.train import Method
 from ricochet_env.files import write_atomically
 
-METHODS: dict[str, Any] = {
-    "imitation": imitation,
-    "ppo": ppo,
-    "dqn": dqn,
-    "pqn": pqn,
-    "self-taught": self_taught,
-}
 FOLDERS = Path("runs/experiments")
 PLAIN_PPO: dict[str, Any] = {"num_envs": 50, "rollout_steps": 16, "batch_size": 50, "max_episode_steps": 10}
 """Short episodes suit a network that starts out lost, and rollouts of 800 steps end on the budget."""
 
 Record = dict[str, Any]
-"""A run's name, method, settings that are not the defaults, machine, and validation curve."""
+"""A run's name, method, settings that are not the defaults, machine, time, and validation curve."""
 
 
 class Ledger(NamedTuple):
@@ -54,14 +48,14 @@ class Ledger(NamedTuple):
         name: str,
         method: str,
         options: dict[str, Any],
-        then: Callable[[Path], Record] = lambda folder: {},
+        then: Callable[[Any], Record] = lambda run: {},
         wait: bool = False,
     ) -> None:
-        """`then` gets the finished run's folder, and gives more for its record."""
+        """`method` is as for `ricochet train`. `then` gives more for the record, from the finished run."""
         with contextlib.suppress(Timeout), self.locked(name, wait):
             if name not in self.read():
-                folder = FOLDERS / self.name / name
-                self._add({"name": name, **_train(method, options, folder), **then(folder)})
+                run, record = _train(method, options, FOLDERS / self.name / name)
+                self._add({"name": name, **record, **then(run)})
 
     def best(
         self, name: str, method: str, choices: list[dict[str, Any]], steps: int, **task: Any
@@ -85,20 +79,23 @@ class Ledger(NamedTuple):
             write_atomically(self.path, "".join(json.dumps(records[name]) + "\n" for name in sorted(records)))
 
 
-def _train(method: str, options: dict[str, Any], folder: Path) -> Record:
+def _train(method: str, options: dict[str, Any], folder: Path) -> tuple[Any, Record]:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # Some CPUs crawl on them, and sharp attention makes many.
     keep_freed_memory()
-    settings = METHODS[method].Settings(**options)
-    history = METHODS[method].train(settings, folder).history
+    learner = Method(method)
+    settings = learner.kind(**options)
+    started = time.process_time()
+    (run,) = learner.train(settings, folder)
     defaults = {item.name: item.default for item in fields(settings)}
-    return {
+    return run, {
         "method": method,
         "settings": {
             name: value for name, value in as_json(vars(settings)).items() if value != defaults[name]
         },
         "machine": cpu_name(),
-        "curve": {key: [round(point[key], 4) for point in history] for key in history[0]},
+        "cpu_seconds": round(time.process_time() - started, 1),
+        "curve": {key: [round(point[key], 4) for point in run.history] for key in run.history[0]},
     }
 
 

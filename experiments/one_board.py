@@ -7,7 +7,6 @@ using several cores. `one_board_report.py` and `leaderboard.py` then write the p
 import itertools
 import json
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from ledger import Ledger, Record
@@ -39,8 +38,8 @@ def tuned(method: str, reward: str) -> dict[str, Any]:
     return LEDGER.best(f"trial-{method}-{reward}", method, grid, TRIAL_STEPS, puzzles=board, val_puzzles=5000)
 
 
-def enter(board: str, method: str, seed: int, folder: Path) -> Record:
-    result = run_track("one-board", folder, suites=[board], name=method, about="mlp on the state")
+def enter(board: str, method: str, seed: int, run: Any) -> Record:
+    result = run_track("one-board", run, suites=[board], name=method, about="mlp on the state")
     store_result(f"one-board-{method}-{seed}", result)
     return {}
 
@@ -64,7 +63,7 @@ def main() -> None:
             f"{board}-{method}-{reward}-{seed}",
             method,
             tuned(method, reward) | options | ({"track": "one-board"} if is_entry else {}),
-            partial(enter, board, method, seed) if is_entry else lambda folder: {},
+            partial(enter, board, method, seed) if is_entry else lambda run: {},
         )
 
 

@@ -29,7 +29,7 @@ def draw_seeds(axes: Axes, seeds: list[Record], key: str, label: str, style: int
             line,
             color=color,
             linewidth=1,
-            label="_" * bool(number) + label,
+            label=None if number else label,
         )
 
 

@@ -6,7 +6,7 @@ several cores. `leaderboard.py` then writes the scores.
 
 import sys
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ledger import Ledger, Record, machines_of, with_range
@@ -23,12 +23,12 @@ NETWORKS = {
 }
 
 
-def enter(network: str, seed: int, folder: Path) -> Record:
+def enter(network: str, seed: int, run: Any) -> Record:
     about = "the slides built in" if network == "routes" else "raw planes"
     for nodes in TRACKS["search"].node_budgets:
-        result = run_track("search", folder, nodes=nodes, name=f"self-taught {network}", about=about)
+        result = run_track("search", run, nodes=nodes, name=f"self-taught {network}", about=about)
         store_result(f"search-{network}-{nodes}-{seed}", result)
-    played = evaluate({"net": folder}, "classic", regret_effort=0)["net"]
+    played = evaluate({"net": run}, "classic", regret_effort=0)["net"]
     return {"classic": {score: played[score]["value"] for score in ("solved", "optimal")}}
 
 

@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -21,9 +22,8 @@ import jax
 import numpy as np
 import torch
 from baseline import Baseline
-from ledger import METHODS
 
-from ricochet_agents import diagnose, evaluate
+from ricochet_agents import diagnose, evaluate, load_agent
 from ricochet_agents.checkpoints import load_network
 from ricochet_agents.network.building import build_network
 from ricochet_agents.network.routes import gpu
@@ -470,15 +470,23 @@ def pretrained(count: int, seed: int, device: str, learns: bool = False) -> Work
     return counting(count, network.score, states)
 
 
+def choosing_moves(count: int, seed: int, name: str, device: str) -> Work:
+    agent = load_agent(name, device=device)
+    if count == 1:
+        return on_each(agent.act, deal_many(50, seed))
+    return counting(count, agent.scorer, pack(deal_many(count, seed)))  # type: ignore[attr-defined]
+
+
 def diagnosing(count: int, seed: int) -> Work:
     env = gym.make(ENV, puzzles=one_board(), observation="state")
     return counting(count, diagnose, env, q=lambda seen: np.zeros((len(seen), 16)), count=count, seed=seed)
 
 
 def training(steps: int, seed: int, method: str, device: str, network: str = "mlp") -> Work:
-    settings = METHODS[method].Settings(network=network, steps=steps, seed=seed, val_puzzles=1, device=device)
+    learner = import_module(f"ricochet_agents.training.{method}")
+    settings = learner.Settings(network=network, steps=steps, seed=seed, val_puzzles=1, device=device)
     return counting(
-        steps, METHODS[method].train, settings, new_path(), puzzles=one_board() if network == "mlp" else None
+        steps, learner.train, settings, new_path(), puzzles=one_board() if network == "mlp" else None
     )
 
 
@@ -523,6 +531,13 @@ def agent_jobs(device: str) -> list[Job]:
         Job("`evaluate`, `heuristic`", "puzzles", (20, 200), partial(evaluating, agent="heuristic")),
         Job("`diagnose`", "states", (1000, 50_000), diagnosing, Reference("`q_values`", q_values)),
         Job("`pretrained` scores a batch", "states", batches, partial(pretrained, device=device)),
+        Job(
+            "`pretrained-plain` chooses moves",
+            "moves",
+            (1, 256),
+            partial(choosing_moves, name="pretrained-plain", device=device),
+            Reference("`pretrained`", partial(choosing_moves, name="pretrained", device=device)),
+        ),
         Job(
             "`pretrained` learns from a batch",
             "states",
