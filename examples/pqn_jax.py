@@ -30,7 +30,7 @@ ADAM = optax.scale_by_adam()
 class Settings(RunSettings):
     steps: int = setting(10_000_000, "environment steps, for each seed", low=1)
     num_seeds: int = setting(1, "seeds to train at once, from --seed on; each gets a folder", low=1)
-    num_envs: int | None = setting(None, "environments (default: 1,024, or 8,192 on a GPU)", low=16)
+    num_envs: int | None = setting(None, "environments (default: 2,048, or 8,192 on a GPU)", low=16)
     minibatches: int = setting(16, "gradient updates for each rollout", low=1)
     width: int = setting(256, "of each hidden layer", low=1)
     layers: int = setting(1, "hidden layers", low=1)
@@ -183,7 +183,7 @@ def stretch(settings: Settings, network: Network, env: Any, schedule: Any, *of_e
 
 def train(settings: Settings, folder: str) -> list[Run]:
     settings = replace(
-        settings, num_envs=settings.num_envs or (1024 if jax.default_backend() == "cpu" else 8192)
+        settings, num_envs=settings.num_envs or (2048 if jax.default_backend() == "cpu" else 8192)
     )
     steps_an_update = settings.num_envs * ROLLOUT_STEPS
     if steps_an_update % settings.minibatches or steps_an_update > settings.steps:

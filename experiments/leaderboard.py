@@ -1,4 +1,4 @@
-"""Verify every result in results/tracks, and write the tables of the leaderboard and the model card.
+"""Verify every result in results/tracks, and write the tables of the leaderboard, model cards and README.
 
 With --add, first take in results that `ricochet enter` or `ricochet benchmark` wrote. Nothing is written
 unless all of them verify. With --play, first play our entries without training that are missing, or named.
@@ -26,11 +26,26 @@ from ricochet_agents.evaluation.verifying import Replayed, load_result, replay_r
 from ricochet_env import RicochetError
 from ricochet_env.datasets import load_suite
 
+HEADLINE_AGENTS = {
+    "heuristic": "a hand-written rule",
+    "pretrained-plain": "a network with no rule built in",
+    "pretrained": "a network with the slides built in",
+}
+HEADLINE_SUITES = {
+    "maze": "25 to 80 moves, twice the optimum allowed",
+    "long": "real boards, 17 to 25 moves",
+    "walls": "random walls",
+    "anywhere": "real boards, the goal on any cell",
+    "large": "up to 32×32",
+    "classic": "the game as dealt",
+}
 ENTRIES: dict[str, dict[str, Any]] = {
-    "pretrained": {"agent": "pretrained"},
-    "heuristic": {"agent": "heuristic"},
+    **{agent: {"agent": agent} for agent in HEADLINE_AGENTS},
+    **{
+        f"{agent}-may-repeat": {"agent": agent, "avoid_repeats": False, "suites": ["classic", "long", "maze"]}
+        for agent in HEADLINE_AGENTS
+    },
     "random": {"agent": "random", "suites": ["classic"]},
-    "pretrained-may-repeat": {"agent": "pretrained", "avoid_repeats": False, "suites": ["long", "maze"]},
     **{
         f"search-{agent}-{nodes}": {"track": "search", "agent": agent, "nodes": nodes}
         for agent in ("blind", "heuristic")
@@ -57,6 +72,7 @@ ABOUT = {
     "open": "Learn from anything, and search as you like.",
 }
 NO_BREAK = "\u00a0"
+MAY_REPEAT = " (may repeat)"
 FEW = 20
 Rows = dict[str, dict[str, list[Replayed]]]
 LENGTHS = ((1, 4), (5, 8), (9, 12), (13, 16), (17, 18), (19, 20), (21, 25))
@@ -67,12 +83,23 @@ def shares_of(seeds: list[Replayed]) -> dict[str, Any]:
     return across_seeds(outcomes) if len(seeds) > 1 else scores(outcomes[0])
 
 
-def cell(seeds: list[Replayed], is_best: bool) -> str:
+def both_shares(seeds: list[Replayed]) -> str:
+    found = shares_of(seeds)
+    return f"{100 * found['solved']['value']:.1f} / {100 * found['optimal']['value']:.1f}".replace(
+        " ", NO_BREAK
+    )
+
+
+def cell(seeds: list[Replayed], is_best: bool, without_rule: list[Replayed] | None) -> str:
     found = shares_of(seeds)
     optimal, _, interval = format_estimate(found["optimal"], 100, 1).partition(" ")
     text = f"{100 * found['solved']['value']:.1f} / {f'**{optimal}**' if is_best else optimal} {interval}"
-    errors = [abs(seed.value_errors).mean() for seed in seeds if seed.value_errors is not None]
-    return text.strip().replace(" ", NO_BREAK) + (f"<br>value error {np.mean(errors):.2f}" if errors else "")
+    lines = [text.strip().replace(" ", NO_BREAK)]
+    if without_rule:
+        lines.append(f"without the rule {both_shares(without_rule)}")
+    if errors := [abs(seed.value_errors).mean() for seed in seeds if seed.value_errors is not None]:
+        lines.append(f"value error {np.mean(errors):.2f}")
+    return "<br>".join(lines)
 
 
 def rows_of(results: dict[str, dict[str, Any]]) -> dict[str, Rows]:
@@ -124,11 +151,19 @@ def track_section(track: str, by_agent: Rows) -> list[str]:
     heading |= {
         suite: f"{heading[suite]}, up to {most} moves" for suite in suites if (most := rules.suites[suite])
     }
+    # The same agent without the rule against repeats goes into that agent's cells.
+    without_rule = {label: by_agent.get(label + MAY_REPEAT, {}) for label in by_agent}
+    by_agent = {
+        label: played
+        for label, played in by_agent.items()
+        if label not in {other + MAY_REPEAT for other in by_agent}
+    }
     cells: dict[str, dict[str, str]] = {}
     for label, played in sorted(by_agent.items(), key=lambda item: standing(item[1])):
         seeds = max(map(len, played.values()))
         cells[f"{label}, {seeds} seeds" if seeds > 1 else label] = {
-            suite: cell(found, is_to_beat(label, suite, by_agent)) for suite, found in played.items()
+            suite: cell(found, is_to_beat(label, suite, by_agent), without_rule[label].get(suite))
+            for suite, found in played.items()
         }
     if len(suites) > 3:  # A row for each suite and entry, so that it grows downwards.
         rows = [
@@ -178,7 +213,7 @@ def standing(played: dict[str, list[Replayed]]) -> tuple[int, float]:
 
 
 def by_length(results: dict[str, dict[str, Any]]) -> str:
-    suites, names = ("classic-v1", "hard-v1", "long-v1"), ("pretrained", "heuristic")
+    suites, names = ("classic-v1", "hard-v1", "long-v1"), list(reversed(HEADLINE_AGENTS))
     puzzles = [puzzle for suite in suites for puzzle in load_suite(suite)]
     lengths, clusters = np.array([puzzle.metadata["length"] for puzzle in puzzles]), clusters_of(puzzles)
     plans = ([plan for suite in suites for plan in results[name]["suites"][suite]["plans"]] for name in names)
@@ -191,6 +226,16 @@ def by_length(results: dict[str, dict[str, Any]]) -> str:
     return table(["Optimal length", "Puzzles", *(f"`{name}`, optimal %" for name in names)], rows)
 
 
+def headline(by_agent: Rows) -> str:
+    header = ["[Solved / played optimally](docs/leaderboard.md), in %, without search"]
+    header += [f"`{agent}`, {about}" for agent, about in HEADLINE_AGENTS.items()]
+    rows = (
+        [f"`{suite}`: {about}", *(both_shares(by_agent[agent][f"{suite}-v1"]) for agent in HEADLINE_AGENTS)]
+        for suite, about in HEADLINE_SUITES.items()
+    )
+    return table(header, rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--play", nargs="*", choices=list(ENTRIES), metavar="ENTRY")
@@ -201,7 +246,7 @@ def main() -> None:
     keep_freed_memory()
     missing = [name for name in ENTRIES if not (TRACK_RESULTS / f"{name}.json.gz").exists()]
     for name in () if play is None else play or missing:
-        on_gpu = ENTRIES[name]["agent"] == "pretrained" and torch.cuda.is_available()
+        on_gpu = ENTRIES[name]["agent"].startswith("pretrained") and torch.cuda.is_available()
         machine = torch.cuda.get_device_name() if on_gpu else f"one thread of {cpu_name()}"
         entry: dict[str, Any] = {"track": "open", "about": f"on {machine}"}
         store_result(name, run_track(**entry | ENTRIES[name], progress=True))
@@ -224,6 +269,7 @@ def main() -> None:
         *(part for track, rows in tracks.items() if rows for part in track_section(track, rows)),
     )
     publish("pretrained", by_length(results))
+    publish("headline_scores", headline(tracks["open"]))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ import torch
 from numba import njit
 from torch import Tensor, nn
 
+from ricochet_agents.network import build_network
+
 
 @njit(inline="always")
 def widen(bits: Any) -> Any:
@@ -121,3 +123,9 @@ def quicken(network: nn.Module) -> None:
     for layer in list(network.modules()):
         if hasattr(layer, "recurrence"):
             layer.recurrence = QuickRecurrence(layer.get_submodule("recurrence"))
+
+
+def quick_scan() -> nn.Module:
+    """The default `scan`, for `--network experiments/plain_recurrence.py:quick_scan`."""
+    quicken(network := build_network("scan"))
+    return network

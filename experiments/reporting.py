@@ -15,6 +15,7 @@ RESULTS = Path(__file__).with_name("results")
 """Raw data that is worth keeping."""
 TRACK_RESULTS = RESULTS / "tracks"
 DOCS = Path(__file__).parents[1] / "docs"
+README = DOCS.with_name("README.md")
 
 
 def store_result(name: str, result: dict[str, Any]) -> None:
@@ -41,7 +42,7 @@ def publish(name: str, *paragraphs: str) -> None:
     """Replace what stands between `<!-- result: NAME -->` and `<!-- end of result -->`, in whichever page."""
     text = "\n\n".join(paragraph.strip() for paragraph in paragraphs)
     place = re.compile(rf"(<!-- result: {re.escape(name)} -->\n).*?(<!-- end of result -->)", re.DOTALL)
-    pages = [page for page in DOCS.rglob("*.md") if place.search(page.read_text(encoding="utf-8"))]
+    pages = [page for page in (README, *DOCS.rglob("*.md")) if place.search(page.read_text(encoding="utf-8"))]
     if len(pages) != 1:
         raise SystemExit(f"expected one page with a place for {name!r}, found {len(pages)}:\n{text}")
     old = pages[0].read_text(encoding="utf-8")

@@ -34,6 +34,13 @@ TURNS = 3
 STORED = RESULTS / "speed.json"
 FIRST_STEP = "import gymnasium as g; e = g.make('ricochet_env:RicochetRobots-v0'); e.reset(); e.step(0)"
 
+HEADLINES = {
+    "The defaults: the board as an image, and each puzzle's optimal length": "`make_vec`, the defaults",
+    '`labels="none"` and `observation="state"`': '`make_vec`, `observation="state"`, `labels="none"`',
+    'One board that is solved in advance, with `reward="shaped"` and `"state"`': (
+        '`make_vec`, `puzzles="sweep"`, `reward="shaped"`, `observation="state"`'
+    ),
+}
 Clock = Callable[[], float]
 
 
@@ -113,6 +120,13 @@ def write_page(jobs: dict[str, list[Job]], stored: dict[str, Any]) -> None:
     publish("speed_data", section("data"))
     publish("speed_agents", section("agents"))
     publish("speed_text", section("text"))
+    rates = ([about, rounded(stored[name][-1]["rate"])] for about, name in HEADLINES.items())
+    publish(
+        "headline_speed",
+        table(["[On one busy CPU core](docs/performance.md), 1,024 environments", "Steps a second"], rates),
+        f"The solver is {rounded(stored['`solve_many`'][-1]['ratio'])} times as fast as our own C version of "
+        "the textbook method over 1,000 classic deals, and about as fast on easy ones.",
+    )
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Runs every example of the manual, and the notebooks. A block fenced as `py` is only an illustration."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -31,7 +32,7 @@ def test_the_examples_run(page, tmp_path):
 
 
 def test_every_result_is_in_its_page():
-    text = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
+    text = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
     results = re.findall(r"<!-- result: (\w+) -->(.*?)<!-- end of result -->", text, re.DOTALL)
     scripts = "".join(script.read_text(encoding="utf-8") for script in (ROOT / "experiments").glob("*.py"))
     published = re.findall(r'publish\(\s*"(\w+)"', scripts)
@@ -56,6 +57,10 @@ def test_the_notebooks_run_and_draw_what_was_saved(name, tmp_path, monkeypatch):
     notebook = nbformat.read(ROOT / "notebooks" / name, 4)
     saved = pictures(notebook)
     for cell in notebook.cells:  # A tenth of the training takes the same paths.
-        cell.source = re.sub(r"steps=([\d_]+)", lambda found: f"steps={int(found[1]) // 10}", cell.source)
-    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+        cell.source = re.sub(
+            r"(steps|deals)=([\d_]+)", lambda found: f"{found[1]}={int(found[2]) // 10}", cell.source
+        )
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (folder := tmp_path / "notebooks").mkdir()
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}}).execute()
     assert pictures(notebook) == saved > 0

@@ -18,7 +18,7 @@ RUN_FORMAT = Format("ricochet-run", 3)
 CONFIG, STATE, DIAGNOSIS = "config.json", "training.safetensors", "diagnosis.json"
 DESCRIPTION, WEIGHTS = "checkpoint.json", "weights.safetensors"
 PRETRAINED = Path(__file__).with_name("pretrained")
-SHIPPED = {"pretrained": PRETRAINED}
+SHIPPED = {"pretrained": PRETRAINED, "pretrained-plain": PRETRAINED / "plain"}
 
 GIVEN = {
     "solver": "the solver helps it to play",

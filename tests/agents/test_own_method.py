@@ -362,10 +362,14 @@ def test_the_example_enters_with_one_command_and_joins_the_leaderboard_safely(tm
         "leaderboard.py",
         "machine.py",
         "reporting.py",
-        *(f"results/tracks/{n}.json.gz" for n in ("pretrained", "heuristic", "one-board-pqn-0")),
+        *(
+            f"results/tracks/{n}.json.gz"
+            for n in ("pretrained", "pretrained-plain", "heuristic", "one-board-pqn-0")
+        ),
     ):
         shutil.copy(ROOT / "experiments" / name, tmp_path / "experiments" / name)
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    shutil.copy(ROOT / "README.md", tmp_path)
 
     def add(*files):
         before = {path: path.read_bytes() for path in tracks.iterdir()}

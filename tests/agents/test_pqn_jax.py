@@ -39,7 +39,9 @@ def test_seeds_learn_together_and_go_on_when_one_is_behind(method, tmp_path):
 
 
 def test_it_enters_one_board_with_its_values(method, tmp_path):
-    settings = method.kind(puzzles="sweep:board-easy", track="one-board", steps=8192, width=8, val_puzzles=32)
+    settings = method.kind(
+        puzzles="sweep:board-easy", track="one-board", steps=16_384, width=8, val_puzzles=32
+    )
     (run,) = method.train(settings, tmp_path)
     result = run_track("one-board", run.agent, run=run, suites=["board-easy"])
     found = verify_result(result)["board-easy-v1"]
