@@ -39,7 +39,7 @@ def train_all() -> None:
 
 def report() -> None:
     records, rows = LEDGER.read(), []
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
     left, right = figure.subplots(1, 2)
     for (board, (color, _)), width in itertools.product(zip(BOARDS, STYLES, strict=False), WIDTHS):
         curve = records[f"{board}-{width}"]["curve"]
@@ -51,7 +51,7 @@ def report() -> None:
         rows.append([f"`{board}`", str(width), *last])
     left.set(title="Played optimally, %", xlabel="million steps", ylim=(None, 100))
     right.set(title="True value error, |V − V*|", xlabel="million steps", ylim=(0, None))
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     save_figure(figure, "one-board-limit")
     publish(
         "one_board_limit",
