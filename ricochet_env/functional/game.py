@@ -202,7 +202,7 @@ class Game(NamedTuple):
     def _decode(self, observation: Array) -> tuple[State, Array]:
         """The state, and whether it is a position of the sweep that has just this observation."""
         xp, layout, swept = self.xp, self.layout, self.tables.swept
-        shape = self.layout.shape
+        shape = self.layout.shape()
         if not swept or tuple(observation.shape[-len(shape) :]) != shape:
             raise RicochetError(f"q_values: expected a state; or on a sweep, observations of shape {shape}")
         front, colors = observation.shape[: -len(shape)], self.tables.pool.colors[0]

@@ -42,9 +42,8 @@ class Statics(NamedTuple):
     no_levels: str | None
     """Why no level can be made in compiled code."""
 
-    @property
     def shape(self) -> tuple[int, ...]:
-        """Of an observation."""
+        """Of an observation. Not a property, which torch 2.8 cannot compile on a named tuple."""
         return (len(STATE_FIELDS),) if self.observation == "state" else (len(PLANES), self.rows, self.cols)
 
     def spaces(self) -> tuple[Box, Discrete]:
