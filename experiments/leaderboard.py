@@ -153,11 +153,8 @@ def track_section(track: str, by_agent: Rows) -> list[str]:
     }
     # The same agent without the rule against repeats goes into that agent's cells.
     without_rule = {label: by_agent.get(label + MAY_REPEAT, {}) for label in by_agent}
-    by_agent = {
-        label: played
-        for label, played in by_agent.items()
-        if label not in {other + MAY_REPEAT for other in by_agent}
-    }
+    folded = {label + MAY_REPEAT for label in by_agent}
+    by_agent = {label: played for label, played in by_agent.items() if label not in folded}
     cells: dict[str, dict[str, str]] = {}
     for label, played in sorted(by_agent.items(), key=lambda item: standing(item[1])):
         seeds = max(map(len, played.values()))

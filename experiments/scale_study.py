@@ -4,7 +4,7 @@ Each run is kept in results/scale.jsonl. See ledger.py for using several cores.
 """
 
 import itertools
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ questions, probe_layers = (
 )
 
 
+@cache
 def labels_for(variant: str) -> str:
     """More rows than any run takes, so that it sees none twice."""
     if variant == "classic":
@@ -43,8 +44,13 @@ def labels_for(variant: str) -> str:
     return folder
 
 
+@cache
+def probe_questions() -> tuple[Any, Any]:
+    return questions(3000, "train"), questions(1500, "val")
+
+
 def probed(network: Any) -> list[float]:
-    shares = probe_layers(network, questions(3000, "train"), questions(1500, "val"))
+    shares = probe_layers(network, *probe_questions())
     return np.round(shares, 4).tolist()
 
 

@@ -32,7 +32,9 @@ def test_the_examples_run(page, tmp_path):
 
 
 def test_every_result_is_in_its_page():
-    text = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
+    text = "".join(
+        page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md"))
+    )
     results = re.findall(r"<!-- result: (\w+) -->(.*?)<!-- end of result -->", text, re.DOTALL)
     scripts = "".join(script.read_text(encoding="utf-8") for script in (ROOT / "experiments").glob("*.py"))
     published = re.findall(r'publish\(\s*"(\w+)"', scripts)
